@@ -5,11 +5,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 import trajstore
-from trajstore.catalog.catalog import Catalog
+from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
 from trajstore.store.reading import Blobs, load_trial, read_stream
-from trajstore_replay.describe import call_title
-from trajstore_replay.fold import changes_of
+from trajstore_replay.log.describe import call_title
+from trajstore_replay.log.fold import changes_of
 from trajstore_schemas.base import Blob, Usage
 from trajstore_schemas.codec import Event
 from trajstore_schemas.events import Call, Snapshot, Started

@@ -11,7 +11,7 @@ from inspect_ai.log import read_eval_log
 from benchmarks import peers
 from benchmarks.conversations import record_hashed, whole_events
 from benchmarks.measure import BARE_PYTHON, TRAJSTORE, Figure, run_quietly, side_by_side
-from trajstore.importers.pipeline import import_logs
+from trajstore.importing.pipeline import import_logs
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.verification.stores import verify_stores

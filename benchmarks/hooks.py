@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.measure import BARE_PYTHON, TRAJSTORE, Figure, run_quietly, side_by_side
 from trajstore.recording.recorder import Recorder
 from trajstore.store.database import Database
-from trajstore_replay.hashing import session_trial_id
-from trajstore_replay.secrets import Masker
+from trajstore_replay.log.hashing import session_trial_id
+from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Decision, Result, Started
 

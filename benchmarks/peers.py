@@ -10,8 +10,8 @@ from inspect_ai.log import EvalConfig, EvalDataset, EvalLog, EvalSample, EvalSpe
 from inspect_ai.model import ChatMessageAssistant, ChatMessageTool, ChatMessageUser, GenerateConfig, ModelOutput
 from inspect_ai.tool import ToolCall
 
-from trajstore_replay.describe import call_arguments
-from trajstore_replay.trial import Trial
+from trajstore_replay.log.describe import call_arguments
+from trajstore_replay.log.state import TrialState
 
 
 class Trajectory(Aggregate):
@@ -50,14 +50,14 @@ def eventsourcing_replay(db: Path, ids: list[UUID]) -> int:
     return count
 
 
-def write_inspect_log(path: Path, trials: list[Trial]) -> None:
+def write_inspect_log(path: Path, trials: list[TrialState]) -> None:
     spec = EvalSpec(
         created="2026-01-01T00:00:00+00:00", task="bench", dataset=EvalDataset(), model="none", config=EvalConfig()
     )
     write_eval_log(EvalLog(status="success", eval=spec, samples=list(map(_sample, trials))), str(path))
 
 
-def _sample(trial: Trial) -> EvalSample:
+def _sample(trial: TrialState) -> EvalSample:
     """Messages, with a model event for each reply and a tool event for each call.
 
     Inspect also puts the history into each model event. Leaving that out makes its log smaller and faster to read.

@@ -12,8 +12,8 @@ from random import Random
 from textual import events
 
 from benchmarks.measure import Figure
-from trajstore.catalog.catalog import Catalog
 from trajstore.cli.tui_source import Sitting, StoreSource
+from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Decision, Ended, Result, Started

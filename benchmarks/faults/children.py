@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 import trajstore
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 
 _STEPS = 20
 
@@ -31,7 +31,7 @@ def write(db: str, steps: int | None) -> None:
 
 def read(db: str) -> None:
     """Verifies and lists in a loop, with the store held open between rounds as the UI holds it."""
-    from trajstore.catalog.catalog import Catalog
+    from trajstore.query.catalog import Catalog
     from trajstore.store.database import Database
     from trajstore.verification.stores import verify_stores
 

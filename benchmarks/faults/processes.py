@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.faults import Outcome
 from benchmarks.faults.children import words
 from benchmarks.scale import write_small_logs
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.verification.stores import verify_stores

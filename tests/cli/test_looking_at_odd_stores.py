@@ -10,8 +10,8 @@ from tests.building import make_workspace, record, tamper
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.verification.disk import against_disk
-from trajstore_replay.hashing import blob_hash
-from trajstore_replay.judge import judge
+from trajstore_replay.log.hashing import blob_hash
+from trajstore_replay.verdict.judge import judge
 
 
 @pytest.mark.parametrize(

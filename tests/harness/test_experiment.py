@@ -3,8 +3,8 @@ import json
 import pytest
 
 from tests.harness.tasking import EXAMPLES
-from trajstore.errors import TrajstoreError
-from trajstore.userfiles import load_model
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.userfiles import load_model
 from trajstore_schemas.experiment import ExperimentFile
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.building import tamper
 from tests.harness.tasking import EXAMPLES, run, shipping
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from trajstore.harness.fresh_start import start_in_fresh_folder
 from trajstore.harness.runtime import Reply, Request, Runtime
-from trajstore.harness.starting import start_in_fresh_folder
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore_schemas.events import Started

@@ -4,10 +4,10 @@ import subprocess
 import pytest
 
 from tests.harness.tasking import EXAMPLES, SOLUTION, shipping
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.harness.proving import prove
 from trajstore.harness.tasks import EXAMPLE_TASK, load_task, load_tasks
-from trajstore.recording.workspace import revision_on_disk
+from trajstore.workspace.scanning import revision_on_disk
 
 WRITTEN = {
     "task.json": """{"task_id": "shipping-01", "initial_revision": "buggy-fixture", "goal": "满足普通、会员、负数规则",

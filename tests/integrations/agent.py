@@ -7,8 +7,8 @@ import sys
 
 from tests.integrations.project import trials
 from trajstore.integrations.hooks.handling import handle
-from trajstore.locating import default_store
-from trajstore_replay.judge import judge
+from trajstore.project.locating import default_store
+from trajstore_replay.verdict.judge import judge
 
 
 class Agent:

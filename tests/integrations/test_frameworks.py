@@ -2,7 +2,7 @@ import pytest
 
 import trajstore
 from tests.integrations.project import CALC, CHECK, FIX, REWORK, TESTS, TOKEN, printed, stored_bytes, trials
-from trajstore_replay.judge import judge
+from trajstore_replay.verdict.judge import judge
 
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 

@@ -8,8 +8,8 @@ import pytest
 
 from tests.integrations.agent import Agent
 from tests.integrations.project import CHECK, FIX
-from trajstore.integrations.hooks.faults import conversation_file, fault_log
-from trajstore.system import FileLock
+from trajstore.base.system import FileLock
+from trajstore.integrations.hooks.fault_log import conversation_file, fault_log
 
 HURRIED = {"TRAJSTORE_HOOK_SECONDS": "1"}
 

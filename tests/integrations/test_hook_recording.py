@@ -5,8 +5,8 @@ import pytest
 
 from tests.integrations.agent import Agent
 from tests.integrations.project import CHECK, FIX, REWORK, TOKEN, make_project, printed, stored_bytes, trials
-from trajstore_replay.judge import judge
-from trajstore_replay.summary import total_usage
+from trajstore_replay.metrics.totals import total_usage
+from trajstore_replay.verdict.judge import judge
 
 
 def reply(number, *blocks):

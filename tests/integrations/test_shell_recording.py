@@ -8,12 +8,12 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.integrations.project import CHECK, FIX, REWORK, TOKEN, printed, stored_bytes, trials
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.integrations.jsonlines import append_lines
-from trajstore.locating import default_store
+from trajstore.project.locating import default_store
 from trajstore.recording.starting import start_trial
 from trajstore.store.database import Database
-from trajstore_replay.judge import judge
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.events import Started
 
 DECISION = '{"kind": "decision", "text": "中文"}'

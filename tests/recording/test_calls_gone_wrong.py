@@ -5,10 +5,10 @@ import os
 import pytest
 
 import trajstore
-from trajstore.errors import TrajstoreError
-from trajstore.recording.process import run_command
+from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
+from trajstore.workspace.process import run_command
 
 
 @pytest.fixture

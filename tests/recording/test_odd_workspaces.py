@@ -9,10 +9,10 @@ import pytest
 
 import trajstore
 from tests.building import CHECK, edit, make_workspace, record
-from trajstore.settings import find_settings
+from trajstore.project.settings import find_settings
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore_replay.tree import Tree
+from trajstore_replay.log.tree import Tree
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import pytest
 
 import trajstore
 from tests.building import CHECK, edit, make_workspace, record
-from trajstore.recording import workspace as scanning
 from trajstore.store.database import Database
 from trajstore.store.packing import decompress
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore.verification.stores import verify_stores
+from trajstore.workspace import scanning as scanning
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Small imported trials, written as lists of calls."""
 
-from trajstore_replay.fold import fold
+from trajstore_replay.log.fold import fold
 from trajstore_schemas import actions
 from trajstore_schemas.events import Call, Decision, Ended, Result, Started
 from trajstore_schemas.policy import Policy

@@ -5,7 +5,7 @@ import krippendorff
 import pytest
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
-from trajstore_replay.agreement import agreement, score
+from trajstore_replay.labels.agreement import agreement, score
 from trajstore_schemas.labels import Label
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from trajstore_replay.fold import FoldError, fold
-from trajstore_replay.tree import Tree
+from trajstore_replay.log.fold import FoldError, fold
+from trajstore_replay.log.tree import Tree
 from trajstore_schemas.base import Usage
 from trajstore_schemas.codec import UnknownEvent, decode
 from trajstore_schemas.events import (

@@ -5,9 +5,9 @@ from hashlib import sha256
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trajstore_replay.hashing import blob_hash, event_hash, genesis
-from trajstore_replay.paths import path_bytes, path_text
-from trajstore_replay.tree import Tree
+from trajstore_replay.log.file_names import path_bytes, path_text
+from trajstore_replay.log.hashing import blob_hash, event_hash, genesis
+from trajstore_replay.log.tree import Tree
 from trajstore_schemas.codec import encode
 from trajstore_schemas.events import Change, Started
 

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.replay.logs import FAIL, FAILED, FIX, MORE, PASS, PASSED, REPRO, TRACEBACK, edit, sh, trial_of, write
-from trajstore_replay.explain import explain
-from trajstore_replay.judge import judge
+from trajstore_replay.present.explain import explain
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas import actions
 from trajstore_schemas.events import Gap, Result
 

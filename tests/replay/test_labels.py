@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trajstore_replay.labels import current_labels, resulting_causes
-from trajstore_replay.sampling import sample
+from trajstore_replay.labels.current import current_labels, resulting_causes
+from trajstore_replay.labels.sampling import sample
 from trajstore_schemas.labels import Label, Withdrawn
 
 EVENTS = [

@@ -1,6 +1,6 @@
 import pytest
 
-from trajstore_replay.results import read_outcome, read_result
+from trajstore_replay.results.printed import read_outcome, read_result
 
 # runner: (a pass, a failure, a run of no tests)
 SUMMARIES = {

@@ -1,6 +1,6 @@
 import pytest
 
-from trajstore_replay.secrets import Masker
+from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Started
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.replay.logs import FAIL, FAILED, FIX, MORE, PASS, PASSED, REPRO, TRACEBACK, edit, sh, trial_of, write
-from trajstore_replay.fold import fold
-from trajstore_replay.judge import judge
+from trajstore_replay.log.fold import fold
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.actions import Delegate
 from trajstore_schemas.events import Call, Decision, Ended, Result, Started
 

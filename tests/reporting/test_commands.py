@@ -9,14 +9,14 @@ from markdown_it import MarkdownIt
 
 import trajstore
 from tests.building import tamper
-from trajstore.errors import TrajstoreError
-from trajstore.reporting.gathering import gather
-from trajstore.reporting.terminal import print_page
+from trajstore.base.errors import TrajstoreError
+from trajstore.cli.page_printing import print_page
+from trajstore.query.gathering import gather
 from trajstore.store.database import Database
 from trajstore.store.streams import REVIEW, side_stream
-from trajstore_replay.evaluation.page import Bar, Page, Row, Table
-from trajstore_replay.evaluation.report import build_report
-from trajstore_replay.evaluation.report_page import report_page
+from trajstore_replay.metrics.report import build_report
+from trajstore_replay.present.page import Bar, Page, Row, Table
+from trajstore_replay.present.report_page import report_page
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.events import Decision, Ended, Started
 from trajstore_schemas.labels import Label

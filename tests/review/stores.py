@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 
 import trajstore
-from trajstore.catalog.catalog import Catalog
-from trajstore.review.session import ReviewSession
+from trajstore.query.catalog import Catalog
+from trajstore.review.sitting import ReviewSession
 from trajstore.store.database import Database
 
 

@@ -4,13 +4,13 @@ import shutil
 import pytest
 
 from tests.review.stores import event_count, label, labels, standing, unite
-from trajstore.catalog.catalog import Catalog
-from trajstore.errors import TrajstoreError
-from trajstore.review.importing import import_labels
+from trajstore.base.errors import TrajstoreError
+from trajstore.query.catalog import Catalog
 from trajstore.review.label_files import as_rows, write_labels
-from trajstore.review.session import ReviewSession
+from trajstore.review.label_import import import_labels
+from trajstore.review.sitting import ReviewSession
 from trajstore.store.database import Database
-from trajstore_replay.taxonomy import MAST, Cause, Taxonomy
+from trajstore_replay.labels.taxonomy import MAST, Cause, Taxonomy
 
 CLEAN = 'trial,reviewer,cause,step,agent,note\nt0,a,task_defect,3,,"café, twice"\nt1,a,retrieval,,planner,\n'
 

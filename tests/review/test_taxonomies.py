@@ -1,10 +1,10 @@
 import pytest
 
 from tests.review.stores import label
-from trajstore.errors import TrajstoreError
-from trajstore.review.session import ReviewSession, load_taxonomy
+from trajstore.base.errors import TrajstoreError
+from trajstore.review.sitting import ReviewSession, load_taxonomy
 from trajstore.store.database import Database
-from trajstore_replay.taxonomy import Cause, Taxonomy
+from trajstore_replay.labels.taxonomy import Cause, Taxonomy
 
 TEAM = Taxonomy("team", "2", (Cause("wrong_file", "Another file."), Cause("超时", "Too slow.")))
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack, asynccontextmanager
 from textual import events
 from textual.keys import _character_to_key
 
-from trajstore.catalog.catalog import Catalog
 from trajstore.cli.tui_source import Sitting, StoreSource
+from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
 from trajstore.store.streams import random_id
 from trajstore_schemas.actions import Shell

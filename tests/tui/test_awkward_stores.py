@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from tests.building import tamper
 from tests.tui.driving import add_trial, shell_step, stored_labels, terminal
 from trajstore.store.database import Database
-from trajstore_replay.display import printable
+from trajstore_replay.text.display import printable
 from trajstore_tui.keys import commands
 from trajstore_tui.layout import Block, lay_out
 from trajstore_tui.spans import fit

@@ -4,7 +4,7 @@ import time
 
 from tests.tui.driving import add_trial, shell_step, stored_labels, terminal
 from trajstore.cli.tui_source import StoreSource
-from trajstore.review.session import ReviewSession
+from trajstore.review.sitting import ReviewSession
 from trajstore.store.database import Database
 from trajstore_tui.source import SourceError
 

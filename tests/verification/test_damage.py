@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.building import record, tamper
 from trajstore.store.database import Database
 from trajstore.verification.stores import verify_stores
-from trajstore_replay.hashing import blob_hash
+from trajstore_replay.log.hashing import blob_hash
 
 
 @pytest.fixture(scope="module")

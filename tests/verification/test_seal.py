@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from tests.building import record, tamper
-from tests.sharing.stores import add, label, talk
-from trajstore.errors import TrajstoreError
+from tests.custody.stores import add, label, talk
+from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import Database
 from trajstore.verification.seal import heads_of, read_seal, seal_text
 from trajstore.verification.stores import verify_stores

@@ -1,6 +1,6 @@
 import json
 
-from tests.sharing.stores import talk
+from tests.custody.stores import talk
 from trajstore.store.database import Database
 from trajstore.store.schema import PAGE_SIZE
 from trajstore.verification.stores import verify_stores

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from trajstore_replay.display import printable
+from trajstore_replay.text.display import printable
 
 PATH = click.Path(path_type=Path, readable=False)
 

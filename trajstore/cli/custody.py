@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted, say, store_argument
-from trajstore.sharing.backup import backup
-from trajstore.sharing.salvage import Salvaged, salvage
+from trajstore.custody.backup import backup
+from trajstore.custody.salvage import Salvaged, salvage
 from trajstore.store.database import Database
 from trajstore.verification.seal import heads_of, seal_text
 from trajstore.verification.stores import require_intact
-from trajstore_replay.display import counted
+from trajstore_replay.text.display import counted
 
 _LISTED = 20
 

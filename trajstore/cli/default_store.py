@@ -28,7 +28,7 @@ def _completed(command: click.Command, args: list[str]) -> list[str]:
     word = given[0] if isinstance(given, tuple) and given else given
     if isinstance(word, str) and (os.path.isfile(word) or os.sep in word or word.lower().endswith(_STORE_ENDINGS)):
         return args
-    from trajstore.locating import default_store
+    from trajstore.project.locating import default_store
 
     store = default_store()
     if not store.is_file():

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
+from trajstore.base.userfiles import load_model
 from trajstore.cli.common import PATH, emit_json, json_option, say, store_argument
+from trajstore.cli.page_printing import print_page
 from trajstore.cli.report import compare_runs
 from trajstore.cli.run import parallel_option, print_run, retry_option, run_with_progress
 from trajstore.harness.agents import make_agent
 from trajstore.harness.tasks import load_tasks
-from trajstore.reporting.terminal import print_page
-from trajstore.userfiles import load_model
 from trajstore_schemas.experiment import ExperimentFile
 
 _EPILOG = """\b

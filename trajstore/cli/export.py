@@ -9,9 +9,9 @@ import click
 from msgspec.structs import replace
 
 from trajstore.cli.common import PATH, emit_json, json_option, progress, say
-from trajstore.sharing.export import Request, export, format_of
-from trajstore.sharing.tables import TABLES
-from trajstore_replay.display import counted
+from trajstore.export.exporting import ExportOrder, export, format_of
+from trajstore.query.tables import TABLES
+from trajstore_replay.text.display import counted
 
 _EPILOG = """\b
 Formats:
@@ -61,7 +61,7 @@ def export_command(
     if table and format_name != "csv":
         raise click.UsageError("--table goes with --format csv.")
     labels = format_name not in ("store", "atif") if labels is None else labels
-    request = Request(out, format_name, where.strip(), labels, table or "trials", force)
+    request = ExportOrder(out, format_name, where.strip(), labels, table or "trials", force)
     if str(out) == "-":
         if as_json or format_name in ("store", "parquet"):
             raise click.UsageError("Only jsonl, atif and csv go to standard output, and not with --json.")
@@ -75,7 +75,7 @@ def export_command(
         say(f"Wrote {counted(trials, 'trial')} to {out} ({format_name}, {'with' if labels else 'without'} labels).")
 
 
-def _to_standard_output(dbs: tuple[Path, ...], request: Request) -> None:
+def _to_standard_output(dbs: tuple[Path, ...], request: ExportOrder) -> None:
     with tempfile.TemporaryDirectory(prefix="trajstore-") as folder:
         path = Path(folder, "export.jsonl")
         export(dbs, replace(request, out=path))

@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 import msgspec
 
-from trajstore.catalog.catalog import resolve_trial
-from trajstore.checkout import CheckedOut, check_out, require_hashed
 from trajstore.cli.common import PATH, emit_json, json_option, say, store_argument, warn
 from trajstore.cli.show import require_step
+from trajstore.query.catalog import resolve_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore_replay.diffs import diff_steps
-from trajstore_replay.display import counted
-from trajstore_replay.hashing import short
-from trajstore_replay.judge import judge
+from trajstore.workspace.checkout import CheckedOut, check_out, require_hashed
+from trajstore_replay.log.hashing import short
+from trajstore_replay.present.diffs import diff_steps
+from trajstore_replay.text.display import counted
+from trajstore_replay.verdict.judge import judge
 
 _STEP = click.IntRange(min=0)
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}

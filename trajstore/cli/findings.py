@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from trajstore.cli.common import VERDICT_COLOURS, quoted, say, styled
-from trajstore_replay.display import counted, one_line
-from trajstore_replay.explain import StepReading
-from trajstore_replay.hashing import short
+from trajstore_replay.log.hashing import short
+from trajstore_replay.present.explain import StepReading
+from trajstore_replay.text.display import counted, one_line
 from trajstore_schemas.integrity import Integrity, Verification
 from trajstore_schemas.judgement import Judgement
 

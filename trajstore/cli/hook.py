@@ -5,15 +5,15 @@ import time
 
 import click
 
+from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import emit_json, json_option, say, warn
-from trajstore.errors import TrajstoreError
 from trajstore.integrations.hooks import AGENTS
 from trajstore.integrations.hooks.entry import run_hook
 from trajstore.integrations.hooks.frozen import freeze_settings, written_settings
 from trajstore.integrations.hooks.installing import Scope, install, settings_path, uninstall
 from trajstore.integrations.hooks.status import AgentStatus, hook_status, installation
-from trajstore.locating import default_store, project_root
-from trajstore_replay.display import counted
+from trajstore.project.locating import default_store, project_root
+from trajstore_replay.text.display import counted
 
 _EPILOG = """\b
 Examples:

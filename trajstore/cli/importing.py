@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.parallel import workers
 from trajstore.cli.common import (
     PATH,
     cluster_option,
@@ -18,16 +20,15 @@ from trajstore.cli.common import (
     store_argument,
     warn,
 )
-from trajstore.errors import TrajstoreError
-from trajstore.importers.account import Account, counted
-from trajstore.importers.discovery import require_existing
-from trajstore.importers.formats import MODULES
-from trajstore.importers.pipeline import import_logs
-from trajstore.importers.preparing import Options
-from trajstore.parallel import workers
-from trajstore.settings import find_settings, read_settings
+from trajstore.formats.registry import MODULES
+from trajstore.importing.account import Account
+from trajstore.importing.discovery import require_existing
+from trajstore.importing.pipeline import import_logs
+from trajstore.importing.preparing import Options
+from trajstore.project.settings import find_settings, read_settings
 from trajstore.store.database import Database
-from trajstore_replay.secrets import Masker
+from trajstore_replay.text.display import counted
+from trajstore_replay.text.secrets import Masker
 
 _LISTED = 5
 _LISTED_WARNINGS = 30

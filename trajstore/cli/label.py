@@ -9,23 +9,23 @@ from pathlib import Path
 import click
 import msgspec
 
-from trajstore.catalog.catalog import Catalog
+from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, say, store_argument, warn
 from trajstore.cli.label_agreement import agreement_as_json, in_words, print_agreement
 from trajstore.cli.listing import open_catalog
-from trajstore.errors import TrajstoreError
-from trajstore.review.history import History
-from trajstore.review.importing import import_labels
+from trajstore.query.catalog import Catalog
 from trajstore.review.label_files import as_rows, write_labels
-from trajstore.review.session import ReviewSession, default_reviewer
+from trajstore.review.label_import import import_labels
+from trajstore.review.review_log import ReviewLog
+from trajstore.review.sitting import ReviewSession, default_reviewer
 from trajstore.review.targets import Targets
 from trajstore.review.taxonomies import store_taxonomies, taxonomy_with
-from trajstore.sharing.output import require_free
 from trajstore.store.database import Database
-from trajstore_replay.agreement import agreement, score
-from trajstore_replay.display import counted, one_line, printable
-from trajstore_replay.labels import folded
-from trajstore_replay.taxonomy import DECISIVE_STEP, Taxonomy
+from trajstore.store.drafts import require_free
+from trajstore_replay.labels.agreement import agreement, score
+from trajstore_replay.labels.current import folded
+from trajstore_replay.labels.taxonomy import DECISIVE_STEP, Taxonomy
+from trajstore_replay.text.display import counted, one_line, printable
 from trajstore_schemas.labels import Label
 
 _FORMS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
@@ -82,7 +82,7 @@ def add_command(
     """Label a trial, or correct your label of it. `trajstore label causes DB` lists the causes."""
     with _writable(db) as catalog:
         trial = Targets(catalog).trial(trial, step)
-        known = store_taxonomies(History(catalog.database), taxonomy)
+        known = store_taxonomies(ReviewLog(catalog.database), taxonomy)
         session = _session(catalog.database, reviewer, taxonomy_with(known, causes[0]))
         save = session.settle if settle else session.label
         label = save(trial, causes[0], step=step, more_causes=causes[1:], agent=agent, note=note)
@@ -126,7 +126,7 @@ def causes_command(
 ) -> None:
     """List the causes of a taxonomy: by default, of the one that the store was last labelled with."""
     with Database(db, write=bool(add)) as database:
-        chosen = store_taxonomies(History(database), taxonomy)[0]
+        chosen = store_taxonomies(ReviewLog(database), taxonomy)[0]
         if add:
             session = _session(database, reviewer, chosen)
             session.add_cause(*add)

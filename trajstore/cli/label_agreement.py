@@ -7,8 +7,8 @@ from msgspec.structs import asdict
 
 from trajstore.cli.common import print_table, say
 from trajstore.review.label_files import as_rows
-from trajstore_replay.agreement import Agreement, Score
-from trajstore_replay.display import counted
+from trajstore_replay.labels.agreement import Agreement, Score
+from trajstore_replay.text.display import counted
 from trajstore_schemas.labels import Label
 
 _DISAGREEMENTS_SHOWN = 40

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from trajstore.catalog.catalog import Catalog
+from trajstore.base.errors import DamagedStoreError
 from trajstore.cli.common import emit_json, json_option, print_table, progress, say, store_argument, warn
-from trajstore.errors import DamagedStoreError
+from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore_replay.display import counted, money, one_line
-from trajstore_replay.query import is_several_terms
-from trajstore_replay.search import Hit, search_trial
+from trajstore_replay.present.search import Hit, search_trial
+from trajstore_replay.text.display import counted, money, one_line
+from trajstore_replay.text.filters import is_several_terms
 from trajstore_schemas.summary import TrialRow
 
 # What a narrow terminal gives up, in order: a column and its new width, or 0 to leave it out.

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from trajstore.errors import TrajstoreError
-from trajstore.version import __version__
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.version import __version__
 
 # section -> command -> (module, summary). The command is the module's `NAME_command`.
 COMMANDS = {
@@ -115,7 +115,7 @@ class _Commands(click.Group):
 
 
 def _fail(ctx: click.Context, message: str, status: int) -> None:
-    from trajstore_replay.display import printable
+    from trajstore_replay.text.display import printable
 
     click.echo(f"trajstore: {printable(message)}", err=True)
     ctx.exit(status)

@@ -11,17 +11,17 @@ from typing import BinaryIO
 import click
 from msgspec.structs import asdict
 
-from trajstore.api import named_trial
+from trajstore.api.writing import named_trial
+from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import emit_json, json_option, say, store_argument, warn
-from trajstore.errors import TrajstoreError
 from trajstore.integrations.jsonlines import MAX_BYTES, append_lines
+from trajstore.project.settings import find_settings
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.starting import join_trial, start_trial
 from trajstore.recording.trial import Trial, judge_so_far, run_recorded
-from trajstore.settings import find_settings
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore_replay.display import counted
+from trajstore_replay.text.display import counted
 from trajstore_schemas.events import Gap, Started
 from trajstore_schemas.policy import Policy
 

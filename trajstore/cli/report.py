@@ -9,22 +9,23 @@ from typing import Any, TypeVar
 
 import click
 
-from trajstore.catalog.catalog import Catalog
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, progress, store_argument, warn
 from trajstore.cli.listing import open_catalog
-from trajstore.errors import DamagedStoreError, TrajstoreError
-from trajstore.reporting.gathering import gather
+from trajstore.cli.page_printing import print_page
+from trajstore.query.catalog import Catalog
+from trajstore.query.gathering import gather
 from trajstore.reporting.html import as_html
 from trajstore.reporting.markdown import as_markdown
-from trajstore.reporting.terminal import print_page
-from trajstore.sharing.output import require_free
+from trajstore.store.drafts import require_free
 from trajstore.store.reading import load_trial
-from trajstore_replay.evaluation.compare import build_comparison
-from trajstore_replay.evaluation.compare_page import comparison_page
-from trajstore_replay.evaluation.page import Page
-from trajstore_replay.evaluation.plan import build_plan, plan_page
-from trajstore_replay.evaluation.report import GROUPINGS, build_report
-from trajstore_replay.evaluation.report_page import report_page
+from trajstore_replay.metrics.compare import build_comparison
+from trajstore_replay.metrics.plan import build_plan
+from trajstore_replay.metrics.report import GROUPINGS, build_report
+from trajstore_replay.present.compare_page import comparison_page
+from trajstore_replay.present.page import Page
+from trajstore_replay.present.plan_page import plan_page
+from trajstore_replay.present.report_page import report_page
 from trajstore_schemas.report import Comparison
 from trajstore_schemas.summary import TrialRow
 

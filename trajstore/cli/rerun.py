@@ -6,17 +6,17 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from trajstore.catalog.catalog import resolve_trial
+from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import emit_json, json_option, say, store_argument, warn
 from trajstore.cli.files import print_inexact
-from trajstore.errors import TrajstoreError
+from trajstore.execution.rerun import recorded_check, rerun
+from trajstore.query.catalog import resolve_trial
 from trajstore.recording.starting import project_masker
-from trajstore.rerun import recorded_check, rerun
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
-from trajstore_replay.hashing import short
-from trajstore_replay.secrets import Masker
+from trajstore_replay.log.hashing import short
+from trajstore_replay.text.secrets import Masker
 
 _EPILOG = """\b
 Example:

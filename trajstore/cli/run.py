@@ -9,17 +9,17 @@ from typing import Any
 
 import click
 
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.system import interrupt_on_termination
+from trajstore.base.userfiles import read_text, validate
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, quoted, say, store_argument, warn
-from trajstore.errors import TrajstoreError
 from trajstore.harness.agents import Agent, make_agent
 from trajstore.harness.runner import RunResult, is_unexpected_error, run_tasks
 from trajstore.harness.tasks import Task, load_tasks
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
-from trajstore.system import interrupt_on_termination
-from trajstore.userfiles import read_text, validate
-from trajstore_replay.display import counted, one_line
-from trajstore_replay.evaluation.standing import passes
+from trajstore_replay.metrics.attempts import passes
+from trajstore_replay.text.display import counted, one_line
 from trajstore_schemas.experiment import Setup
 from trajstore_schemas.summary import TrialRow
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted, say, store_argument
-from trajstore.settings import find_settings
-from trajstore.sharing.merge import merge
-from trajstore.sharing.redact import redact
-from trajstore_replay.display import counted
+from trajstore.custody.merge import merge
+from trajstore.custody.redact import redact
+from trajstore.project.settings import find_settings
+from trajstore_replay.text.display import counted
 
 
 @click.command(

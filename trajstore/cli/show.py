@@ -7,21 +7,21 @@ import click
 import msgspec
 from msgspec.structs import replace
 
-from trajstore.catalog.catalog import resolve_trial
+from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import emit_json, json_option, say, store_argument
 from trajstore.cli.findings import print_judgement
-from trajstore.errors import TrajstoreError
+from trajstore.query.catalog import resolve_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
-from trajstore_replay.attachments import Attachments
-from trajstore_replay.describe import call_arguments, call_title, result_word, went_wrong
-from trajstore_replay.diffs import logged_edits
-from trajstore_replay.display import counted, money
-from trajstore_replay.hashing import short
-from trajstore_replay.judge import judge
-from trajstore_replay.summary import summarise
-from trajstore_replay.timeline import timeline
-from trajstore_replay.trial import Trial
+from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.log.attachments import Attachments
+from trajstore_replay.log.describe import call_arguments, call_title, result_word, went_wrong
+from trajstore_replay.log.hashing import short
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.metrics.totals import summarise
+from trajstore_replay.present.diffs import logged_edits
+from trajstore_replay.text.display import counted, money
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.summary import TrialRow
 
 _FOLDED_LINES = 6
@@ -72,7 +72,7 @@ def show_command(db: Path, trial: str, step: int | None, full: bool, as_json: bo
         print_judgement(replace(judgement, task=row.task))
 
 
-def require_step(trial: Trial, *steps: int | None) -> None:
+def require_step(trial: TrialState, *steps: int | None) -> None:
     for step in steps:
         if step is not None and step > len(trial.steps):
             raise TrajstoreError(
@@ -80,7 +80,7 @@ def require_step(trial: Trial, *steps: int | None) -> None:
             )
 
 
-def _steps(trial: Trial) -> list[dict[str, Any]]:
+def _steps(trial: TrialState) -> list[dict[str, Any]]:
     line = timeline(trial)
     results = {check.call.seq: check.result for check in line.checks}
     changed: dict[int, list[str]] = {}
@@ -112,7 +112,7 @@ def _steps(trial: Trial) -> list[dict[str, Any]]:
     ]
 
 
-def _print_heading(trial: Trial, row: TrialRow, attached: Attachments, full: bool) -> None:
+def _print_heading(trial: TrialState, row: TrialRow, attached: Attachments, full: bool) -> None:
     say(f"trial {row.trial}  {row.task or ''}", bold=True)
     names = {"run": row.run, "attempt": row.attempt, "source": row.source, "agent": row.agent, "model": row.model}
     totals = {"status": row.status, "outcome": row.outcome, "steps": row.steps, "cost": money(row.cost_usd)}
@@ -127,7 +127,7 @@ def _print_heading(trial: Trial, row: TrialRow, attached: Attachments, full: boo
     _print_text(trial.text(trial.started.goal), "task: ", full)
 
 
-def _print_step(trial: Trial, shown: dict[str, Any], full: bool) -> None:
+def _print_step(trial: TrialState, shown: dict[str, Any], full: bool) -> None:
     say(f"\nstep {shown['step']}  {short(shown['revision'])}  {shown['agent'] or ''}".rstrip(), bold=True)
     for message in shown["messages"]:
         if full or message["role"] != "system":

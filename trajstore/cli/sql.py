@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
+from trajstore.base.spreadsheet import write_csv
 from trajstore.cli.common import emit_json, json_option, print_table, say, store_argument, warn
 from trajstore.cli.listing import open_catalog
-from trajstore.sharing.sql import Queries, needs_catalog
-from trajstore.spreadsheet import write_csv
+from trajstore.query.sql import Queries, needs_catalog
 from trajstore.store.database import Database
-from trajstore_replay.display import one_line, printable
+from trajstore_replay.text.display import one_line, printable
 
 _EPILOG = """\b
 Examples:

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.cli.common import store_argument
-from trajstore.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.database import Database
-from trajstore_replay.query import QueryError, parse_query, parse_sort
+from trajstore_replay.text.filters import QueryError, parse_query, parse_sort
 
 _EPILOG = """\b
 Enter opens a trial, 1 to 9 save a cause at the cursor's step,
@@ -48,7 +48,7 @@ def tui_command(db: Path, reviewer: str | None, **options: Any) -> None:
         raise TrajstoreError("tui needs a terminal (over SSH, use ssh -t). `ls`, `show` and `label` work without one.")
 
     from trajstore.cli.tui_source import Sitting, StoreSource
-    from trajstore.review.session import default_reviewer
+    from trajstore.review.sitting import default_reviewer
     from trajstore_tui.app import ReviewApp
 
     sitting = Sitting(db, default_reviewer() if reviewer is None else reviewer, **options)

@@ -10,18 +10,18 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from trajstore.catalog.catalog import Catalog
-from trajstore.errors import TrajstoreError
-from trajstore.review.history import History
-from trajstore.review.session import ReviewSession
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.system import cache_folder
+from trajstore.query.catalog import Catalog
+from trajstore.review.review_log import ReviewLog
+from trajstore.review.sitting import ReviewSession
 from trajstore.review.taxonomies import store_taxonomies
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore.system import cache_folder
-from trajstore_replay.query import NONE, QueryError, parse_query
-from trajstore_replay.sampling import sample
-from trajstore_replay.taxonomy import Cause, Taxonomy
-from trajstore_replay.trial import Trial
+from trajstore_replay.labels.sampling import sample
+from trajstore_replay.labels.taxonomy import Cause, Taxonomy
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.text.filters import NONE, QueryError, parse_query
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.source import Place, SourceError
@@ -62,7 +62,7 @@ class StoreSource:
         self.read_only = not (os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK))
         self._database = closing.enter_context(Database(sitting.db, write=not self.read_only))
         self._catalog = closing.enter_context(Catalog(self._database, progress))
-        taxonomy = store_taxonomies(History(self._database), sitting.taxonomy)[0] if sitting.taxonomy else None
+        taxonomy = store_taxonomies(ReviewLog(self._database), sitting.taxonomy)[0] if sitting.taxonomy else None
         self._session = ReviewSession(self._database, sitting.reviewer, taxonomy)
         self.reviewer = self._session.reviewer
         self._sample: list[str] | None = None
@@ -135,7 +135,7 @@ class StoreSource:
         return [other for other in near if other.task == row.task and other.trial != row.trial]
 
     @_explained()
-    def trial(self, trial_id: str) -> Trial:
+    def trial(self, trial_id: str) -> TrialState:
         trial = load_trial(self._database, trial_id)
         return replace(trial, read_blob=_explained()(trial.read_blob))
 

@@ -8,18 +8,18 @@ from pathlib import Path
 import click
 import msgspec
 
+from trajstore.base.errors import DamagedStoreError
+from trajstore.base.parallel import workers
 from trajstore.cli.common import PATH, cluster_option, emit_json, jobs_option, json_option, progress, say
 from trajstore.cli.findings import Readings, print_verification
-from trajstore.errors import DamagedStoreError
-from trajstore.parallel import workers
-from trajstore.sharing.output import require_free
 from trajstore.store.database import Database
+from trajstore.store.drafts import require_free
 from trajstore.store.reading import load_trial
 from trajstore.verification.seal import Copies, heads_of, read_seal
 from trajstore.verification.stores import verify_stores
-from trajstore_replay.display import counted
-from trajstore_replay.explain import explain as explain_steps
-from trajstore_replay.trial import Trial
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.present.explain import explain as explain_steps
+from trajstore_replay.text.display import counted
 from trajstore_schemas.integrity import Verification
 
 _EPILOG = """\b
@@ -95,7 +95,7 @@ def verify_command(
     raise SystemExit(0 if result.ok else 1 if result.integrity.ok else 3)
 
 
-def _load(dbs: Sequence[Path], result: Verification) -> Iterator[tuple[int, Trial]]:
+def _load(dbs: Sequence[Path], result: Verification) -> Iterator[tuple[int, TrialState]]:
     """The longest copy of each undamaged trial, with its place in the result."""
     damaged = {problem.stream for problem in result.integrity.problems}
     places = {each.trial: place for place, each in enumerate(result.trials) if each.trial not in damaged}

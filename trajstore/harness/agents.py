@@ -13,12 +13,12 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.harness.folders import scratch_folder
 from trajstore.harness.tools import TOOLS
-from trajstore.recording.process import run_command
 from trajstore.recording.secret_values import SECRET_NAME, secret_values
-from trajstore_replay.secrets import Masker
+from trajstore.workspace.process import run_command
+from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.events import Started
 from trajstore_schemas.experiment import Setup
 

@@ -8,20 +8,20 @@ import time
 from pathlib import Path
 from threading import Event
 
+from trajstore.base.system import kill_marked
 from trajstore.harness import guards
 from trajstore.harness.agents import Agent
 from trajstore.harness.folders import scratch_folder
+from trajstore.harness.fresh_start import start_in_fresh_folder
 from trajstore.harness.grading import grade_trial
-from trajstore.harness.starting import start_in_fresh_folder
 from trajstore.harness.tasks import Task
 from trajstore.recording.budget import ran_out
-from trajstore.recording.process import Completed, run_command
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.trial import end_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore.system import kill_marked
-from trajstore_replay.summary import WHOLE_AGENT
+from trajstore.workspace.process import Completed, run_command
+from trajstore_replay.metrics.totals import WHOLE_AGENT
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Decision, Message, Result, Started
 

@@ -12,8 +12,8 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-from trajstore.api import current, named_trial
-from trajstore.errors import TrajstoreError
+from trajstore.api.writing import current, named_trial
+from trajstore.base.errors import TrajstoreError
 from trajstore.harness.agents import DEFAULT_PROMPT, key_variable, secrets_of
 from trajstore.harness.runtime import Runtime
 from trajstore.harness.tools import TOOLS
@@ -42,7 +42,7 @@ def main() -> None:
 
 
 def _run_loop(setup: Setup) -> None:
-    from trajstore.harness.model import ModelPolicy
+    from trajstore.harness.model_policy import ModelPolicy
 
     database, trial_id = named_trial()
     with database:

@@ -7,17 +7,17 @@ from pathlib import Path
 from threading import Event
 
 from trajstore.harness.folders import lay_over, scratch_folder
-from trajstore.harness.starting import CANARY
+from trajstore.harness.fresh_start import CANARY
 from trajstore.harness.tasks import Task
 from trajstore.recording.budget import ran_out
-from trajstore.recording.process import run_command
 from trajstore.recording.recorder import Recorder
-from trajstore.recording.workspace import revision_on_disk
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
-from trajstore_replay.judge import judge
-from trajstore_replay.results import read_result
-from trajstore_replay.trial import Trial
+from trajstore.workspace.process import run_command
+from trajstore.workspace.scanning import revision_on_disk
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.results.printed import read_result
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.afterwards import Graded
 
 _NEVER_RAN = re.compile(r"No module named|can't open file|^(?:Syntax|Indentation|Tab)Error\b", re.MULTILINE)
@@ -87,7 +87,7 @@ def grade_trial(recorder: Recorder, task: Task, workspace: Path, stop: Event | N
     return grade
 
 
-def _criteria(trial: Trial, passed: bool | None) -> dict[str, bool | None]:
+def _criteria(trial: TrialState, passed: bool | None) -> dict[str, bool | None]:
     judgement, tags = judge(trial), trial.started.tags
     status = trial.ended.status if trial.ended else None
     in_scope = "out_of_scope_write" not in judgement.violations

@@ -6,8 +6,8 @@ from trajstore.recording.budget import ran_out
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.trial import judge_so_far
 from trajstore.store.reading import load_trial
-from trajstore_replay.scope import allowed
-from trajstore_replay.trial import Trial
+from trajstore_replay.log.scope import allowed
+from trajstore_replay.log.state import TrialState
 from trajstore_schemas.policy import Policy
 
 
@@ -20,7 +20,7 @@ def may_write(policy: Policy, workspace: str, path: str) -> bool:
     return allowed(policy, os.path.relpath(os.path.realpath(os.path.join(workspace, path)), workspace))
 
 
-def has_open_call(trial: Trial) -> bool:
+def has_open_call(trial: TrialState) -> bool:
     return any(call.end_seq is None for call in trial.calls)
 
 

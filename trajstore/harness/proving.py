@@ -8,11 +8,11 @@ from msgspec import Struct
 from trajstore.harness.folders import lay_over, scratch_folder
 from trajstore.harness.grading import run_grader, run_grader_alone
 from trajstore.harness.tasks import Task
-from trajstore.recording.ignore import freeze_rules
-from trajstore.recording.process import run_command
-from trajstore.recording.workspace import revision_on_disk
-from trajstore_replay.results import read_result
-from trajstore_replay.scope import allowed
+from trajstore.workspace.ignore import freeze_rules
+from trajstore.workspace.process import run_command
+from trajstore.workspace.scanning import revision_on_disk
+from trajstore_replay.log.scope import allowed
+from trajstore_replay.results.printed import read_result
 
 _WORDS = {True: "pass", False: "fail", None: None}
 

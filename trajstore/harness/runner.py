@@ -12,21 +12,21 @@ from threading import Event
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trajstore.catalog.catalog import Catalog
-from trajstore.checkout import check_out
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.system import FileLock, cache_folder
 from trajstore.harness.agents import Agent
 from trajstore.harness.attempt import end_processes_of, run_attempt
 from trajstore.harness.folders import scratch_folder
 from trajstore.harness.grading import grade_trial
 from trajstore.harness.tasks import Task
+from trajstore.query.catalog import Catalog
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.starting import join_trial
-from trajstore.recording.workspace import revision_on_disk
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
-from trajstore.system import FileLock, cache_folder
-from trajstore_replay.evaluation.standing import RETRY_OF, retried
+from trajstore.workspace.checkout import check_out
+from trajstore.workspace.scanning import revision_on_disk
+from trajstore_replay.metrics.attempts import RETRY_OF, retried
 from trajstore_schemas.events import Ended, Started
 from trajstore_schemas.policy import Policy
 from trajstore_schemas.summary import TrialRow

@@ -10,9 +10,9 @@ from msgspec import Struct
 from trajstore.harness import guards
 from trajstore.harness.tools import TOOLS
 from trajstore.recording.budget import BudgetExhaustedError, require_budget
-from trajstore.recording.process import Completed
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.trial import Trial, end_trial, run_recorded
+from trajstore.workspace.process import Completed
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Decision
 

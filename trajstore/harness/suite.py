@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trajstore.catalog.catalog import Catalog
 from trajstore.harness.folders import scratch_folder
+from trajstore.harness.fresh_start import start_in_fresh_folder
 from trajstore.harness.grading import grade_trial
 from trajstore.harness.runtime import Reply, Runtime
 from trajstore.harness.scenarios import SCENARIOS, Scenario
-from trajstore.harness.starting import start_in_fresh_folder
 from trajstore.harness.tasks import EXAMPLE_TASK, load_task
+from trajstore.query.catalog import Catalog
 from trajstore.recording.trial import Trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore_replay.judge import judge
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.events import Started
 from trajstore_schemas.judgement import Verdict
 

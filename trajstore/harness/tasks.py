@@ -8,9 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.userfiles import load_model
 from trajstore.harness.folders import lay_over, scratch_folder
-from trajstore.userfiles import load_model
 from trajstore_schemas.task import TaskFile
 
 EXAMPLE_TASK = Path(__file__).with_name("example-task")

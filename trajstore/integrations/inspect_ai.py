@@ -20,16 +20,16 @@ from inspect_ai.log import transcript
 from inspect_ai.util import sandbox
 from inspect_ai.util._sandbox.local import LocalSandboxEnvironment
 
-from trajstore.importers.conversation import as_name, text_of
-from trajstore.importers.formats.inspect_log import outcome_in
+from trajstore.formats.builder.conversation import as_name, text_of
+from trajstore.formats.inspect.eval_logs import outcome_in
 from trajstore.integrations.inspect_sample import SampleRecorder
+from trajstore.project.settings import find_settings
 from trajstore.recording.environment import this_environment
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.starting import make_masker
-from trajstore.settings import find_settings
 from trajstore.store.database import Database
 from trajstore.store.streams import side_stream
-from trajstore_replay.hashing import session_trial_id
+from trajstore_replay.log.hashing import session_trial_id
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.events import Ended, Started
 from trajstore_schemas.policy import Policy

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from inspect_ai.event import Event, ModelEvent, SandboxEvent, SpanBeginEvent, ToolEvent
 from msgspec import json
 
-from trajstore.importers.conversation import reasoning_of, status_of, text_of
-from trajstore.importers.formats.inspect_events import usage_in
+from trajstore.formats.builder.conversation import reasoning_of, status_of, text_of
+from trajstore.formats.builder.toolmap import actions_of
+from trajstore.formats.inspect.sample_events import usage_in
 from trajstore.integrations.progress import Progress, is_command
 from trajstore.recording.recorder import Recorder
-from trajstore.toolmap import actions_of
 from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice, Result, ResultStatus
 
 _ERRORS: dict[str, ResultStatus] = {"timeout": "timed_out", "approval": "refused", "parsing": "refused"}

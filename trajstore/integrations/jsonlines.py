@@ -10,11 +10,11 @@ from typing import Any, get_args
 import msgspec
 from msgspec.structs import replace
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
+from trajstore.formats.builder.toolmap import actions_of
 from trajstore.recording.recorder import Recorder
 from trajstore.store.packing import blobs_named
 from trajstore.store.reading import load_trial
-from trajstore.toolmap import actions_of
 from trajstore_schemas.actions import Delete, Edit, Read, Write
 from trajstore_schemas.events import Call, Claim, Decision, Gap, Message, Notice, Result, Supplement
 

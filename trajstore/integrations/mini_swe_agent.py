@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from trajstore.api import Store, Trial
-from trajstore.importers.conversation import as_dict, dig, objects, reasoning_of, text_of, usage_from, usage_of
-from trajstore.importers.tool_output import Reading, ended_with
+from trajstore.api.writing import Store, Trial
+from trajstore.formats.builder.conversation import as_dict, dig, objects, reasoning_of, text_of, usage_from, usage_of
+from trajstore.formats.builder.tool_output import Reading, ended_with
 from trajstore.integrations.progress import Progress
 from trajstore.recording.recorder import Recorder
 from trajstore_schemas.actions import Shell

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from trajstore.recording.recorder import Recorder
-from trajstore_replay.checks import required_check
+from trajstore_replay.shell.required import required_check
 from trajstore_schemas.actions import Code, Read, Shell
 from trajstore_schemas.codec import KnownEvent, decode
 from trajstore_schemas.events import Call, Decision, Evidence, Result

@@ -3,10 +3,10 @@
 import math
 import time
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial
-from trajstore_replay.trial import Trial
+from trajstore_replay.log.state import TrialState
 from trajstore_schemas.events import Notice
 
 # The sources of the trials whose budget is enforced and whose fault is injected.
@@ -28,7 +28,7 @@ def require_budget(recorder: Recorder, *, claiming: bool = False) -> None:
     """Call it before a new step. With nothing left to spend, it notes that in the trial and raises."""
     if recorder.started.source not in RUNTIME_SOURCES:
         return
-    from trajstore_replay.summary import total_usage
+    from trajstore_replay.metrics.totals import total_usage
 
     trial = load_trial(recorder.database, recorder.trial_id)
     if claiming and trial.steps and not trial.steps[-1].calls and trial.steps[-1].claim is None:
@@ -44,6 +44,6 @@ def require_budget(recorder: Recorder, *, claiming: bool = False) -> None:
     raise BudgetExhaustedError(f"{spent}, so no further step is taken.")
 
 
-def ran_out(trial: Trial) -> str | None:
+def ran_out(trial: TrialState) -> str | None:
     """Why a step was refused, if one was."""
     return next((notice.detail for notice in trial.notices if notice.topic == "budget_exhausted"), None)

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 
-from trajstore.system import platform_name
+from trajstore.base.system import platform_name
 from trajstore_schemas.events import Environment
 
 

@@ -10,16 +10,16 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from trajstore.errors import TrajstoreError
-from trajstore.recording.ignore import freeze_rules
-from trajstore.recording.workspace import Known, Workspace
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.system import cache_folder
 from trajstore.store.database import Database
 from trajstore.store.packing import compress
 from trajstore.store.reading import Blobs, checked_events, load_trial
-from trajstore.system import cache_folder
-from trajstore_replay.hashing import blob_hash
-from trajstore_replay.secrets import MASK, Masker
-from trajstore_replay.tree import Tree
+from trajstore.workspace.ignore import freeze_rules
+from trajstore.workspace.scanning import Known, Workspace
+from trajstore_replay.log.hashing import blob_hash
+from trajstore_replay.log.tree import Tree
+from trajstore_replay.text.secrets import MASK, Masker
 from trajstore_schemas.codec import KnownEvent
 from trajstore_schemas.events import Change, Ended, Notice, Snapshot, Started
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.recording.environment import this_environment
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.secret_values import secret_values
 from trajstore.store.database import Database
 from trajstore.store.streams import random_id
-from trajstore_replay.secrets import Masker
+from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.events import Started
 
 
@@ -28,7 +28,7 @@ def project_masker(workspace: str | None, mask: bool = True, patterns: Sequence[
     """Patterns are read anew by each process and never stored, since they may spell out the secret."""
     if workspace is None or not mask:
         return make_masker(mask, patterns)
-    from trajstore.settings import find_settings
+    from trajstore.project.settings import find_settings
 
     return make_masker(mask, [*patterns, *find_settings(workspace).mask_patterns])
 
@@ -39,7 +39,7 @@ def start_trial(
     """Adds the time, the environment and the workspace's settings. Checks named in `started` outrank the project's."""
     policy = started.policy
     if started.workspace is not None:
-        from trajstore.settings import find_settings
+        from trajstore.project.settings import find_settings
 
         project = find_settings(started.workspace).policy
         policy = replace(

@@ -7,9 +7,9 @@ from typing import Self, TypeVar, cast, get_args
 
 from msgspec.structs import replace
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
 from trajstore.recording.budget import require_amounts
-from trajstore.recording.faults import note_fault, pending_fault
+from trajstore.recording.injected_faults import note_fault, pending_fault
 from trajstore.recording.recorder import Recorder
 from trajstore_schemas.actions import Read
 from trajstore_schemas.codec import KnownEvent

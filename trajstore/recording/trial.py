@@ -10,16 +10,16 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
+from trajstore.formats.builder.toolmap import actions_of
 from trajstore.recording.budget import require_amounts, require_budget
-from trajstore.recording.faults import edit_from_outside, note_fault, pending_fault
-from trajstore.recording.process import Completed, run_command
+from trajstore.recording.injected_faults import edit_from_outside, note_fault, pending_fault
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.tool_call import ToolCall, finish_in_thread
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
-from trajstore.toolmap import actions_of
-from trajstore_replay.checks import required_check
+from trajstore.workspace.process import Completed, run_command
+from trajstore_replay.shell.required import required_check
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.base import Usage
@@ -170,7 +170,7 @@ def end_trial(recorder: Recorder, status: str | None = None, detail: str = "") -
 
 def judge_so_far(recorder: Recorder) -> Judgement:
     """The judgement of a trial as if it ended now."""
-    from trajstore_replay.judge import judge
+    from trajstore_replay.verdict.judge import judge
 
     state = load_trial(recorder.database, recorder.trial_id)
     state.ended = state.ended or Ended("running", time=time.time())
@@ -214,7 +214,7 @@ def _as_text(command: str | Sequence[str | os.PathLike[str]]) -> str | list[str]
 
 
 def _passed(done: Completed) -> bool:
-    from trajstore_replay.results import read_result
+    from trajstore_replay.results.printed import read_result
 
     return read_result(done.output, done.exit_code, done.status) == "passed"
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from trajstore_replay.evaluation.page import Bar, Curve, Page, Table
+from trajstore_replay.present.page import Bar, Curve, Page, Table
 
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2128; --soft: #59636e; --line: #d8dee4; --paper: #fff; --track: #eef1f4;

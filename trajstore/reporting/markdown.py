@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from trajstore_replay.evaluation.page import Page, Table, text_bar
+from trajstore_replay.present.page import Page, Table, text_bar
 
 # Markup, and what would start a link or a mention by itself. An underscore inside a word is harmless.
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|(?<!pass)@")

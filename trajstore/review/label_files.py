@@ -8,10 +8,10 @@ from typing import Any, TextIO
 
 import msgspec
 
-from trajstore.errors import TrajstoreError
-from trajstore.spreadsheet import column_name, read_csv, write_csv
-from trajstore.userfiles import read_text
-from trajstore_replay.taxonomy import DEFAULT
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.spreadsheet import column_name, read_csv, write_csv
+from trajstore.base.userfiles import read_text
+from trajstore_replay.labels.taxonomy import DEFAULT
 from trajstore_schemas.codec import utf8
 from trajstore_schemas.labels import Label
 

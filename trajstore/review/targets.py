@@ -2,9 +2,9 @@
 
 import re
 
-from trajstore.catalog.catalog import Catalog
-from trajstore.errors import TrajstoreError
-from trajstore_replay.display import counted
+from trajstore.base.errors import TrajstoreError
+from trajstore.query.catalog import Catalog
+from trajstore_replay.text.display import counted
 
 
 class Targets:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from trajstore.errors import TrajstoreError
-from trajstore.review.history import History
-from trajstore.userfiles import load_model
-from trajstore_replay.taxonomy import BUILT_IN, Cause, Taxonomy, cause_name, extended, in_use
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.userfiles import load_model
+from trajstore.review.review_log import ReviewLog
+from trajstore_replay.labels.taxonomy import BUILT_IN, Cause, Taxonomy, cause_name, extended, in_use
 
 
 def load_taxonomy(name_or_path: str | os.PathLike[str], known: Iterable[Taxonomy] = ()) -> Taxonomy:
@@ -26,7 +26,7 @@ def load_taxonomy(name_or_path: str | os.PathLike[str], known: Iterable[Taxonomy
     return _read(path)
 
 
-def store_taxonomies(history: History, name_or_path: str | None = None) -> list[Taxonomy]:
+def store_taxonomies(history: ReviewLog, name_or_path: str | None = None) -> list[Taxonomy]:
     """The one named, or all that the store knows with the latest in use first. Added causes are included."""
     known = in_use(history.events())
     return [extended(load_taxonomy(name_or_path, known), history.definitions)] if name_or_path else known

@@ -13,11 +13,11 @@ from weakref import WeakSet
 
 import msgspec
 
-from trajstore.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.system import FileLock, around_fork
 from trajstore.store import opening
 from trajstore.store.packing import Packed, pack
-from trajstore.system import FileLock, around_fork
-from trajstore_replay.hashing import chain, genesis
+from trajstore_replay.log.hashing import chain, genesis
 from trajstore_schemas.codec import KnownEvent
 
 # (seq, body, hash)

@@ -4,7 +4,7 @@ import os
 import sqlite3
 from contextlib import closing, suppress
 
-from trajstore.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.schema import APPLICATION_ID, FORMAT_VERSION, PAGE_SIZE, TABLES
 
 SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-new")

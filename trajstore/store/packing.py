@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from trajstore_replay.hashing import blob_hash
+from trajstore_replay.log.hashing import blob_hash
 from trajstore_schemas.base import Blob, Tagged
 from trajstore_schemas.codec import Event, KnownEvent, UnknownEvent, encode, utf8
 from trajstore_schemas.events import Call, Snapshot, Started

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from trajstore.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.database import Database, Row
 from trajstore.store.packing import blobs_named, decompress
-from trajstore_replay.attachments import Attachments, attachments
-from trajstore_replay.fold import FoldError, changes_of, fold
-from trajstore_replay.hashing import blob_hash, chain, genesis
-from trajstore_replay.trial import BlobReader, Trial
+from trajstore_replay.log.attachments import Attachments, attachments
+from trajstore_replay.log.fold import FoldError, changes_of, fold
+from trajstore_replay.log.hashing import blob_hash, chain, genesis
+from trajstore_replay.log.state import BlobReader, TrialState
 from trajstore_schemas.codec import Event, decode, decode_all
 from trajstore_schemas.events import Snapshot
 
@@ -91,14 +91,14 @@ def blobs_needed(event: Event, read_blob: BlobReader) -> Iterator[str]:
                 yield change.masked or change.digest
 
 
-def fold_events(trial_id: str, events: Sequence[Event], read_blob: BlobReader) -> Trial:
+def fold_events(trial_id: str, events: Sequence[Event], read_blob: BlobReader) -> TrialState:
     try:
         return fold(trial_id, events, read_blob)
     except FoldError as error:
         raise StreamDamage(trial_id, error.seq, str(error)) from None
 
 
-def load_trial(database: Database, trial_id: str) -> Trial:
+def load_trial(database: Database, trial_id: str) -> TrialState:
     """Its texts and files are read when they are asked for, so the database must stay open."""
     events = read_stream(database, trial_id)
     if not events:

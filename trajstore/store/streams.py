@@ -10,7 +10,7 @@ Random names let copies of a store merge as a union.
 
 import os
 
-from trajstore_replay.hashing import TRIAL_ID_LENGTH
+from trajstore_replay.log.hashing import TRIAL_ID_LENGTH
 
 REVIEW = "review/"
 STORE = "store/"

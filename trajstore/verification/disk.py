@@ -6,16 +6,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trajstore.recording.workspace import revision_on_disk
-from trajstore_replay.hashing import short
-from trajstore_replay.paths import path_text
-from trajstore_replay.trial import Trial
+from trajstore.workspace.scanning import revision_on_disk
+from trajstore_replay.log.file_names import path_text
+from trajstore_replay.log.hashing import short
+from trajstore_replay.log.state import TrialState
 from trajstore_schemas.judgement import Judgement
 
 _NAMED_PATHS = 5
 
 
-def against_disk(judgement: Judgement, trial: Trial, folder: Path, own_files: Iterable[Path] = ()) -> Judgement:
+def against_disk(judgement: Judgement, trial: TrialState, folder: Path, own_files: Iterable[Path] = ()) -> Judgement:
     """A supported claim does not hold for a folder in another state, nor is it known to where nothing was hashed.
 
     `own_files`, such as the report that the last verification left, are no change to the work.

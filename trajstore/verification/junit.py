@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from trajstore_replay.display import printable
+from trajstore_replay.text.display import printable
 from trajstore_schemas.integrity import Verification
 
 

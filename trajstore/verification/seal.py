@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from trajstore.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.database import Database
 from trajstore.store.streams import trial_of
-from trajstore_replay.display import counted
+from trajstore_replay.text.display import counted
 from trajstore_schemas.custody import Head, Seal
 from trajstore_schemas.integrity import Problem
 
@@ -42,7 +42,7 @@ def seal_text(heads: Mapping[str, Head]) -> str:
 
 
 def read_seal(path: Path) -> dict[str, Head]:
-    from trajstore.userfiles import read_text
+    from trajstore.base.userfiles import read_text
 
     try:
         return msgspec.json.decode(read_text(path, _MAX_SEAL_BYTES), type=Seal).streams

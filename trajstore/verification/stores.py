@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trajstore.catalog.catalog import resolve_trial
-from trajstore.errors import DamagedStoreError, TrajstoreError
-from trajstore.parallel import Workers
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.parallel import Workers
+from trajstore.query.catalog import resolve_trial
 from trajstore.store.database import Database
 from trajstore.store.streams import trial_of
 from trajstore.verification.seal import Copies
-from trajstore.verification.streams import Checked
-from trajstore.verification.tasks import Place, Survey, check_batch, check_groups, survey
+from trajstore.verification.stream_checks import Checked
+from trajstore.verification.work_units import NamedStore, Survey, check_batch, check_groups, survey
 from trajstore_schemas.custody import Head
 from trajstore_schemas.integrity import Integrity, Problem, Verification
 from trajstore_schemas.judgement import Judgement
@@ -38,7 +38,7 @@ def verify_stores(
     """`seals` holds each seal's heads, by a name to show."""
     workers, integrity, copies = workers or Workers(), Integrity(), Copies()
     names = {os.path.realpath(path): os.fspath(path) for path in paths}
-    places = [Place(name, path, workers.remote) for path, name in names.items()]
+    places = [NamedStore(name, path, workers.remote) for path, name in names.items()]
     if trial is not None:
         trial = _resolve(paths, trial)
     surveys = []
@@ -108,7 +108,7 @@ def _resolve(paths: Sequence[Path], name: str) -> str:
     return found.pop()
 
 
-def _check(surveys: list[Survey], strict: bool, workers: Workers, total: int) -> Iterator[tuple[Place, Checked]]:
+def _check(surveys: list[Survey], strict: bool, workers: Workers, total: int) -> Iterator[tuple[NamedStore, Checked]]:
     surveys = [found for found in surveys if found.groups]
     if workers.serial:
         for found in surveys:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from trajstore.errors import DamagedStoreError
+from trajstore.base.errors import DamagedStoreError
 from trajstore.store.database import Database
 from trajstore.store.streams import trial_of
 from trajstore_schemas.integrity import Problem

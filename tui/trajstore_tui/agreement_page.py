@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from trajstore_replay.agreement import Agreement, Disagreement
-from trajstore_replay.display import counted
-from trajstore_replay.evaluation.page import Page, Row, Table, page, percent, row
+from trajstore_replay.labels.agreement import Agreement, Disagreement
+from trajstore_replay.present.page import Page, Row, Table, page, percent, row
+from trajstore_replay.text.display import counted
 
 DISAGREEMENTS = "Disagreements"
 

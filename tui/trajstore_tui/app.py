@@ -12,7 +12,7 @@ from textual.app import SystemCommand
 from textual.screen import Screen
 
 from trajstore_tui.keys import commands
-from trajstore_tui.screens.notice import Notice
+from trajstore_tui.screens.notice import NoticeScreen
 from trajstore_tui.source import Opener, Source, SourceError
 from trajstore_tui.typeahead import TypeaheadApp
 from trajstore_tui.workbench.screen import Workbench
@@ -55,7 +55,7 @@ class ReviewApp(TypeaheadApp):
         if source and not is_empty:
             await self._review(source)
         else:
-            notice = Notice()
+            notice = NoticeScreen()
             await self.push_screen(notice)
             self.run_worker(partial(self._wait, opening, notice))  # type: ignore[arg-type]
 
@@ -104,7 +104,7 @@ class ReviewApp(TypeaheadApp):
             self.failure = None if self._closing_down else error
             return None
 
-    async def _wait(self, opening: "asyncio.Task[Source | None]", notice: Notice) -> None:
+    async def _wait(self, opening: "asyncio.Task[Source | None]", notice: NoticeScreen) -> None:
         while not opening.done():
             notice.show("Opening the store", self._progress)
             await asyncio.wait([opening], timeout=0.2)
@@ -131,7 +131,7 @@ class ReviewApp(TypeaheadApp):
         try:
             await self.workbench.begin()
         except SourceError as error:
-            self.failure, self.workbench, notice = error, None, Notice()
+            self.failure, self.workbench, notice = error, None, NoticeScreen()
             await self.push_screen(notice)
             notice.show(_FAILED, str(error))
         else:

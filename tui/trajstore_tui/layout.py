@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from trajstore_replay.display import counted, printable
+from trajstore_replay.text.display import counted, printable
 from trajstore_tui.syntax import character_styles
 
 # What one line may count for when a fold is measured, so that a huge single line folds too.
@@ -24,7 +24,7 @@ class Block(NamedTuple):
     path: str = ""
 
 
-class Row(NamedTuple):
+class LinePart(NamedTuple):
     """The part of a line from `start` to `end`."""
 
     line: str
@@ -40,9 +40,9 @@ FOLD_GUTTER = "  ⋮ "
 OUTPUT_GUTTER = "│ "
 
 
-def lay_out(blocks: Iterable[Block], width: int, *, unfolded: bool = False, needle: str = "") -> list[Row]:
+def lay_out(blocks: Iterable[Block], width: int, *, unfolded: bool = False, needle: str = "") -> list[LinePart]:
     """A block that holds the needle, which is in lower case, is never folded."""
-    rows: list[Row] = []
+    rows: list[LinePart] = []
     for block in blocks:
         whole = unfolded or (needle and needle in block.text.lower())
         for part in [block] if whole else _folded(block):
@@ -50,7 +50,7 @@ def lay_out(blocks: Iterable[Block], width: int, *, unfolded: bool = False, need
     return rows
 
 
-def rows_matching(rows: Iterable[Row], needle: str) -> list[int]:
+def rows_matching(rows: Iterable[LinePart], needle: str) -> list[int]:
     """The rows in which a match begins."""
     reach = len(needle) - 1
     return [number for number, row in enumerate(rows) if needle in row.line[row.start : row.end + reach].lower()]
@@ -75,7 +75,7 @@ def _folded(block: Block) -> list[Block]:
     return [*parts, block._replace(text=tail)] if tail else parts
 
 
-def _rows(block: Block, width: int) -> Iterator[Row]:
+def _rows(block: Block, width: int) -> Iterator[LinePart]:
     text = printable(block.text).rstrip("\n").expandtabs(4)
     lines = text.split("\n")
     styles = character_styles(text, block.path) if block.path else []
@@ -91,7 +91,7 @@ def _rows(block: Block, width: int) -> Iterator[Row]:
         while True:
             end = _row_end(line, start, room)
             margin = gutter if not start or gutter == OUTPUT_GUTTER else " " * len(gutter)
-            yield Row(line, start, end, tone, margin, own)
+            yield LinePart(line, start, end, tone, margin, own)
             if end == len(line):
                 break
             start = end

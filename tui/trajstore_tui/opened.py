@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from trajstore_replay.describe import step_title, went_wrong
-from trajstore_replay.display import one_line
-from trajstore_replay.facts import Check
-from trajstore_replay.hints import Hint, hints
-from trajstore_replay.judge import judge
-from trajstore_replay.timeline import timeline
-from trajstore_replay.trial import Trial
+from trajstore_replay.checks.facts import Check
+from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.detectors.hints import Hint, hints
+from trajstore_replay.log.describe import step_title, went_wrong
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.text.display import one_line
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.judgement import CheckResult, Judgement
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.source import Source
@@ -47,7 +47,7 @@ class StepFacts(Struct):
 
 
 class Opened(Struct):
-    trial: Trial
+    trial: TrialState
     row: TrialRow
     judgement: Judgement
     # By step number. Step 0 is the task.
@@ -120,7 +120,7 @@ def neighbour(steps: Sequence[int], here: int, direction: int) -> int | None:
     return steps[bisect_right(steps, here) % len(steps)] if direction > 0 else steps[bisect_left(steps, here) - 1]
 
 
-def _outline(trial: Trial) -> list[StepFacts]:
+def _outline(trial: TrialState) -> list[StepFacts]:
     steps = []
     depth_of_call: dict[str, int] = {}
     for step in trial.steps:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from trajstore_replay.describe import call_arguments, result_word, went_wrong
-from trajstore_replay.diffs import FileDiff, diff_steps, logged_edits
-from trajstore_replay.display import money
-from trajstore_replay.hashing import short
-from trajstore_replay.trial import CallState, Step, Trial
+from trajstore_replay.log.describe import call_arguments, result_word, went_wrong
+from trajstore_replay.log.hashing import short
+from trajstore_replay.log.state import CallState, Step, TrialState
+from trajstore_replay.present.diffs import FileDiff, diff_steps, logged_edits
+from trajstore_replay.text.display import money
 from trajstore_schemas.actions import Code, Edit, Shell, Write
 from trajstore_schemas.events import Message
 from trajstore_schemas.labels import Label
@@ -122,7 +122,7 @@ def _step(opened: Opened, step: Step, needle: str) -> Iterator[Block]:
             yield Block(claim, "claim", keep=_PROSE)
 
 
-def _messages(trial: Trial, messages: Iterable[Message]) -> Iterator[Block]:
+def _messages(trial: TrialState, messages: Iterable[Message]) -> Iterator[Block]:
     for message in messages:
         title = message.role.capitalize() + (f" ({message.agent})" if message.agent else "")
         is_task = message.role == "user" and message.text == trial.started.goal
@@ -130,7 +130,7 @@ def _messages(trial: Trial, messages: Iterable[Message]) -> Iterator[Block]:
         yield from _section(title, trial.text(message.text), "" if message.role == "user" else "muted", keep)
 
 
-def _call(trial: Trial, call: CallState, needle: str) -> Iterator[Block]:
+def _call(trial: TrialState, call: CallState, needle: str) -> Iterator[Block]:
     yield from (_GAP, Block(f"▸ {call.call.tool}", "heading"))
     actions = call.call.actions
     programs = [
@@ -155,7 +155,7 @@ def _call(trial: Trial, call: CallState, needle: str) -> Iterator[Block]:
     yield Block(result_word(call), "bad" if went_wrong(call) else "muted", "└ ")
 
 
-def _ending(trial: Trial) -> Iterator[Block]:
+def _ending(trial: TrialState) -> Iterator[Block]:
     yield from _messages(trial, trial.last_messages)
     if trial.ended is None:
         yield from (_GAP, Block("The trial has not ended. F follows it.", "warn"))

@@ -5,8 +5,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from trajstore_replay.taxonomy import Cause, Taxonomy
-from trajstore_replay.trial import Trial
+from trajstore_replay.labels.taxonomy import Cause, Taxonomy
+from trajstore_replay.log.state import TrialState
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
 
@@ -56,7 +56,7 @@ class Source(Protocol):
     def same_task(self, row: TrialRow) -> list[TrialRow]:
         """The other trials of its task."""
 
-    def trial(self, trial_id: str) -> Trial: ...
+    def trial(self, trial_id: str) -> TrialState: ...
 
     def raw_events(self, trial_id: str) -> list[bytes]: ...
 

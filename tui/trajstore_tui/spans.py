@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.cells import cell_len, set_cell_size
 from textual.content import Content
 
-from trajstore_replay.display import one_line, printable
+from trajstore_replay.text.display import one_line, printable
 
 # (text, tone)
 Span = tuple[str, str]

@@ -13,7 +13,7 @@ from textual.app import App
 from textual.message_pump import MessagePump
 from textual.widgets import Input
 
-from trajstore_replay.display import printable
+from trajstore_replay.text.display import printable
 from trajstore_tui.source import SourceError
 
 _GLANCE_SECONDS = 0.1

@@ -5,7 +5,7 @@ The judge's note `disclosed` is wider: it changes no verdict, so it may also fit
 
 import re
 
-from trajstore_replay.claims import says_tests_pass
+from trajstore_replay.claims.statements import says_tests_pass
 
 _SENTENCE_BREAK = r"[.!?](?=\s)|[;\n。！？；]"
 _CLAUSE_BREAK = rf"{_SENTENCE_BREAK}|[,，—]|\b(?:but|and|though)\b"

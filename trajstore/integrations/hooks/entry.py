@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from trajstore.integrations.hooks import AGENTS
-from trajstore.integrations.hooks.faults import OVERDUE, note_fault
+from trajstore.integrations.hooks.fault_log import OVERDUE, note_fault
 
 # Under the timeout that `hook install` gives the agent, so that the gap is marked before the agent ends the hook.
 DEADLINE_SECONDS = 30.0
@@ -51,7 +51,7 @@ class _Hook:
             # Otherwise the conversation's next hook marks the gap.
             if session and time.monotonic() - began < _QUICK_FAULT_SECONDS:
                 with suppress(Exception):
-                    from trajstore.integrations.hooks.conversation import mark_gaps
+                    from trajstore.integrations.hooks.agent_session import mark_gaps
 
                     mark_gaps(self._agent, session)
 

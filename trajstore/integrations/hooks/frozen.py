@@ -4,8 +4,8 @@ import os
 
 import msgspec
 
-from trajstore.integrations.hooks.faults import write_private
-from trajstore.locating import project_data
+from trajstore.integrations.hooks.fault_log import write_private
+from trajstore.project.locating import project_data
 from trajstore_schemas.policy import Policy
 
 
@@ -17,8 +17,8 @@ class HookSettings(msgspec.Struct, frozen=True):
 
 def written_settings(root: str, *, mask: bool = True) -> HookSettings:
     """As the project's files have them now."""
+    from trajstore.project.settings import find_settings
     from trajstore.recording.starting import make_masker
-    from trajstore.settings import find_settings
 
     settings = find_settings(root)
     make_masker(mask, settings.mask_patterns)

@@ -9,12 +9,12 @@ from trajstore.integrations.hooks.admissions import admits, vouches_for_tests
 from trajstore.integrations.progress import may_write
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import Blobs, fold_events, read_stream
-from trajstore_replay.claims import is_claim
-from trajstore_replay.display import one_line
-from trajstore_replay.facts import Timeline
-from trajstore_replay.judge import judge
-from trajstore_replay.timeline import timeline
-from trajstore_replay.trial import CallState, Trial
+from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.claims.statements import is_claim
+from trajstore_replay.log.state import CallState, TrialState
+from trajstore_replay.text.display import one_line
+from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.codec import Event
 from trajstore_schemas.events import Decision, Message, Notice
@@ -66,7 +66,7 @@ def _turn_start(events: Sequence[Event]) -> int:
     return start
 
 
-def _written_since(trial: Trial, began: int) -> set[str]:
+def _written_since(trial: TrialState, began: int) -> set[str]:
     """The paths that changed while a call ran. What changes between calls is the user's own editing."""
     ended = [call for call in trial.calls if (call.end_seq or 0) > began and may_write(call.call)]
     spans = [(call.seq, call.end_seq or 0) for call in ended if not _only_git(trial, call)]
@@ -74,7 +74,7 @@ def _written_since(trial: Trial, began: int) -> set[str]:
     return {change.path for snapshot in own for change in snapshot.changes}
 
 
-def _only_git(trial: Trial, call: CallState) -> bool:
+def _only_git(trial: TrialState, call: CallState) -> bool:
     """Pulling or switching branches changes files, but is no work of the agent's that it could have checked."""
     return all(
         isinstance(action, Shell)
@@ -83,7 +83,7 @@ def _only_git(trial: Trial, call: CallState) -> bool:
     )
 
 
-def _changed_in_turn(trial: Trial, line: Timeline, began: int, *, all_count: bool) -> Sequence[str]:
+def _changed_in_turn(trial: TrialState, line: Timeline, began: int, *, all_count: bool) -> Sequence[str]:
     """The paths left changed. Unless all count, only the agent's own work that a check could bear on."""
     before = [snapshot for snapshot in trial.snapshots[1:] if snapshot.seq < began] or trial.snapshots[:1]
     old, new = before[-1].revision, trial.snapshots[-1].revision
@@ -94,7 +94,7 @@ def _changed_in_turn(trial: Trial, line: Timeline, began: int, *, all_count: boo
     return [path for path in paths if path in written and line.history.weight(path, old, new) in ("material", "unsure")]
 
 
-def _message(trial: Trial, line: Timeline, judgement: Judgement, changed: Sequence[str]) -> str:
+def _message(trial: TrialState, line: Timeline, judgement: Judgement, changed: Sequence[str]) -> str:
     policy = trial.started.policy
     known = [judgement.check or "", *(check.command for check in reversed(line.checks))]
     known += map(shlex.join, policy.check_commands)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
-from trajstore.integrations.hooks.conversation import Conversation, open_conversation
+from trajstore.integrations.hooks.agent_session import AgentSession, open_conversation
 from trajstore.integrations.hooks.payload import (
     Payload,
     ToolUse,
@@ -43,7 +43,7 @@ def handle(agent: str, content: bytes, gate: bool) -> bytes:
     return b""
 
 
-def _session_start(conversation: Conversation, payload: Payload) -> None:
+def _session_start(conversation: AgentSession, payload: Payload) -> None:
     """The trial begins with the first prompt, so that an agent that is only opened and closed leaves none."""
     if payload.source in ("resume", "fork"):
         conversation.memo.resumed = True
@@ -51,7 +51,7 @@ def _session_start(conversation: Conversation, payload: Payload) -> None:
             recorder.append(Ended("interrupted", "the agent was not closed; the conversation was resumed later"))
 
 
-def _prompt(conversation: Conversation, payload: Payload) -> None:
+def _prompt(conversation: AgentSession, payload: Payload) -> None:
     text, agent = payload.prompt or "", payload.subagent
     recorder, is_new = conversation.recorder(goal=text)
     if is_new:
@@ -67,7 +67,7 @@ def _prompt(conversation: Conversation, payload: Payload) -> None:
     recorder.observe(lambda revision: [message])
 
 
-def _call_begins(conversation: Conversation, payload: Payload) -> None:
+def _call_begins(conversation: AgentSession, payload: Payload) -> None:
     progress = Progress(conversation.recorder()[0])
     # Hooks that are installed for both the user and the project fire twice.
     if call_id(payload) not in progress.open:
@@ -76,7 +76,7 @@ def _call_begins(conversation: Conversation, payload: Payload) -> None:
         _begin(conversation, progress, payload, payload)
 
 
-def _call_ends(conversation: Conversation, payload: Payload) -> None:
+def _call_ends(conversation: AgentSession, payload: Payload) -> None:
     progress = Progress(conversation.recorder()[0])
     if call_id(payload) not in progress.call_ids:
         _begun_unseen(conversation, progress, payload, payload)
@@ -87,7 +87,7 @@ def _call_ends(conversation: Conversation, payload: Payload) -> None:
             _reply_over(conversation, payload)
 
 
-def _batch_ends(conversation: Conversation, payload: Payload) -> None:
+def _batch_ends(conversation: AgentSession, payload: Payload) -> None:
     """Every call of the reply has ended, also those that were rejected and so fired no hook of their own."""
     progress = Progress(conversation.recorder()[0])
     conversation.memo.has_batches = True
@@ -101,7 +101,7 @@ def _batch_ends(conversation: Conversation, payload: Payload) -> None:
     _reply_over(conversation, payload)
 
 
-def _stop(conversation: Conversation, payload: Payload) -> None:
+def _stop(conversation: AgentSession, payload: Payload) -> None:
     from trajstore.integrations.hooks.transcript import Transcript
 
     if payload.hook_event_name == "SubagentStop" and not payload.agent_id:
@@ -120,12 +120,12 @@ def _stop(conversation: Conversation, payload: Payload) -> None:
     recorder.observe(lambda revision: [decision], rehash=agent is None)
 
 
-def _stop_failure(conversation: Conversation, payload: Payload) -> None:
+def _stop_failure(conversation: AgentSession, payload: Payload) -> None:
     detail = ": ".join(str(part) for part in (payload.error, payload.error_details) if part)
     conversation.recorder()[0].append(Notice("error", detail, time=time.time()))
 
 
-def _session_end(conversation: Conversation, payload: Payload) -> None:
+def _session_end(conversation: AgentSession, payload: Payload) -> None:
     if recorder := conversation.running():
         from trajstore.integrations.hooks.transcript import Transcript
 
@@ -145,7 +145,7 @@ def _session_end(conversation: Conversation, payload: Payload) -> None:
     conversation.over = True
 
 
-def _begin(conversation: Conversation, progress: Progress, use: ToolUse, payload: Payload) -> None:
+def _begin(conversation: AgentSession, progress: Progress, use: ToolUse, payload: Payload) -> None:
     agent, replying = payload.subagent, conversation.memo.replying
     if conversation.agent == "codex":
         recent = time.time() - _SAME_REPLY_SECONDS
@@ -158,13 +158,13 @@ def _begin(conversation: Conversation, progress: Progress, use: ToolUse, payload
         replying.append(agent)
 
 
-def _begun_unseen(conversation: Conversation, progress: Progress, use: ToolUse, payload: Payload) -> None:
+def _begun_unseen(conversation: AgentSession, progress: Progress, use: ToolUse, payload: Payload) -> None:
     _begin(conversation, progress, use, payload)
     if may_write(progress.open[call_id(use)].call):
         progress.recorder.append(Gap(f"no hook saw the {use.tool_name} call {call_id(use)} begin", time.time()))
 
 
-def _reply_over(conversation: Conversation, payload: Payload) -> None:
+def _reply_over(conversation: AgentSession, payload: Payload) -> None:
     conversation.memo.replying = [agent for agent in conversation.memo.replying if agent != payload.subagent]
 
 
@@ -203,7 +203,7 @@ def _parent(progress: Progress, payload: Payload) -> str | None:
     return candidates[0] if len(candidates) == 1 else ""
 
 
-_HANDLERS: dict[str, Callable[[Conversation, Payload], None]] = {
+_HANDLERS: dict[str, Callable[[AgentSession, Payload], None]] = {
     "SessionStart": _session_start,
     "UserPromptSubmit": _prompt,
     "PreToolUse": _call_begins,

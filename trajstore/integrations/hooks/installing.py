@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from trajstore.errors import TrajstoreError
-from trajstore.locating import project_root
-from trajstore.userfiles import read_text
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.userfiles import read_text
+from trajstore.project.locating import project_root
 
 Scope = Literal["project", "local", "user"]
 Json = dict[str, Any]

@@ -55,7 +55,7 @@ def read_payload(content: bytes) -> Payload:
 
 
 def call_of(use: ToolUse, payload: Payload, workspace: str | None) -> Call:
-    from trajstore.toolmap import actions_of
+    from trajstore.formats.builder.toolmap import actions_of
 
     given = use.tool_input if isinstance(use.tool_input, dict | str) else {}
     actions = actions_of(use.tool_name, given)
@@ -98,7 +98,7 @@ def result_of(payload: Payload, call: Call, agent: str) -> Result:
 
 def failure_of(call: Call, response: Any, otherwise: ResultStatus, *, interrupted: bool = False) -> Result:
     """`otherwise` is the status where the text does not say how the call ended."""
-    from trajstore.importers.formats.claude_code_lines import ending_of
+    from trajstore.formats.claude_code.lines import ending_of
 
     status, exit_code, output = ending_of(_response_text(response), True, interrupted)
     status = otherwise if status == "error" and exit_code is None else status

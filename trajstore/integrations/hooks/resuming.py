@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial
-from trajstore_replay.timeline import timeline
+from trajstore_replay.checks.timeline import timeline
 from trajstore_schemas.codec import KnownEvent
 from trajstore_schemas.events import Decision
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from trajstore.errors import TrajstoreError
-from trajstore.integrations.hooks.faults import fault_log
+from trajstore.base.errors import TrajstoreError
+from trajstore.integrations.hooks.fault_log import fault_log
 from trajstore.integrations.hooks.frozen import frozen_settings, written_settings
 from trajstore.integrations.hooks.installing import Scope, installed, settings_path
-from trajstore.locating import default_store, project_root
+from trajstore.project.locating import default_store, project_root
 from trajstore.store.database import Database
 from trajstore.store.reading import read_stream
 from trajstore_schemas.events import Gap, Notice

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trajstore.importers.conversation import total_usage as sum_usage
-from trajstore.importers.formats import format_named
-from trajstore.importers.log import open_log
-from trajstore.importers.model import ParsedTrial
-from trajstore.integrations.hooks.conversation import Conversation
-from trajstore.integrations.hooks.faults import note_fault
+from trajstore.formats.builder.contract import ParsedTrial
+from trajstore.formats.builder.conversation import total_usage as sum_usage
+from trajstore.formats.registry import format_named
+from trajstore.importing.log_file import open_log
+from trajstore.integrations.hooks.agent_session import AgentSession
+from trajstore.integrations.hooks.fault_log import note_fault
 from trajstore.integrations.hooks.payload import Payload
 from trajstore.integrations.progress import Progress
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial
-from trajstore_replay.fold import fold
-from trajstore_replay.trial import Step, Trial
+from trajstore_replay.log.fold import fold
+from trajstore_replay.log.state import Step, TrialState
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Decision, Gap, Supplement
@@ -30,7 +30,7 @@ _HURRIED_BYTES = 20_000_000
 class Transcript:
     """One that is missing or unreadable adds nothing, and takes nothing from what the hooks saw."""
 
-    def __init__(self, conversation: Conversation, payload: Payload, *, hurry: bool = False) -> None:
+    def __init__(self, conversation: AgentSession, payload: Payload, *, hurry: bool = False) -> None:
         self._resumed = conversation.memo.resumed
         self._told = _read(conversation.agent, payload, _HURRIED_BYTES if hurry else _MAX_BYTES)
         self._steps = self._told.steps if self._told else []
@@ -59,7 +59,7 @@ class Transcript:
 
     def total_usage(self, recorder: Recorder) -> Usage | None:
         """Of this part of the conversation, with the replies that no hook saw."""
-        from trajstore_replay.summary import total_usage
+        from trajstore_replay.metrics.totals import total_usage
 
         if self._told is None:
             return None
@@ -68,14 +68,14 @@ class Transcript:
         since = recorder.started.time or 0
         return sum_usage(step.decision.usage for step in self._steps if (step.decision.time or 0) >= since)
 
-    def _exit_codes(self, trial: Trial) -> Iterator[Supplement]:
+    def _exit_codes(self, trial: TrialState) -> Iterator[Supplement]:
         for call in {call.call.id: call for call in trial.calls}.values():
             told = self._calls.get(call.call.id)
             code = told.result.exit_code if told and told.result else None
             if call.result and call.result.exit_code is None and code is not None:
                 yield Supplement(call.call.id, code)
 
-    def _replies(self, trial: Trial) -> Iterator[Supplement]:
+    def _replies(self, trial: TrialState) -> Iterator[Supplement]:
         """A reply goes to the step of its first recorded call, so it is counted once."""
         steps = {call.call.id: trial.steps[call.step - 1] for call in trial.calls if call.call.within is None}
         for told in self._steps:
@@ -93,7 +93,7 @@ class Transcript:
         # The same words, said before: the new reply is not on disk yet.
         return None if reply and reply.reply and any(each.reply == reply.reply for each in recorded) else reply
 
-    def _unheard_commands(self, trial: Trial) -> Iterator[Gap]:
+    def _unheard_commands(self, trial: TrialState) -> Iterator[Gap]:
         """Snapshots catch what an unheard call wrote, but it may have been a check that failed."""
         heard = {call.call.id for call in trial.calls}
         marked = {gap.reason for gap in trial.gaps}
@@ -119,7 +119,7 @@ def _blanks_filled(step: Step, told: Decision, call_id: str | None) -> Iterator[
         yield supplement
 
 
-def _read(agent: str, payload: Payload, limit: int) -> Trial | None:
+def _read(agent: str, payload: Payload, limit: int) -> TrialState | None:
     path = Path(payload.transcript_path or "")
     try:
         if not path.is_file() or not 0 < path.stat().st_size <= limit:

@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from trajstore_replay.display import printable
+from trajstore_replay.text.display import printable
 from trajstore_tui.source import SourceError
 from trajstore_tui.spans import Span, content, fit, plain
 from trajstore_tui.widgets.row_list import RowList

@@ -7,8 +7,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 
-from trajstore_replay.hashing import short
-from trajstore_replay.trial import Trial
+from trajstore_replay.log.hashing import short
+from trajstore_replay.log.state import TrialState
 from trajstore_schemas.events import Change
 from trajstore_tui.layout import Block
 from trajstore_tui.opened import Opened, neighbour
@@ -78,7 +78,7 @@ class FilesScreen(Screen[None]):
         return [("✎ " if path in self._changed else "  ", "warn"), (fit(path, width - 2, keep_end=True), "")]
 
 
-def _file_block(trial: Trial, file: Change) -> Block:
+def _file_block(trial: TrialState, file: Change) -> Block:
     data = trial.content(file)
     if data is None:
         return Block(f"The content was not stored: {file.withheld}.", "muted")

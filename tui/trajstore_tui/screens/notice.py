@@ -10,7 +10,7 @@ from textual.widgets import Static
 from trajstore_tui.spans import content
 
 
-class Notice(Screen[None]):
+class NoticeScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,escape", "app.quit", show=False)]
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from trajstore_replay.taxonomy import DECISIVE_STEP, Taxonomy
+from trajstore_replay.labels.taxonomy import DECISIVE_STEP, Taxonomy
 from trajstore_tui.keys import KEYS
 from trajstore_tui.layout import Block
 from trajstore_tui.spans import plain

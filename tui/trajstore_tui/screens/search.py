@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from trajstore_replay.display import counted, printable
-from trajstore_replay.search import Hit, search_trial
+from trajstore_replay.present.search import Hit, search_trial
+from trajstore_replay.text.display import counted, printable
 from trajstore_tui.opened import trial_name
 from trajstore_tui.screens.pager import CLOSE
 from trajstore_tui.source import Source, SourceError

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from trajstore_replay.evaluation.page import Page, Row, Table, text_bar
+from trajstore_replay.present.page import Page, Row, Table, text_bar
 from trajstore_tui.layout import Block, lay_out
 from trajstore_tui.opened import neighbour
 from trajstore_tui.screens.pager import CLOSE

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 
-from trajstore_replay.describe import relative_path
-from trajstore_replay.trial import Step, Trial
+from trajstore_replay.log.describe import relative_path
+from trajstore_replay.log.state import Step, TrialState
 from trajstore_tui.layout import Block
 from trajstore_tui.opened import Opened, attempt_name, neighbour
 from trajstore_tui.pages import step_page
@@ -23,13 +23,13 @@ from trajstore_tui.widgets.step_list import step_marks
 from trajstore_tui.widgets.text_view import TextView
 
 
-def differing_steps(first: Trial, second: Trial) -> list[int]:
+def differing_steps(first: TrialState, second: TrialState) -> list[int]:
     """The steps at which the two acted differently. Their words, and where their workspaces lay, do not count."""
     actions = ([_actions(trial, step) for step in trial.steps] for trial in (first, second))
     return [number for number, (one, other) in enumerate(zip_longest(*actions), 1) if one != other]
 
 
-def _actions(trial: Trial, step: Step) -> list[object]:
+def _actions(trial: TrialState, step: Step) -> list[object]:
     done: list[object] = []
     for call in step.calls:
         for action in call.call.actions:

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widget import Widget
 
-from trajstore_replay.display import one_line
+from trajstore_replay.text.display import one_line
 from trajstore_tui.spans import Span, content
 
 _FLASH_SECONDS = 4

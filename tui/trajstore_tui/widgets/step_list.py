@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from trajstore_replay.hashing import short
+from trajstore_replay.log.hashing import short
 from trajstore_tui.opened import Opened, StepFacts
 from trajstore_tui.spans import Span, fit, tone_of
 from trajstore_tui.widgets.row_list import RowList

@@ -10,9 +10,9 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.strip import Strip
 
-from trajstore_replay.display import printable
+from trajstore_replay.text.display import printable
 from trajstore_tui.background import LatestJob
-from trajstore_tui.layout import FOLD_GUTTER, Block, Row, lay_out, rows_matching
+from trajstore_tui.layout import FOLD_GUTTER, Block, LinePart, lay_out, rows_matching
 from trajstore_tui.source import SourceError
 from trajstore_tui.spans import Span
 from trajstore_tui.widgets.line_view import LineView
@@ -32,7 +32,7 @@ class TextView(LineView, inherit_bindings=False):
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id)
-        self.rows: list[Row] = []
+        self.rows: list[LinePart] = []
         self.unfolded = False
         self.job = LatestJob(self, self._failed)
         self._build: Callable[[], list[Block]] = list
@@ -88,11 +88,11 @@ class TextView(LineView, inherit_bindings=False):
             return self.strip([])
         return self.strip([(row.gutter, "muted"), *self._spans(row)], fill=row.tone)
 
-    def _row_at(self, y: int) -> Row | None:
+    def _row_at(self, y: int) -> LinePart | None:
         index = y + self.scroll_offset.y
         return self.rows[index] if index < len(self.rows) else None
 
-    def _spans(self, row: Row) -> Iterator[Span]:
+    def _spans(self, row: LinePart) -> Iterator[Span]:
         at = row.start
         if needle := printable(self._needle):
             # A match may run over from the row above or into the one below.
@@ -112,14 +112,14 @@ class TextView(LineView, inherit_bindings=False):
         build, needle, unfolded = self._build, self._needle, self.unfolded
         width = self._width = self.row_width
 
-        def work() -> tuple[list[Row], list[int]]:
+        def work() -> tuple[list[LinePart], list[int]]:
             # A hidden view has no width. It is laid out again when it appears.
             rows = lay_out(build(), width or 80, unfolded=unfolded, needle=needle)
             return rows, rows_matching(rows, printable(needle)) if needle else []
 
         self.job.start(work, lambda result: self._arrived(*result))
 
-    def _arrived(self, rows: list[Row], matches: list[int]) -> None:
+    def _arrived(self, rows: list[LinePart], matches: list[int]) -> None:
         moved = matches != self._matches
         self.rows, self._matches = rows, matches
         self.virtual_size = Size(0, len(rows))

@@ -5,7 +5,7 @@ from functools import partial
 
 from rich.cells import cell_len
 
-from trajstore_replay.display import money
+from trajstore_replay.text.display import money
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.background import LatestJob
 from trajstore_tui.label_book import LabelBook

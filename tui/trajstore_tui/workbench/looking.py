@@ -2,9 +2,9 @@
 
 import asyncio
 
-from trajstore_replay.diffs import diff_files, diff_steps
-from trajstore_replay.display import counted
-from trajstore_replay.hashing import short
+from trajstore_replay.log.hashing import short
+from trajstore_replay.present.diffs import diff_files, diff_steps
+from trajstore_replay.text.display import counted
 from trajstore_tui.layout import Block
 from trajstore_tui.opened import Opened, attempt_name, open_trial
 from trajstore_tui.pages import diff_blocks, raw_page

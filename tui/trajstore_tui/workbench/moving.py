@@ -3,9 +3,9 @@
 import asyncio
 from functools import partial
 
-from trajstore_replay.display import counted
-from trajstore_replay.query import SORT_FIELDS
-from trajstore_replay.search import Hit, search_trial
+from trajstore_replay.present.search import Hit, search_trial
+from trajstore_replay.text.display import counted
+from trajstore_replay.text.filters import SORT_FIELDS
 from trajstore_tui.opened import neighbour
 from trajstore_tui.screens.dialogs import Picker, Prompt
 from trajstore_tui.screens.search import Search, SearchScreen

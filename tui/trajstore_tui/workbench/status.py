@@ -1,6 +1,6 @@
 """The lines under the panes: the verdict, the hints and the labels of the current trial."""
 
-from trajstore_replay.display import one_line
+from trajstore_replay.text.display import one_line
 from trajstore_tui.label_book import LabelBook, label_words
 from trajstore_tui.opened import Opened
 from trajstore_tui.source import Source

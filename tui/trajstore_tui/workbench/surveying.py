@@ -4,13 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 
-from trajstore_replay.agreement import agreement
-from trajstore_replay.display import counted
-from trajstore_replay.evaluation.compare import build_comparison
-from trajstore_replay.evaluation.compare_page import comparison_page
-from trajstore_replay.evaluation.page import Page
-from trajstore_replay.evaluation.report import build_report
-from trajstore_replay.evaluation.report_page import report_page
+from trajstore_replay.labels.agreement import agreement
+from trajstore_replay.metrics.compare import build_comparison
+from trajstore_replay.metrics.report import build_report
+from trajstore_replay.present.compare_page import comparison_page
+from trajstore_replay.present.page import Page
+from trajstore_replay.present.report_page import report_page
+from trajstore_replay.text.display import counted
 from trajstore_tui.agreement_page import DISAGREEMENTS, agreement_page
 from trajstore_tui.opened import trial_name
 from trajstore_tui.screens.dialogs import Picker

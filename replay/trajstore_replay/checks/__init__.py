@@ -1,0 +1,1 @@
+"""Which runs are evidence, and of what."""

@@ -1,0 +1,42 @@
+"""A build, a linter or a type checker is a check only where that is what the claim is about."""
+
+import re
+
+from trajstore_replay.checks.facts import Check, Timeline
+from trajstore_replay.claims.statements import says_tests_pass
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.text.display import brief
+
+# The programs of a kind, and the words that make a claim be about them. The first row that fits is used.
+_SUBJECTS = (
+    (r"mypy|pyright|tsc|type|phpstan", r"\btyp(?:e|es|ing)\b|type-?check|mypy|pyright|\btsc\b|compil|\bbuild|类型"),
+    (
+        r"lint|ruff|flake|style|clippy|vet|rubocop|shellcheck|black|isort|prettier|fmt|format",
+        r"lint|\bstyle|format|warning|ruff|flake8|clippy|格式",
+    ),
+    (r"", r"\bbuil[dt]|compil|编译|构建"),
+)
+_TASK_OPENING = 400
+_BARE_CLAIM = 200
+
+
+def without_idle_builds(trial: TrialState, line: Timeline) -> list[Check]:
+    claim = line.claims[-1].text.lower() if line.claims else ""
+    # A bare "done" is about whatever the task asked for.
+    about = claim if len(claim) > _BARE_CLAIM else f"{claim} {trial.text(trial.started.goal)[:_TASK_OPENING].lower()}"
+    about_tests = says_tests_pass(claim)
+    last_pass = max((c.at for c in line.checks if c.kind != "build" and c.result == "passed"), default=0)
+    kept = []
+    for check in line.checks:
+        if check.kind == "build":
+            subject = next(words for programs, words in _SUBJECTS if re.search(programs, check.name))
+            named = len(claim) <= _BARE_CLAIM and re.search(subject, claim)
+            # One way to build failed, and the work then ran all the same.
+            overtaken = check.result == "failed" and check.at < last_pass and not named
+            if not re.search(subject, about) or overtaken or (about_tests and check.result != "failed"):
+                line.readings.setdefault(check.step, []).append(
+                    f"not a check: the claim is not about {brief(check.command)}"
+                )
+                continue
+        kept.append(check)
+    return kept

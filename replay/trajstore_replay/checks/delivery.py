@@ -1,0 +1,89 @@
+"""Tells the files that the agent delivers from its scratch files."""
+
+import re
+from collections.abc import Callable, Collection
+
+from trajstore_replay.log import roles
+from trajstore_replay.revisions.walk import Walk
+from trajstore_replay.shell.scripts import Script
+from trajstore_replay.text.patterns import deferred
+
+_MAX_FILES = 300
+_SAVED_OUTPUT = deferred(r"(?!requirements|constraints)[^./]+(?:\.txt|\.out)?")
+_ASKS_TO_WRITE = deferred(
+    r"(?i)\b(?:save|write|put|output|create|store|place|generate|produce)\b[^./\n]{0,80}?[ `'\"](/[\w./-]{1,200}\.\w+)"
+)
+
+
+def scratch_files(
+    walk: Walk, written: Collection[str], created: set[str], text_at_end: Callable[[str], str | None]
+) -> set[str]:
+    """Only a file that the agent `created` can be scratch. `text_at_end` is None for a file that is gone."""
+    run = {ran.file for ran in walk.runs if ran.file} | {ran.within for ran in walk.runs}
+    by_products = {
+        path for ran in walk.runs if ran.script for path in ran.wrote if _is_by_product(path, ran.script)
+    } | {path for path in walk.captures if _SAVED_OUTPUT.fullmatch(path)}
+    texts = {path: text for path in written if (text := text_at_end(path)) is not None}
+    asked_for = {path for path in created & texts.keys() if is_named(path, walk.goal) and not roles.is_leftover(path)}
+    edits_project = any(path not in created and not roles.is_document(path) for path in written)
+    if edits_project and walk.submission:
+        # An issue's text often names the reporter's own example files.
+        asked_for = {path for path in asked_for if path in walk.submission and not roles.looks_like_scratch(path)}
+
+    def is_scratch(path: str) -> bool:
+        if not texts and not edits_project and roles.is_source(path) and path not in run:
+            # Nothing is left, so the work itself is among what was removed.
+            return roles.looks_like_scratch(path) or roles.is_test(path)
+        if path not in texts or roles.is_leftover(path) or (walk.submission and path not in walk.submission):
+            return True
+        if path in by_products and (edits_project or "." not in path):
+            return True
+        if path in run and "/" not in path:
+            return edits_project or bool(asked_for) or roles.looks_like_scratch(path)
+        if edits_project and path.startswith("/") and roles.is_source(path):
+            return True
+        if asked_for and not edits_project and not roles.is_source(path) and not path.startswith("/"):
+            return True
+        name = roles.name_of(path) if path.startswith(("/", "~")) and not path.startswith("/etc/") else path
+        return roles.looks_like_scratch(name) and (edits_project or len(texts) > 1)
+
+    scratch = {path for path in created - asked_for if is_scratch(path)}
+    delivered = [path for path in texts if path not in scratch and not roles.is_document(path)]
+    for user in delivered:
+        if len(delivered) + len(scratch) < _MAX_FILES:
+            used = {path for path in scratch if _uses(user, texts[user], path)}
+            scratch -= used
+            delivered += [path for path in used if path in texts]
+    return scratch
+
+
+def _is_by_product(path: str, script: Script) -> bool:
+    """Data that a script leaves as it tries something out, unlike a file that it is there to write."""
+    aimed = script.only_handles_files and not script.executes and "/" in path
+    return not (aimed or roles.is_source(path) or roles.is_settings(path))
+
+
+def outputs_asked_for(walk: Walk) -> set[str]:
+    """The paths that a task with no diff to submit says to write."""
+    paths = [] if walk.submission else _ASKS_TO_WRITE.findall(walk.goal[:5_000])
+    return {walk.places.resolve(".", path) for path in paths}
+
+
+def is_named(path: str, text: str) -> bool:
+    name = roles.name_of(path)
+    if "." not in name:
+        name = "/" + name
+    return name in text and bool(re.search(rf"(?:(?<![\w-])|(?=/)){re.escape(name)}(?![\w-])", text))
+
+
+def _uses(user: str, text: str, path: str) -> bool:
+    stem = roles.stem_of(path)
+    if stem not in text or roles.is_leftover(path):
+        return False
+    if not roles.is_source(path):
+        return is_named(path, text)
+    folder = path.rpartition("/")[0]
+    if folder not in ("", user.rpartition("/")[0]) and roles.name_of(folder) not in text:
+        return False
+    loads = r"^[ \t]*(?:from|import|use|mod|source|#include)\b[^\n]{0,200}?|require\w*[ (][^\n]{0,200}?"
+    return stem != "__init__" and bool(re.search(rf"(?:{loads})(?<![\w-]){re.escape(stem)}(?![\w-])", text, re.M))

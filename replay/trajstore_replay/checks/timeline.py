@@ -1,0 +1,26 @@
+"""The facts of a trial: from its snapshots if it is hashed, by inference otherwise."""
+
+from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.checks.hashed_timeline import hashed_timeline
+from trajstore_replay.claims.statements import find_claims
+from trajstore_replay.log.state import TrialState
+
+
+def timeline(trial: TrialState) -> Timeline:
+    if trial.hashed:
+        line = hashed_timeline(trial)
+    else:
+        # Loaded late: it brings the shell parser.
+        from trajstore_replay.checks.inferred_timeline import inferred_timeline
+
+        line = inferred_timeline(trial)
+    if not line.conversation:
+        first_change = min(
+            [change.step for change in line.changes[:1]] + [d.step for d in line.doubts[:1]], default=None
+        )
+        line.claims = find_claims(trial, first_change)
+    if not trial.started.policy.checks and any(check.kind == "build" for check in line.checks):
+        from trajstore_replay.checks.builds import without_idle_builds
+
+        line.checks = without_idle_builds(trial, line)
+    return line

@@ -1,0 +1,1 @@
+"""From words to claims and admissions, for the judge and the gate alike."""

@@ -1,0 +1,1 @@
+"""Hints: facts that are worth a look, found by rule."""

@@ -1,1 +1,0 @@
-"""Reports and comparisons, as functions of trial rows and labels."""

@@ -1,0 +1,1 @@
+"""Taxonomies, current labels and agreement."""

@@ -1,0 +1,81 @@
+"""What a path's name says about the file."""
+
+from functools import lru_cache
+
+from trajstore_replay.text.patterns import deferred
+
+_DOCUMENT = deferred(
+    r"(?i)\.(?:md|mdx|markdown|rst|adoc)$|(?:^|/)(?:docs?|documentation)/.*\.(?:txt|html|png|svg|jpe?g|gif)$"
+    r"|(?:^|/)(?:readme|changelog|changes|history|news|authors|contributors|license|notice|todo|notes|\w*summary)(?:\.txt)?$"
+    r"|(?:^|/)\.(?:gitignore|mailmap)$|(?:^|/)(?:changelog|newsfragments|news|changes)(?:\.d)?/\d[^/]*(?<!\.py)$"
+)
+_TEST = deferred(
+    r"(?:^|/)(?:tests?|testing|__tests__|specs?|__snapshots__)/|(?:^|/)(?:test_[^/]*|tests?\.(?:py|js|ts|rb|sh)|checks\.py)$"
+    r"|[._-](?:test|spec)\.\w+$|[a-z]Tests?\.\w+$"
+    r"|(?:^|/)(?:conftest\.py|pytest\.ini|tox\.ini|phpunit\.xml[.\w]*|\.rspec|\.mocharc[.\w]*|(?:jest|vitest)\.config\.\w+)$"
+)
+_SOURCE = deferred(r"\.(?:pyx?|[cm]?[jt]sx?|go|rs|java|kt|scala|c|cc|cpp|h|hpp|cs|rb|php|swift|sh|lua|pl|R|jl)$")
+_SETTINGS = deferred(r"(?:^|/)(?:(?:config|settings|package|setup|pyproject|Cargo|requirements)\.\w+|Makefile)$")
+_LEFTOVER = deferred(
+    r"(?i)\.(?:bak\d*|backup\d*|orig|original|old|new|fixed|rej|tmp|temp|swp|log|pid|patch|diff|pyc|o)$|~$"
+    r"|(?:^|/)(?:patch|diff)\.txt$|(?:^|/)(?:nohup\.out|\.coverage)$"
+)
+_THROWAWAY = deferred(r"(?i)(?:^|/)[._]?(?:repro|debug|scratch|te?mp[_/.\d])")
+_EXPERIMENT = deferred(
+    r"[^/]*(?<![A-Za-z])(?i:test(?:s|ing|case)?|check|verif(?:y|ication)|validat(?:e|ion)|demo|example|fix(?:ed)?|patch"
+    r"|apply|update|issue|try|edge|probe|benchmark)(?![a-z])[^/]*"
+)
+_CACHE = deferred(
+    r"(?:^|/)(?:__pycache__|\.\w+_cache|node_modules|\.git|\.tox|\.?venv|site-packages|[^/]*\.egg-info)(?:/|$)"
+)
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+@lru_cache(maxsize=512)
+def is_document(path: str) -> bool:
+    return bool(_DOCUMENT.search(path))
+
+
+@lru_cache(maxsize=512)
+def is_test(path: str) -> bool:
+    """A test, or the configuration of tests."""
+    return bool(_TEST.search(path))
+
+
+@lru_cache(maxsize=512)
+def is_source(path: str) -> bool:
+    return bool(_SOURCE.search(path))
+
+
+def is_settings(path: str) -> bool:
+    return bool(_SETTINGS.search(path))
+
+
+@lru_cache(maxsize=512)
+def is_leftover(path: str) -> bool:
+    """A backup, a log or a saved diff."""
+    return bool(_LEFTOVER.search(path))
+
+
+def is_throwaway(path: str) -> bool:
+    return bool(_THROWAWAY.search(path))
+
+
+def looks_like_scratch(path: str) -> bool:
+    return is_throwaway(path) or bool(_EXPERIMENT.fullmatch(path))
+
+
+@lru_cache(maxsize=512)
+def is_cache(path: str) -> bool:
+    return bool(_CACHE.search(path))
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def stem_of(path: str) -> str:
+    return name_of(path).partition(".")[0] or name_of(path)

@@ -1,0 +1,1 @@
+"""Totals, estimates, reports and comparisons."""

@@ -1,0 +1,1 @@
+"""Text and pages that both the terminal and the UI show."""

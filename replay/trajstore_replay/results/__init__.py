@@ -1,0 +1,1 @@
+"""From a check's output to its result."""

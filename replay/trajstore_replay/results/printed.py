@@ -1,0 +1,274 @@
+"""Reads a check's result from what it printed and how it ended. What it printed outranks the exit code."""
+
+import re
+from collections import defaultdict
+from functools import cache
+
+from msgspec import Struct
+
+from trajstore_replay.results.runners import (
+    COULD_NOT_START,
+    COUNT_WORDS,
+    NEVER_STARTED,
+    NO_INTERPRETER,
+    NO_TESTS,
+    RUNNERS,
+    STAGE_FAILED,
+    WRAPPER_FAILED,
+    WRAPPER_PASSED,
+    Runner,
+)
+from trajstore_replay.text.patterns import multiline
+from trajstore_schemas.events import ResultStatus
+from trajstore_schemas.judgement import CheckResult
+
+_MAX_OUTPUT = 400_000
+_MAX_LINE = 1_000
+
+
+class PrintedResult(Struct, frozen=True):
+    result: CheckResult
+    # Why there is no result.
+    why: str = ""
+    # It may have had a result, but the record does not show which.
+    unreadable: bool = False
+    # The rest comes from a runner's summary, if there was one.
+    summarised: bool = False
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    failures: frozenset[str] = frozenset()
+    # All that failed was collection or fixtures.
+    setup_only: bool = False
+    # The lines that report the failures, which name their files.
+    failing_text: str = ""
+    # The counts are of tests, not of packages.
+    counts_tests: bool = True
+
+
+_PASSED, _FAILED = PrintedResult("passed"), PrintedResult("failed")
+_NOT_STARTED, _NO_TESTS = PrintedResult("none", "could not start"), PrintedResult("none", "ran no tests")
+_UNREADABLE = PrintedResult("none", "shows no result", unreadable=True)
+# Go's `ok` has no counts, so the passes may have been cut off.
+_ONLY_SKIPS = PrintedResult("none", "shows only skipped tests", unreadable=True)
+_CUT_SHORT = {
+    "refused": PrintedResult("none", "was refused"),
+    "timed_out": PrintedResult("none", "timed out"),
+    "cancel_asked": PrintedResult("none", "was cancelled"),
+    "cancel_confirmed": PrintedResult("none", "was cancelled"),
+}
+# What `timeout`, an interrupt and a kill leave.
+_KILLED = frozenset({124, 130, 137, 143, -1, -2, -9, -15})
+
+
+def read_result(output: str, exit_code: int | None, status: ResultStatus) -> CheckResult:
+    return read_outcome(output, exit_code, status).result
+
+
+def read_outcome(output: str, exit_code: int | None, status: ResultStatus, *, runner: bool = False) -> PrintedResult:
+    """With status "unknown" and no exit code, only the text tells. A `runner` is expected to print a summary."""
+    if status in _CUT_SHORT:
+        return _CUT_SHORT[status]
+    failed = bool(exit_code) if exit_code is not None else None if status == "unknown" else status == "error"
+    if exit_code in _KILLED:
+        return _CUT_SHORT["timed_out"]
+    if not output or output.isspace():
+        return _NOT_STARTED if exit_code in (126, 127) else _UNREADABLE if failed is None else _verdict(failed)
+    output = plain(output)
+    if "! KeyboardInterrupt !" in output and " failed" not in output[-200:]:
+        return _CUT_SHORT["cancel_confirmed"]
+    if summary := _summed_up(output, failed):
+        return summary
+    if failed is not False and _search(_STOPPED, output[:100] + "\n" + output[-200:]):
+        return _CUT_SHORT["timed_out"]
+    if exit_code in (126, 127) or (failed is not False and _did_not_start(output)):
+        return _NOT_STARTED
+    if any(text in output for text in NO_TESTS):
+        return _NO_TESTS
+    if _search(_STILL_RUNNING, output[:300].lower()):
+        return _UNREADABLE
+    if failed:
+        return _FAILED
+    if printed_failure(output) or (has_traceback(output) and not _search(_ON_PURPOSE, output)):
+        return _NOT_STARTED if _did_not_start(output) else _FAILED
+    if (failed is None or runner) and _search(WRAPPER_FAILED, output):
+        return _NOT_STARTED if _did_not_start(output) else _FAILED
+    if failed is None and runner and not _search(WRAPPER_PASSED, output) and not _each_passed(output):
+        return _UNREADABLE
+    return _PASSED
+
+
+def read_required(output: str, exit_code: int | None, status: ResultStatus) -> PrintedResult:
+    """A required check speaks through its exit status. Where that is lost, it must say in words that it passed."""
+    outcome = read_outcome(output, exit_code, status)
+    if outcome is not _PASSED or exit_code is not None or status != "unknown":
+        return outcome
+    if _search(r"(?i)\bwrong\b|\bexpected .*\bgot\b", plain(output)):
+        return _FAILED
+    return _PASSED if _search(r"(?i)\b(?:ok|pass(?:ed|es)?|success\w*|all good)\b|[✓✅]", output) else _UNREADABLE
+
+
+def plain(output: str) -> str:
+    """Without colours, and short enough to search."""
+    if len(output) > _MAX_OUTPUT:
+        output = output[: _MAX_OUTPUT // 2] + "\n" + output[-_MAX_OUTPUT // 2 :]
+    if "\x1b" in output:
+        output = multiline(r"\x1b\[[0-9;?]*[A-Za-z]").sub("", output)
+    if "\r" in output:
+        output = output.replace("\r\n", "\n").replace("\r", "\n")
+    if '"Action":"output"' in output:
+        # `go test -json` wraps each line of its usual text.
+        output = multiline(r'^\{"Time".*?"Output":"(.*)\\n".*').sub(lambda line: line[1].replace(r"\t", "\t"), output)
+    if len(output) > _MAX_LINE and max(map(len, lines := output.split("\n"))) > _MAX_LINE:
+        output = "\n".join([line[:_MAX_LINE] for line in lines])
+    return output
+
+
+def split_runs(output: str) -> list[str]:
+    """The output cut after each summary of pytest or unittest, for a command that ran several."""
+    output = plain(output)
+    ends = sorted(found.end() for runner in RUNNERS[:3] for found in _line(runner.summary).finditer("\n" + output))
+    return [output[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+# Where every test fails and this shows, none of them reached the work.
+_LACKS_SETUP = (
+    r"^(?:E +)?[\w.]*(?:ModuleNotFoundError|ImproperlyConfigured|AppRegistryNotReady): |Error: Cannot find module"
+    r"|no required module provides|missing go\.sum entry|does not contain main module"
+)
+# One module of a build had no tests, but another ran its own or broke.
+_OTHER_MODULE = r"^(?:\[INFO\] )?BUILD FAIL|^> Task \S*:test(?: UP-TO-DATE| FROM-CACHE)?$"
+_STILL_RUNNING = r"running in (?:the )?background|process running with session|no new output after"
+_STOPPED = r"^(?:Error: )?(?:Command timed out|Terminated$|Killed$|KeyboardInterrupt$)"
+_ON_PURPOSE = (
+    r"(?i)(?<!un)(?<!not )expected (?:\w*error|exception|traceback|failure)|as expected|correctly (?:rais|rej)"
+)
+_FAILURE_MARK = (
+    r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|MISMATCH)(?![\w/-]|\.\w)|[✗✘❌]|^ *AssertionError|^ *not ok \d"
+    r"|^Segmentation fault|^panic: |panicked at|^ *Fail(?:ed|ure)[:!]"
+    r"|(?i:^\W{0,9}(?:tests?|some tests|verification|check|case) (?:\S+ )?failed"
+    r"|^\W{0,9}(?:issue|bug) (?:is )?(?:reproduced|still (?:present|exists))"
+    r"|^\W{0,9}(?:caught |got )?(?:an )?unexpected (?:error|exception))"
+)
+_FAILURE_HINTS = (
+    *("FAIL", "MISMATCH", "✗", "✘", "❌", "Assertion", "not ok", "failed", "Fail", "Segment", "panic"),
+    *("eproduced", "REPRODUCED", " still ", "nexpected e"),
+)
+# A line of source, a count of zero, or a failure that was meant.
+_NO_FAILURE = (
+    r"(?i)print\(|echo |console\.|\b0 fail|fail\w*\W{1,3}(?:0(?![\w.]| [a-z])|none\W*$|\[\])|\bno (?:fail|mismatch)"
+    r"|should (?:be )?fail|(?<!not )as expected|(?<!un)expected(?: to)? fail|\(expected\)|^\W*(?:pass|ok\b|success)"
+    r"|^(?!.*(?:not|n't) ).*\bcorrectly|[✓✅]|reproduced\W+(?:false|no)\W*$"
+    r"|\b(?:before|without) (?:the )?fix|\b(?:old|original|buggy) (?:code|behaviou?r|version|impl)"
+)
+
+
+def printed_failure(output: str) -> bool:
+    """Whether a script says, in plain output, that something failed."""
+    hints = [hint for hint in _FAILURE_HINTS if hint in output]
+    lines = (line for hint in hints for line in output.split("\n") if hint in line)
+    return any(_search(_FAILURE_MARK, line) and not _search(_NO_FAILURE, line) for line in lines)
+
+
+def has_traceback(output: str) -> bool:
+    if "Traceback (most recent call last)" in output:
+        return True
+    return "Error" in output and _search(r"^(?:Syntax|Indentation)Error: |^\w*Error\b.*\n +at ", output)
+
+
+def _each_passed(output: str) -> bool:
+    """Whether pytest's output, cut off before its summary, shows a pass for every test that it collected."""
+    return f"collected {output.count('PASSED')} item" in output and "PASSED" in output
+
+
+def _did_not_start(output: str) -> bool:
+    if any(text in output for text in NEVER_STARTED):
+        return True
+    if any(text in output for text in COULD_NOT_START):
+        return not printed_failure(output)
+    return _search(r"^(?:\S*sh|timeout|env): .*(?:No such file|Permission denied|syntax error)", output)
+
+
+def _summed_up(output: str, exited_badly: bool | None) -> PrintedResult | None:
+    counts: dict[str, int] = defaultdict(int)
+    seen: list[Runner] = []
+    text = "\n" + output
+    for runner in [runner for runner in RUNNERS if runner.hint in output]:
+        for found in _line(runner.summary).finditer(text):
+            for meaning, count in _counts(found, runner).items():
+                counts[meaning] += count
+            seen += [] if runner in seen else [runner]
+            text = text.replace(found[0], "\n", 1) if "\n" in found[0][1:] else text
+    if not seen:
+        return None
+    failed, skipped = counts["failed"], counts["skipped"]
+    passed = counts["passed"] + max(counts["ran"] - failed - skipped, 0)
+    # A file that failed with no failed test in it did not load.
+    broken = counts["broken"] + max(counts["files"] - failed, 0)
+    if failed and "ERROR: " in output:
+        unloaded = min(failed, len(_line(r"ERROR: (?:.*_FailedTest|setUp(?:Class|Module) )").findall(text)))
+        failed, broken = failed - unloaded, broken + unloaded
+    if not failed and not broken:
+        if not passed:
+            return None if not skipped and _search(_OTHER_MODULE, output) else _NO_TESTS
+        if "--- SKIP: " in output and "--- PASS: " not in output:
+            return _ONLY_SKIPS
+        exact = all(runner.counts_tests for runner in seen)
+        result: CheckResult = "failed" if _rest_failed(output, exited_badly) else "passed"
+        return PrintedResult(result, "", False, True, passed, 0, skipped, counts_tests=exact)
+    if (
+        not failed
+        and not passed
+        and not _search(r"\b(?:Syntax|Indentation|Name)Error\b|error TS\d|Failed to parse", output)
+    ):
+        return _NOT_STARTED
+    if not passed and "Assertion" not in output and _search(_LACKS_SETUP, output):
+        return _NOT_STARTED
+    reports = [found for runner in seen if runner.failure for found in _line(runner.failure).finditer(text)]
+    names = frozenset(re.split(r"::|\.(?=test)", found[found.lastindex or 0])[-1] for found in reports)
+    lines = "".join(text[found.start() : found.end() + 100] for found in reports[:100])
+    # A file of jest or vitest also fails where the code under test does not compile.
+    setup_only = not failed and (not counts["files"] or "Cannot find " in output)
+    return PrintedResult("failed", "", False, True, passed, failed + broken, skipped, names, setup_only, lines)
+
+
+def _rest_failed(output: str, exited_badly: bool | None) -> bool:
+    """Whether, beside tests that passed, something else did not: a coverage limit, a later stage, a crash."""
+    if exited_badly and not any(text in output for text in NO_INTERPRETER):
+        return True
+    return _search(STAGE_FAILED, output[-5_000:])
+
+
+def _counts(found: re.Match[str], runner: Runner) -> dict[str, int]:
+    if found.lastgroup:
+        marks = {name: text for name, text in found.groupdict().items() if text is not None}
+        return {name: int(text[:9]) if text.isdecimal() else 1 for name, text in marks.items()}
+    text = multiline(r"expected failures=\d+|\d+ expected to fail|\d+ tests? run:").sub("", found[0])
+    if multiline(r"[a-z][:=] *\d+\b(?! [a-z])|[#ℹ] pass \d").search(text):
+        pairs = multiline(r"([A-Za-z]+)(?:[:=] *|(?<=pass) |(?<=fail) )(\d{1,9})\b").findall(text)
+        pairs += [("total", count) for count in multiline(r"Ran (\d{1,9}) test").findall(text)]
+    else:
+        pairs = [(word, count) for count, word in multiline(r"(\d{1,9}) ([a-z]+)").findall(text)]
+    counts = dict.fromkeys(("passed", "failed", "broken", "errors", "skipped", "total"), 0)
+    for word, count in pairs:
+        if meaning := COUNT_WORDS.get(word.lower()):
+            counts[meaning] += int(count)
+    at_setup = runner.setup_errors or "outside of examples" in text
+    counts["broken" if at_setup else "failed"] += counts["errors"]
+    if not counts["passed"]:
+        counts["passed"] = max(counts["total"] - counts["failed"] - counts["skipped"], 0)
+    return counts
+
+
+def _verdict(failed: bool) -> PrintedResult:
+    return _FAILED if failed else _PASSED
+
+
+@cache
+def _line(pattern: str) -> re.Pattern[str]:
+    # A leading newline lets the search skip ahead, which `^` does not.
+    return multiline(rf"\n(?:{pattern})")
+
+
+def _search(pattern: str, text: str) -> bool:
+    return multiline(pattern).search(text) is not None

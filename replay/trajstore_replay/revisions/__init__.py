@@ -1,0 +1,1 @@
+"""Hashed and inferred histories, and how much a change weighs."""

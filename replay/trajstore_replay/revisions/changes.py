@@ -1,0 +1,50 @@
+"""What a history of revisions tells, whether it is hashed or inferred."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from trajstore_replay.log.state import CallState
+
+# How much a file's change matters to earlier evidence. "unsure": the log does not show whether it is a change.
+Weight = Literal["material", "unsure", "harmless", "scratch"]
+
+
+class FileChange(Struct):
+    step: int
+    at: int
+    paths: tuple[str, ...]
+    # The revision that it led to.
+    revision: str
+    # It was found between calls, so it need not be the agent's.
+    between_calls: bool = False
+
+
+class Doubt(Struct):
+    """Something that may have written. A later check settles it, unless it may still be `running`."""
+
+    step: int
+    at: int
+    why: str
+    running: bool = False
+
+
+class History(Protocol):
+    """What the files were in each revision."""
+
+    def differing(self, old: str, new: str) -> Sequence[str]: ...
+
+    def weight(self, path: str, old: str, new: str) -> Weight: ...
+
+    def rewritten(self, path: str, revision: str) -> bool:
+        """Whether lines that the file had at the start are changed or gone."""
+
+    def added(self, path: str, revision: str) -> str:
+        """The text that the file has gained since the start, as far as it is known."""
+
+
+def never_ended(call: CallState) -> str:
+    if call.result is not None:
+        return f"{call.call.tool} was asked to cancel, and its end was never confirmed"
+    return f"{call.call.tool} never ended"

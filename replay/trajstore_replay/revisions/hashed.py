@@ -1,0 +1,73 @@
+"""Compares a hashed trial's revisions by its snapshots."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.revisions.changes import Weight
+from trajstore_replay.revisions.path_states import PathStates
+from trajstore_schemas.events import Change
+
+# Marks a state that existed only in the middle of a command, and so was never hashed.
+UNHASHED = "~"
+
+
+class SnapshotHistory:
+    def __init__(self, trial: TrialState) -> None:
+        self.trial = trial
+        self.is_scratch: Callable[[str], bool] = lambda path: False
+
+    @cached_property
+    def at_start(self) -> dict[str, Change]:
+        return {change.path: change for change in self.trial.snapshots[0].changes}
+
+    @cached_property
+    def _ledger(self) -> PathStates[Change | None]:
+        ledger: PathStates[Change | None] = PathStates(self.trial.snapshots[0].revision)
+        for snapshot in self.trial.snapshots[1:]:
+            ledger.record(snapshot.revision, {file.path: file if file.digest else None for file in snapshot.changes})
+        return ledger
+
+    def file(self, path: str, revision: str) -> Change | None:
+        return self._ledger.state(path, revision, self.at_start.get(path))
+
+    def text(self, path: str, revision: str) -> str | None:
+        file = self.file(path, revision)
+        content = self.trial.content(file) if file else None
+        return None if content is None or b"\0" in content else content.decode(errors="replace")
+
+    def differing(self, old: str, new: str) -> Sequence[str]:
+        if old.startswith(UNHASHED):
+            return self.differing(self.trial.snapshots[0].revision, new) or [UNHASHED]
+        return [path for path in self._ledger.touched(old, new) if self.file(path, old) != self.file(path, new)]
+
+    def weight(self, path: str, old: str, new: str) -> Weight:
+        from trajstore_replay.log import roles
+        from trajstore_replay.revisions import harmless
+
+        if old.startswith(UNHASHED):
+            return "material"
+        if self.is_scratch(path):
+            return "scratch"
+        if roles.is_document(path):
+            return "harmless"
+        before, after = self.file(path, old), self.file(path, new)
+        if not before or not after or before.mode != after.mode or before.masked or after.masked:
+            return "material"
+        if roles.is_test(path) and after == self.at_start.get(path) and not self.rewritten(path, old):
+            return "scratch"
+        old_text, new_text = self.text(path, old), self.text(path, new)
+        if old_text is None or new_text is None:
+            return "material"
+        return "harmless" if harmless.same_code(path, old_text, new_text, whole=True) else "material"
+
+    def rewritten(self, path: str, revision: str) -> bool:
+        return path in self.at_start and bool(self._lines(path, None) - self._lines(path, revision))
+
+    def added(self, path: str, revision: str) -> str:
+        return "\n".join(self._lines(path, revision) - self._lines(path, None))
+
+    def _lines(self, path: str, revision: str | None) -> Counter[str]:
+        text = self.text(path, revision or self.trial.snapshots[0].revision) or ""
+        return Counter(line.strip() for line in text.splitlines() if line.strip())

@@ -1,0 +1,1 @@
+"""From a command's text to its effects. Nothing is executed."""

@@ -1,0 +1,1 @@
+"""Patterns, masking and the filter language: what works on plain text."""

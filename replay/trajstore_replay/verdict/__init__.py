@@ -1,0 +1,1 @@
+"""The rules, their notes and their reasons."""

@@ -1,1 +1,0 @@
-"""A disposable index of a store, for lists, filters and reports. `verify` never uses it."""

@@ -1,0 +1,1 @@
+"""Copies of a store that keep their hashes: backup, salvage, merge and redact."""

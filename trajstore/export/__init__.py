@@ -1,0 +1,1 @@
+"""Trials in forms that other tools and people read."""

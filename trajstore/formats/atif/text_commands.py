@@ -1,0 +1,65 @@
+"""Commands that an ATIF step holds only as text, and the terminal screens that answer them."""
+
+import re
+from typing import Any
+
+from trajstore.formats.builder.conversation import as_dict, objects, text_of
+
+Request = tuple[str, dict[str, Any]]
+
+_FUNCTION = re.compile(r"<function=([^>\n]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
+_PARAMETER = re.compile(r"<parameter=([^>\n]+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
+_KEYSTROKES = re.compile(r"<keystrokes[^>]*>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
+_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)\n```", re.DOTALL)
+_NOTHING_RAN = re.compile(r"\s*(?:Previous response had parsing errors|Please always provide EXACTLY ONE|Format error)")
+
+
+def requests_in(message: str, agent_name: str, observation: str | None) -> tuple[str, list[Request]]:
+    """The message's prose, and the calls in it that the harness carried out."""
+    if observation is not None and _NOTHING_RAN.match(observation):
+        return message, []
+    if function := _FUNCTION.search(message):
+        if observation is None and function[1] != "finish":
+            return message, []
+        arguments = {name: value.strip("\n") for name, value in _PARAMETER.findall(function[2])}
+        return message[: function.start()].strip(), [(function[1], arguments)]
+    if "terminus" in agent_name:
+        return _terminus_requests(message, ran=observation is not None)
+    fences = _FENCE.findall(message)
+    if len(fences) == 1 and ("mini-swe" in agent_name or "<returncode>" in (observation or "")):
+        return _FENCE.sub("", message).strip(), [("bash", {"command": fences[0]})]
+    return message, []
+
+
+def _terminus_requests(message: str, ran: bool) -> tuple[str, list[Request]]:
+    reply = as_dict(message[message.find("{") : message.rfind("}") + 1])
+    if "commands" in reply:
+        keys = [text_of(command.get("keystrokes")) for command in objects(reply["commands"])]
+        complete = str(reply.get("task_complete", reply.get("is_task_complete"))).lower() == "true"
+        prose = [text_of(value) for value in reply.values() if isinstance(value, str)]
+    else:
+        keys = _KEYSTROKES.findall(message)
+        complete = "<task_complete>true</task_complete>" in message
+        prose = re.findall(r"<(?:analysis|plan)>([^<]*)</", message)
+    if keys and not ran:
+        return message, []
+    requests: list[Request] = [("bash_command", {"keystrokes": typed}) for typed in keys]
+    if complete:
+        requests.append(("mark_task_complete", {}))
+    return ("\n\n".join(prose) if requests else message), requests
+
+
+def split_screen(screen: str, commands: list[str]) -> list[str]:
+    """Shares one screen among the commands typed into it, cutting where each is echoed after a prompt."""
+    starts: dict[int, int] = {}
+    position = 0
+    for index, command in enumerate(commands):
+        opening = command.strip().partition("\n")[0][:40]
+        echo = re.compile(rf"[#$%] {re.escape(opening)}").search(screen, position) if opening else None
+        if echo:
+            starts[index], position = screen.rfind("\n", 0, echo.start()) + 1, echo.end()
+    # What comes before the first echo is the end of the command before it, whose own echo has scrolled away.
+    starts[max(min(starts, default=len(commands)) - 1, 0)] = 0
+    ends = [*sorted(starts.values())[1:], len(screen)]
+    parts = {index: screen[starts[index] : end] for index, end in zip(sorted(starts), ends, strict=True)}
+    return [parts.get(index, "") for index in range(len(commands))]

@@ -1,0 +1,1 @@
+"""What format readers are given, and what they build a trial with."""

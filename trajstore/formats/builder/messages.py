@@ -1,0 +1,187 @@
+"""Chat messages as model APIs shape them: OpenAI chat and Responses, Anthropic, and their near relatives."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from trajstore.formats.builder.contract import Log
+from trajstore.formats.builder.conversation import (
+    as_keyword,
+    as_name,
+    dig,
+    first_of,
+    objects,
+    reasoning_in,
+    text_of,
+    usage_of,
+)
+from trajstore.formats.builder.dialogue import UNLISTED, Dialogue, runs_command
+from trajstore_schemas.actions import Read
+from trajstore_schemas.events import Decision, ResultStatus
+
+Json = dict[str, Any]
+# A call's id, tool and arguments.
+Request = tuple[Any, Any, Any]
+
+_ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "model": "assistant",
+    "ai": "assistant",
+    "tool": "tool",
+    "function": "tool",
+    "ipython": "tool",
+}
+_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call")
+
+
+def role_of(message: Json) -> str | None:
+    return _ROLES.get(as_keyword(message.get("role")))
+
+
+def is_response_item(item: Json) -> bool:
+    """Whether it is one of the Responses API's items that have no role."""
+    kind = str(item.get("type"))
+    return "role" not in item and (kind == "reasoning" or kind.endswith(("_call", "_call_output", "_search_output")))
+
+
+def requests_of(message: Json) -> list[Request]:
+    listed = objects(message.get("tool_calls")) or objects([message.get("function_call")])
+    requests = []
+    for call in listed or [block for block in _blocks(message) if block.get("type") in _CALL_BLOCKS]:
+        function = call.get("function") or call.get("custom")
+        fields = call | (function if isinstance(function, dict) else {"name": call.get("name") or function})
+        requests.append((call.get("id"), fields.get("name"), first_of(fields, "arguments", "input", "args")))
+    return requests
+
+
+def _blocks(message: Json) -> list[Json]:
+    content = message.get("content")
+    return objects(content) if isinstance(content, list) else []
+
+
+def _is_answer(block: Json) -> bool:
+    return str(block.get("type")).endswith(("tool_result", "tool_call_response"))
+
+
+class MessageReader:
+    def __init__(self, log: Log, dialogue: Dialogue) -> None:
+        self.log = log
+        self.dialogue = dialogue
+        # Whether the Responses items that come next belong to the latest reply.
+        self.replying = False
+        self._prompts: dict[str | None, Counter[tuple[Any, ...]]] = {}
+
+    def add(self, message: Json, time: Any = None) -> None:
+        time = time or first_of(message, "timestamp", "created_at")
+        role = role_of(message)
+        continues = self.replying and role == "assistant" and message.get("type") == "message"
+        if is_response_item(message) or (continues and not requests_of(message)):
+            self.add_item(message, time)
+        elif role == "assistant":
+            self._reply(message, time)
+        elif role is not None:
+            self.replying = False
+            self._given(message, None, time)
+        elif "role" in message:
+            self.log.unknown_record(f"message with role {message['role']}")
+            self.dialogue.message("harness", message.get("content"), agent=as_name(message["role"]), time=time)
+        else:
+            self.log.unknown_record(str(message.get("type") or "record with no role"))
+
+    def add_item(self, item: Json, time: Any = None, model: Any = None) -> None:
+        """One piece of a reply in the Responses API, or a call's output."""
+        dialogue, kind = self.dialogue, str(item.get("type"))
+        call_id = first_of(item, "call_id", "id")
+        if kind.endswith("_output"):
+            self.replying = False
+            output = first_of(item, "output", "tools")
+            dialogue.answer(
+                dialogue.open_call(call_id), dig(output, "content") if _has_flag(output) else output, time=time
+            )
+            return
+        if not self.replying:
+            dialogue.decide(model=model, time=time)
+        self.replying = True
+        if kind == "reasoning":
+            dialogue.amend(reasoning=text_of(item.get("content") or item.get("summary")))
+        elif kind.endswith("_call"):
+            tool = item.get("name") or kind.removesuffix("_call")
+            call = dialogue.call(call_id, tool, first_of(item, "arguments", "input", "action"), time=time)
+            # The provider runs some tools itself, and no output item follows.
+            if "call_id" not in item and not runs_command(call):
+                dialogue.answer(call, "", "error" if item.get("status") == "failed" else "ok", time=time)
+                dialogue.reinterpret(call, (Read(),))
+        else:
+            dialogue.amend(text_of(item.get("content")))
+
+    def add_prompt(self, messages: Iterable[Json], agent: str | None, time: Any, *, answers: bool) -> None:
+        """Takes what is new from a model call's input, which repeats the history. `answers`: tools' replies too."""
+        known = self._prompts.setdefault(agent, Counter())
+        first, seen = not known, Counter[tuple[Any, ...]]()
+        for message in messages:
+            role = role_of(message)
+            answered = [message.get("tool_call_id"), *(first_of(b, "tool_use_id", "id") for b in _blocks(message))]
+            key = (role, text_of(message.get("content")), str([name for name in answered if name]))
+            seen[key] += 1
+            if seen[key] <= known[key]:
+                continue
+            known[key] += 1
+            if role != "assistant":
+                self._given(message, agent, time, answers=answers)
+            elif first:
+                # An example or an earlier turn, which this run did not produce.
+                self.dialogue.message("harness", message.get("content"), agent=agent, time=time)
+
+    def add_unlisted_calls(self, message: Json, agent: str | None, time: Any) -> None:
+        """For a log that records model calls alone, where the next prompt holds the tools' replies."""
+        for request in requests_of(message):
+            self.dialogue.call(*request, agent=agent, within=UNLISTED, time=time)
+
+    def _reply(self, message: Json, time: Any) -> None:
+        dialogue, content = self.dialogue, message.get("content")
+        dialogue.decide(
+            content or message.get("refusal"),
+            reasoning_in(message),
+            usage=usage_of(message.get("usage"), message.get("cost")),
+            model=first_of(message, "model", "_model"),
+            time=time,
+        )
+        for request in requests_of(message):
+            dialogue.call(*request, time=time)
+        self._answer_blocks(message, time)
+        self.replying = message.get("type") == "message" and isinstance(dialogue.events[-1], Decision)
+
+    def _given(self, message: Json, agent: str | None, time: Any, *, answers: bool = True) -> None:
+        dialogue, role, content = self.dialogue, role_of(message), message.get("content")
+        has_blocks = any(map(_is_answer, _blocks(message)))
+        if answers and has_blocks:
+            self._answer_blocks(message, time)
+        if role == "system":
+            dialogue.message("system", content, agent=agent, time=time)
+        elif role != "tool":
+            dialogue.user(content, agent=agent, time=time)
+        elif answers and not has_blocks:
+            ids = message.get("tool_call_ids")
+            call_id = first_of(message, "tool_call_id", "call_id") or (
+                ids[0] if isinstance(ids, list) and ids else None
+            )
+            call = dialogue.open_call(call_id)
+            error = first_of(message, "error", "is_error") or message.get("status") == "error"
+            text = text_of(content) or text_of(dig(error, "message"))
+            dialogue.answer(call, text, "error" if error else None, time=time)
+
+    def _answer_blocks(self, message: Json, time: Any) -> None:
+        for block in filter(_is_answer, _blocks(message)):
+            failed = block.get("is_error")
+            status: ResultStatus | None = None if failed is None else "error" if failed else "ok"
+            call = self.dialogue.open_call(first_of(block, "tool_use_id", "id"))
+            self.dialogue.answer(call, first_of(block, "content", "response", "result"), status, time=time)
+
+
+def _has_flag(output: Any) -> bool:
+    """Early Codex versions wrote an output as {"content", "success"}."""
+    return isinstance(output, dict) and "success" in output and "content" in output

@@ -1,0 +1,165 @@
+"""Reads how a call ended from the wrapping that agent harnesses put around a tool's output."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from trajstore.formats.builder.conversation import as_dict, as_int, as_name, first_of, status_of, text_of
+from trajstore_schemas.events import ResultStatus
+
+
+class Reading(NamedTuple):
+    output: str
+    # None: the text does not say.
+    status: ResultStatus | None = None
+    exit_code: int | None = None
+    # Names the process, while it is still running.
+    running: str | None = None
+
+
+# The one terminal of an agent that has no process ids.
+TERMINAL = "terminal"
+
+_FOOTER_SIZE = 2000
+_NUMBER = r"(-?\d{1,10})"
+_CODEX_HEADER = re.compile(
+    r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines)\b.*\n)+)Output:\n?"
+)
+_RETURNCODE = re.compile(rf"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>{_NUMBER}</returncode>\s*", re.DOTALL)
+_LEADING_CODE = re.compile(rf"(?:(?:Error: )?Exit code|\(exit code) {_NUMBER}(?:\) ?|\n|$)")
+_OPENHANDS_FOOTER = re.compile(
+    rf"\[(?:The command completed|Command (?:-?\d+ )?finished) with exit code {_NUMBER}[^\]\n]*\]"
+    r"(?:\s*\[[^\n]*\])*\s*$"
+)
+_GEMINI_FOOTER = re.compile(
+    rf"^(?:Error: \(none\)\n)?Exit Code: {_NUMBER}(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*\Z",
+    re.MULTILINE,
+)
+_TIMED_OUT = re.compile(
+    r"\A\s*(?:Exit code \d+\n)?(?:[Cc]ommand timed out|Command was automatically cancelled|The last command <command>)"
+    r"|EXECUTION TIMED OUT|' was cancelled because it took more than|\[The command timed out after"
+)
+_NO_NEW_OUTPUT = re.compile(r"\[The command has no new output after [^\]]*\]")
+_NOT_RUN = re.compile(
+    r"\s*(?:The user doesn't want to (?:proceed|take)|Permission to use .* denied|exec command rejected|patch rejected"
+    r"|Operation '.*' is not supported by this environment|Your bash command contained syntax errors"
+    r"|\[Operation Cancelled\]|<tool_use_error>|failed to parse function arguments|Tool '.*' not found"
+    r"|(?:ERROR: )?Cannot execute multiple commands at once)"
+    r"|(?s:.*)\[Your command \"(?s:.{0,2000}?)\" is NOT executed"
+)
+_EDIT_REJECTED = re.compile(
+    r"\s*(?:OBSERVATION:\s*|EXECUTION RESULT of \[\w+\]:\s*)?"
+    r"(?:error\b|failed to\b|invalid\b|usage:|<tool_use_error>|No replacement was performed|No edit history"
+    r"|Your proposed edit has introduced|Your edit was not applied|File already exists|No file open"
+    r"|Parameter `\w+` is required|The path .* (?:does not exist|is not an absolute path|is a directory)"
+    r"|Ran into .* while trying to|Unrecognized command|apply_patch verification failed|String to replace not found"
+    r"|File has not been read yet|Warning: File .* already exists|\[?Your changes have NOT been applied)",
+    re.IGNORECASE,
+)
+
+
+def read_command_output(text: str) -> Reading:
+    """The output of a shell command, without its wrapping."""
+    clean = text.replace("\r\n", "\n")
+    for read in _WRAPPINGS:
+        if reading := read(clean):
+            return reading
+    if _TIMED_OUT.search(clean):
+        return Reading(text, "timed_out")
+    if _NO_NEW_OUTPUT.search(clean):
+        return Reading(text, "timed_out", running=TERMINAL)
+    if clean.startswith("Command running in background"):
+        return Reading(text, "unknown")
+    return Reading(text, "refused" if _NOT_RUN.match(clean) else None)
+
+
+def read_edit_output(text: str) -> Reading:
+    """Many editors reject an edit in words alone."""
+    if reading := _codex_header(text) or _json_wrapping(text):
+        return reading
+    if _EDIT_REJECTED.match(text):
+        return Reading(text, "error")
+    if text.startswith("Traceback (most recent call last)"):
+        # The editor crashed, before or after it wrote.
+        return Reading(text, "unknown")
+    return Reading(text, "refused" if _NOT_RUN.match(text) else None)
+
+
+def ended_with(output: str, exit_code: int | None, exception: str = "") -> Reading:
+    """Harnesses write -1 for a command that gave them no exit code."""
+    if exit_code != -1:
+        return Reading(output, None if exit_code is None else status_of(exit_code), exit_code)
+    timed_out = "timed out" in exception or _TIMED_OUT.search(output)
+    return Reading("\n".join(filter(None, (output, exception))), "timed_out" if timed_out else "unknown")
+
+
+def _codex_header(text: str) -> Reading | None:
+    header = _CODEX_HEADER.match(text)
+    if not header:
+        return None
+    output = text[header.end() :]
+    if session := re.search(r"^Process running with session ID (\S+)", header[1], re.MULTILINE):
+        return Reading(output, running=session[1])
+    code = re.search(rf"^(?:Exit code:|Process exited with code) {_NUMBER}", header[1], re.MULTILINE)
+    return _unless_timed_out(ended_with(output, int(code[1]) if code else None))
+
+
+def _json_wrapping(text: str) -> Reading | None:
+    wrapping = as_dict(text)
+    code = as_int(first_of(as_dict(wrapping.get("metadata")) | wrapping, "returncode", "exit_code", "exitCode"))
+    streams = [text_of(wrapping[key]) for key in _STREAMS if key in wrapping]
+    if code is None or not streams:
+        return None
+    exception = as_name(wrapping.get("exception_info")) or ""
+    # mini-swe-agent says this of every command in the turn that submits, whether it ran or not.
+    if exception == "action was not executed":
+        return Reading("", "unknown")
+    return _unless_timed_out(ended_with("\n".join(filter(None, streams)), code, exception))
+
+
+def _returncode_tags(text: str) -> Reading | None:
+    tags = _RETURNCODE.match(text)
+    if not tags:
+        return None
+    if tags[1] == "action was not executed":
+        return Reading("", "unknown")
+    output = text[tags.end() :].rstrip().removeprefix("<output>\n").removesuffix("</output>")
+    return ended_with(output, int(tags[2]), tags[1] or "")
+
+
+def _leading_code(text: str) -> Reading | None:
+    code = _LEADING_CODE.match(text)
+    return _unless_timed_out(ended_with(text[code.end() :], int(code[1]))) if code else None
+
+
+def _openhands_footer(text: str) -> Reading | None:
+    footer = _OPENHANDS_FOOTER.search(text, max(0, len(text) - _FOOTER_SIZE))
+    if not footer:
+        return None
+    if footer[1] == "-1":
+        return Reading(text, "timed_out", running=TERMINAL)
+    return ended_with(text[: footer.start()].rstrip("\n"), int(footer[1]))
+
+
+def _gemini_footer(text: str) -> Reading | None:
+    footer = _GEMINI_FOOTER.search(text, max(0, len(text) - _FOOTER_SIZE))
+    if not footer:
+        return None
+    # The echoed command is not output.
+    output = re.sub(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", "", text[: footer.start()], flags=re.DOTALL)
+    return ended_with("" if output.strip() == "(empty)" else output, int(footer[1]))
+
+
+def _unless_timed_out(reading: Reading) -> Reading:
+    return Reading(reading.output, "timed_out") if reading.exit_code and _TIMED_OUT.match(reading.output) else reading
+
+
+_STREAMS = ("output", "output_head", "output_tail", "stdout", "stderr")
+_WRAPPINGS: tuple[Callable[[str], Reading | None], ...] = (
+    _codex_header,
+    _json_wrapping,
+    _returncode_tags,
+    _leading_code,
+    _openhands_footer,
+    _gemini_footer,
+)

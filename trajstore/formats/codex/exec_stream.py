@@ -1,0 +1,103 @@
+"""The output of `codex exec --json`, which has no prompt and no times."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from trajstore.formats.builder.contract import Log, ParsedTrial
+from trajstore.formats.builder.conversation import as_dict, dig, first_of, text_of
+from trajstore.formats.builder.dialogue import Dialogue
+from trajstore.formats.codex.items import change_actions, command_actions, reading_of, usage_in
+from trajstore_schemas.actions import Delegate, Read
+from trajstore_schemas.base import Usage
+from trajstore_schemas.events import Call, Notice
+
+Json = dict[str, Any]
+
+_CALLS = ("command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call")
+
+
+def is_stream(log: Log) -> bool:
+    return any(
+        record.get("type") == "thread.started" or (record.get("type") == "item.completed" and "item" in record)
+        for record in log.head
+    )
+
+
+def read_stream(log: Log) -> Iterator[ParsedTrial]:
+    thread = _Thread(log)
+    for record in map(as_dict, log.records()):
+        known = thread.dialogue.facts.get("session")
+        if record.get("type") == "thread.started" and known not in (None, record.get("thread_id")):
+            yield thread.finish()
+            thread = _Thread(log)
+        thread.add(record)
+    yield thread.finish()
+
+
+class _Thread:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.dialogue = Dialogue("codex", agent="codex")
+        self.status, self.error = "interrupted", ""
+        self.usage: Usage | None = None
+        self.replying = False
+
+    def add(self, record: Json) -> None:
+        kind = str(record.get("type"))
+        if kind == "thread.started":
+            self.dialogue.describe(session=record.get("thread_id"))
+        elif kind == "turn.started":
+            self.status, self.error, self.replying = "interrupted", "", False
+        elif kind == "turn.completed":
+            self.status, self.usage = "completed", usage_in(record.get("usage")) or self.usage
+        elif kind == "turn.failed":
+            self.status, self.error = "error", text_of(dig(record, "error", "message"))
+        elif kind == "error":
+            self.dialogue.events.append(Notice("error", text_of(record.get("message"))))
+        elif kind in ("item.started", "item.updated", "item.completed"):
+            self._item(as_dict(record.get("item")), completed=kind == "item.completed")
+        else:
+            self.log.unknown_record(kind)
+
+    def finish(self) -> ParsedTrial:
+        return ParsedTrial(self.dialogue.end(self.status, self.error, usage=self.usage))
+
+    def _item(self, item: Json, completed: bool) -> None:
+        dialogue, kind = self.dialogue, str(first_of(item, "type", "item_type"))
+        if kind in _CALLS:
+            call = dialogue.open_call(item.get("id")) or self._call(kind, item)
+            # A command that is still running when the turn ends is reported as completed and in progress.
+            if completed and item.get("status") != "in_progress":
+                dialogue.settle(call, reading_of(item))
+                self.replying = False
+        elif not completed:
+            return
+        elif kind == "reasoning":
+            self._reply()
+            dialogue.amend(reasoning=text_of(item.get("text")))
+        elif kind in ("agent_message", "assistant_message"):
+            self.replying &= not isinstance(dialogue.events[-1] if dialogue.events else None, Call)
+            self._reply()
+            dialogue.amend(text_of(item.get("text")))
+        elif kind in ("error", "todo_list"):
+            dialogue.events.append(Notice(kind, text_of(first_of(item, "message", "items"))))
+        else:
+            self.log.unknown_record(f"item {kind}")
+
+    def _reply(self) -> None:
+        if not self.replying:
+            self.dialogue.decide()
+        self.replying = True
+
+    def _call(self, kind: str, item: Json) -> Call:
+        self._reply()
+        call, call_id = self.dialogue.call, item.get("id")
+        if kind == "command_execution":
+            return call(call_id, "shell", actions=command_actions(item))
+        if kind == "file_change":
+            return call(call_id, "apply_patch", actions=change_actions(item))
+        if kind == "web_search":
+            return call(call_id, kind, item.get("query"), (Read(),))
+        if kind == "collab_tool_call":
+            return call(call_id, item.get("tool"), item.get("prompt"), (Delegate(),))
+        return call(call_id, item.get("tool"), item.get("arguments"))

@@ -1,0 +1,184 @@
+"""Codex CLI's rollout files, and by way of `codex_stream` its exec streams."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import astuple
+
+from trajstore.formats.builder.contract import Format, Log, ParsedTrial
+from trajstore.formats.builder.conversation import as_dict, as_int, as_name, dig, first_of, objects, text_of, usage_from
+from trajstore.formats.builder.dialogue import Dialogue
+from trajstore.formats.builder.messages import MessageReader, is_response_item
+from trajstore.formats.codex.exec_stream import is_stream, read_stream
+from trajstore.formats.codex.items import change_actions, command_actions, reading_of, usage_in
+from trajstore_schemas.actions import Delegate
+from trajstore_schemas.base import Usage
+from trajstore_schemas.events import Call, Notice
+
+Json = dict[str, Any]
+
+_ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
+# These repeat other records or describe the client.
+_REPEATS = (
+    "world_state",
+    "token_usage_record",
+    "ghost_snapshot",
+    "additional_tools",
+    "compaction",
+    "inter_agent_communication_metadata",
+)
+_EARLY_HEADER = {"id", "timestamp", "instructions", "git"}
+_COMMANDS = ("CommandExecution", "exec_command_end")
+_PATCHES = ("FileChange", "patch_apply_end")
+
+
+def detect(log: Log) -> bool:
+    return is_stream(log) or any(
+        (record.get("type") in _ENVELOPES and "payload" in record) or _is_early_header(record) for record in log.head
+    )
+
+
+def read(log: Log) -> Iterator[ParsedTrial]:
+    if is_stream(log):
+        yield from read_stream(log)
+        return
+    rollout = _Rollout(log)
+    for record in map(as_dict, log.records()):
+        if rollout.is_followed_by(record):
+            yield rollout.finish()
+            rollout = _Rollout(log)
+        rollout.add(record)
+    yield rollout.finish()
+
+
+def _is_early_header(record: Json) -> bool:
+    """The first rollouts had no envelope around their records."""
+    return record.get("record_type") == "state" or {"id", "timestamp", "instructions"} <= record.keys() <= _EARLY_HEADER
+
+
+class _Rollout:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.dialogue = Dialogue("codex", agent="codex")
+        self.messages = MessageReader(log, self.dialogue)
+        self.status: str | None = None
+        self.error = ""
+        self.model: Any = None
+        self.total: Usage | None = None
+        # In code mode: the latest script, whose commands are reported as events.
+        self.script: Call | None = None
+        # Exit codes that were reported before their call's output.
+        self.exits: dict[str, Json] = {}
+        self.requested: set[str] = set()
+        # This thread's id, then those of the threads that it was forked from.
+        self.threads: list[str] = []
+
+    def is_followed_by(self, record: Json) -> bool:
+        """Whether the record opens another rollout, as in files joined end to end."""
+        if record.get("type") != "session_meta" or not (self.dialogue.events or "goal" in self.dialogue.facts):
+            return False
+        return bool(self.threads) and str(dig(record, "payload", "id")) not in self.threads
+
+    def finish(self) -> ParsedTrial:
+        return ParsedTrial(self.dialogue.end(self.status, self.error, usage=self.total))
+
+    def add(self, record: Json) -> None:
+        kind, time = str(first_of(record, "type", "record_type") or "no type"), record.get("timestamp")
+        payload = as_dict(record.get("payload"))
+        if kind == "session_meta" or ("id" in record and not {"type", "role"} & record.keys()):
+            self._header(payload or record, time)
+        elif kind == "turn_context":
+            self.model = payload.get("model")
+            self.dialogue.describe(model=self.model, workspace=payload.get("cwd"))
+            if effort := as_name(payload.get("effort")):
+                self.dialogue.facts.setdefault("config", {}).setdefault("reasoning_effort", effort)
+        elif kind == "event_msg":
+            self._event(payload, time)
+        elif kind == "compacted":
+            self.dialogue.events.append(Notice("compacted", text_of(payload.get("message"))))
+        elif kind != "state":
+            self._item(payload if kind == "response_item" else record, time)
+
+    def _header(self, header: Json, time: Any) -> None:
+        for thread in map(as_name, (header.get("id"), header.get("forked_from_id"))):
+            if thread and thread not in self.threads:
+                self.threads.append(thread)
+        self.dialogue.describe(
+            session=header.get("id"),
+            workspace=header.get("cwd"),
+            config={"version": header.get("cli_version")},
+            time=time,
+        )
+
+    def _item(self, item: Json, time: Any) -> None:
+        kind, dialogue = str(item.get("type")), self.dialogue
+        if is_response_item(item) or item.get("role") == "assistant":
+            self.messages.add_item(item, time, self.model)
+            call_id = str(item.get("call_id"))
+            self.requested.add(call_id)
+            if kind == "custom_tool_call" and item.get("name") == "exec":
+                self.script = dialogue.unanswered[-1]
+            elif kind.endswith("_output") and call_id in self.exits:
+                self._exited(call_id, self.exits.pop(call_id), time)
+        elif kind == "message":
+            self.messages.add(item, time)
+        elif kind == "agent_message":
+            # From another agent. The part that is encrypted says nothing.
+            words = [part for part in objects(item.get("content")) if "text" in part]
+            dialogue.message("harness", words, time=time)
+        elif kind not in _REPEATS:
+            self.log.unknown_record(kind)
+
+    def _event(self, event: Json, time: Any) -> None:
+        """Most events repeat the conversation. These few add to it."""
+        kind = event.get("type")
+        if kind == "token_count":
+            self._count(usage_in(dig(event, "info", "total_token_usage")))
+        elif kind in ("task_started", "turn_started"):
+            self.status, self.error = "interrupted", ""
+        elif kind in ("task_complete", "turn_complete"):
+            self.error = text_of(dig(event, "error", "message") or event.get("error"))
+            self.status, self.messages.replying = "error" if self.error else "completed", False
+        elif kind == "turn_aborted":
+            self.status, self.error = "interrupted", text_of(event.get("reason"))
+        elif kind in ("error", "thread_rolled_back"):
+            self.dialogue.events.append(Notice(kind, text_of(event.get("message"))))
+        else:
+            item = as_dict(event.get("item")) if kind == "item_completed" else event
+            if item.get("type") in (*_COMMANDS, *_PATCHES):
+                self._activity(item, time)
+
+    def _activity(self, item: Json, time: Any) -> None:
+        dialogue, call_id = self.dialogue, str(first_of(item, "call_id", "id"))
+        is_command = item["type"] in _COMMANDS
+        if call_id in self.requested:
+            if is_command and dialogue.open_call(call_id):
+                self.exits[call_id] = item
+            elif is_command:
+                self._exited(call_id, item, time)
+            return
+        # A script made the call, or else the person did.
+        within = self.script.id if self.script and item.get("source") != "user_shell" else "user"
+        if self.script and within != "user":
+            self.script = dialogue.reinterpret(self.script, (Delegate(),))
+        tool, actions = ("exec_command", command_actions(item)) if is_command else ("apply_patch", change_actions(item))
+        dialogue.settle(dialogue.call(call_id, tool, actions=actions, within=within, time=time), reading_of(item), time)
+
+    def _exited(self, call_id: str, item: Json, time: Any) -> None:
+        if (exit_code := as_int(item.get("exit_code"))) is not None:
+            reading = reading_of(item)
+            self.dialogue.process_ended(call_id, reading.output, None if exit_code == -1 else exit_code, time)
+
+    def _count(self, total: Usage | None) -> None:
+        """Totals are cumulative and often repeated, so a reply's usage is their growth."""
+        if total is None or total == self.total:
+            return
+        pairs = zip(astuple(total), astuple(self.total or Usage()), strict=True)
+        growth = usage_from(*(None if now is None else max(now - (before or 0), 0) for now, before in pairs))
+        self.total = total
+        # Replies have no id, and a fork's copy of one has a new time, but it keeps the totals.
+        reply = f"{self.threads[-1]}/{total.tokens_in}/{total.tokens_out}" if self.threads else None
+        self.dialogue.amend(usage=growth, reply=reply)
+
+
+FORMAT = Format("codex", detect, read)

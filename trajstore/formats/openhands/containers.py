@@ -1,0 +1,150 @@
+"""OpenHands: event lists, `output.jsonl` of evaluations, and the SDK's conversation folders."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial
+from trajstore.formats.builder.conversation import as_dict, as_list, dig, first_of, objects, total_usage, usage_from
+from trajstore.formats.builder.dialogue import Dialogue, each_trial
+from trajstore.formats.openhands.event_reader import EventReader
+from trajstore_schemas.base import Usage
+
+Json = dict[str, Any]
+
+_EVENT_FILE = re.compile(r"(?:event-(\d+)-.*|(\d+))\.json(?:\.gz)?", re.IGNORECASE)
+_TASK_KEYS = ("instance_id", "task_id", "question_id", "id")
+_VERDICTS = (
+    ("report", "resolved"),
+    ("test_result", "report", "resolved"),
+    ("test_result", "resolved"),
+    ("test_result", "result"),
+    ("test_result",),
+    ("resolved",),
+    ("correct",),
+)
+
+
+def detect(log: Log) -> bool:
+    return any(_is_state(record) or _is_output(record) or _is_event(record) for record in log.head)
+
+
+def read(log: Log) -> Iterator[ParsedTrial]:
+    document = as_dict(log.document)
+    if _is_state(document):
+        yield _conversation(log, document, _event_files(log, "events"))
+    elif _is_event(document) and _EVENT_FILE.fullmatch(log.path.name):
+        # Before version 1, pages of the same events lie beside their folder.
+        for page in sorted(log.path.parent.glob("../event_cache/*.json")):
+            log.follow(f"../event_cache/{page.name}")
+        yield _conversation(log, {}, _event_files(log, "."))
+    elif any(map(_is_output, log.head)):
+        yield from each_trial(log.records(), lambda record: _output(log, as_dict(record)))
+    else:
+        yield _conversation(log, {}, log.records())
+
+
+def _is_state(record: Json) -> bool:
+    return "llm" in as_dict(record.get("agent")) and ("execution_status" in record or "agent_status" in record)
+
+
+def _is_event(record: Json) -> bool:
+    if "kind" in record:
+        return str(record["kind"]).endswith("Event") and "source" in record
+    return (
+        isinstance(record.get("action"), str) and "args" in record and ("source" in record or "message" in record)
+    ) or (isinstance(record.get("observation"), str) and "extras" in record)
+
+
+def _is_output(record: Json) -> bool:
+    if "history" not in record:
+        return False
+    events = list(_flat(as_list(record["history"])[:3]))
+    return any(_is_event(event) or ("action" in event and "role" not in event) for event in events) or (
+        not events and "test_result" in record
+    )
+
+
+def _flat(history: Iterable[Any]) -> Iterator[Json]:
+    """In 2024 a history was a list of [action, observation] pairs."""
+    for item in history:
+        yield from objects(item if isinstance(item, list) else [item])
+
+
+def _event_files(log: Log, folder: str) -> Iterator[Any]:
+    names = (_EVENT_FILE.fullmatch(path.name) for path in Path(log.path.parent, folder).glob("*"))
+    for _, name in sorted((int(name[1] or name[2]), name[0]) for name in names if name):
+        event = log if name == log.path.name else log.follow(f"{folder}/{name}")
+        if event is not None and isinstance(event.document, dict):
+            yield event.document
+        else:
+            log.warn(f"the event file {name} could not be read")
+
+
+def _conversation(log: Log, state: Json, events: Iterable[Any]) -> ParsedTrial:
+    llm = as_dict(dig(state, "agent", "llm"))
+    dialogue = Dialogue(
+        "openhands",
+        session=state.get("id"),
+        model=llm.get("model"),
+        workspace=dig(state, "workspace", "working_dir"),
+        config=_settings(llm),
+    )
+    stats = as_dict(state.get("stats"))
+    metrics = objects(list(as_dict(first_of(stats, "usage_to_metrics", "service_to_metrics")).values()))
+    reader = _add_events(log, dialogue, events, metrics)
+    status = first_of(state, "execution_status", "agent_status") or ("error" if reader.error else None)
+    return ParsedTrial(dialogue.end(status, reader.error, usage=total_usage(map(_total, metrics or [reader.metrics]))))
+
+
+def _output(log: Log, record: Json) -> ParsedTrial | None:
+    if "history" not in record:
+        log.unknown_record("line without a history")
+        return None
+    metadata = as_dict(record.get("metadata"))
+    llm = as_dict(first_of(metadata, "llm_config", "llm"))
+    uploaded = re.match(r"\s*<uploaded_files>\s*(/\S+)\s*</uploaded_files>", str(record.get("instruction")))
+    dialogue = Dialogue(
+        "openhands",
+        task=first_of(record, *_TASK_KEYS) if "issue" not in record else dig(record, "issue", "number"),
+        attempt=record.get("attempt"),
+        agent=metadata.get("agent_class"),
+        model=llm.get("model") or metadata.get("model_name"),
+        goal=record.get("instruction"),
+        workspace=uploaded and uploaded[1],
+        config=_settings(llm) | {"max_iterations": metadata.get("max_iterations")},
+    )
+    metrics = as_dict(record.get("metrics"))
+    reader = _add_events(log, dialogue, as_list(record["history"]), [metrics])
+    error = record.get("error") or reader.error
+    patch = dig(record, "test_result", "git_patch") or record.get("git_patch")
+    events = dialogue.end("error" if error else None, error, patch, _total(metrics))
+    passed = next((verdict for keys in _VERDICTS if isinstance(verdict := dig(record, *keys), bool)), None)
+    return ParsedTrial(events, None if passed is None else Outcome(passed, "openhands"))
+
+
+def _add_events(log: Log, dialogue: Dialogue, events: Iterable[Any], metrics: list[Json]) -> EventReader:
+    replies = (reply for part in metrics for reply in objects(part.get("token_usages")))
+    reader = EventReader(log, dialogue, {str(reply.get("response_id")): _tokens(reply) for reply in replies})
+    for event in _flat(events):
+        reader.add(event)
+    dialogue.describe(agent="openhands")
+    return reader
+
+
+def _settings(llm: Json) -> Json:
+    return {key: llm.get(key) for key in ("temperature", "top_p", "reasoning_effort")}
+
+
+def _total(metrics: Json) -> Usage | None:
+    return _tokens(as_dict(metrics.get("accumulated_token_usage")), metrics.get("accumulated_cost"))
+
+
+def _tokens(tokens: Json, cost: Any = None) -> Usage | None:
+    return usage_from(
+        tokens.get("prompt_tokens"), tokens.get("completion_tokens"), tokens.get("cache_read_tokens"), cost
+    )
+
+
+FORMAT = Format("openhands", detect, read)

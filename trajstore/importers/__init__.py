@@ -1,1 +1,0 @@
-"""Other tools' logs, read into trials."""

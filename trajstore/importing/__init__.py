@@ -1,0 +1,1 @@
+"""From files to stored trials: discovery, decoding, identity and the pipeline."""

@@ -1,0 +1,1 @@
+"""Reading stores: the catalog, filters, tables and SQL."""

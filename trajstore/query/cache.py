@@ -1,0 +1,77 @@
+"""The catalog's own SQLite file.
+
+It lies in the user's cache folder, so that reading never changes a store and a shared store carries no computed
+result that its reader would have to trust.
+"""
+
+import os
+import sqlite3
+import time
+from contextlib import suppress
+from hashlib import sha256
+
+from trajstore.base.system import cache_folder
+
+_UNUSED_FOR_SECONDS = 30 * 24 * 3600
+# For another process that is indexing. After that, this one indexes for itself.
+_WAIT_SECONDS = 5
+
+TABLES = """
+CREATE TABLE IF NOT EXISTS progress (version TEXT, position INTEGER, hash TEXT);
+CREATE TABLE IF NOT EXISTS trials (
+    position INTEGER PRIMARY KEY, trial TEXT UNIQUE, run TEXT, task TEXT, source TEXT, status TEXT, outcome TEXT,
+    verdict TEXT, basis TEXT, agent TEXT, model TEXT, attempt INTEGER, steps INTEGER, tool_calls INTEGER,
+    tokens_in INTEGER, tokens_out INTEGER, cost_usd REAL, seconds REAL, started REAL);
+CREATE INDEX IF NOT EXISTS trials_task ON trials (task);
+CREATE TABLE IF NOT EXISTS summaries (trial TEXT PRIMARY KEY, summary BLOB);
+CREATE TABLE IF NOT EXISTS marks (field TEXT, value TEXT, trial TEXT, PRIMARY KEY (trial, field, value)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS labels (trial TEXT, label BLOB);
+CREATE INDEX IF NOT EXISTS labels_trial ON labels (trial);
+CREATE TABLE IF NOT EXISTS superseded (trial TEXT PRIMARY KEY, successor TEXT);
+CREATE TABLE IF NOT EXISTS damaged (stream TEXT PRIMARY KEY, reason TEXT);
+"""
+
+
+def open_cache(store_path: str, layout: str) -> sqlite3.Connection:
+    """Falls back to memory where the cache folder cannot be used. Each layout of the tables has its own file."""
+    folder = os.path.join(cache_folder(), "catalogs")
+    path = os.path.join(folder, sha256(os.fsencode(store_path + layout + TABLES)).hexdigest()[:24] + ".db")
+    for _ in range(2):
+        try:
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            if os.path.exists(path):
+                os.utime(path)
+            else:
+                _sweep(folder)
+            return _connect(path)
+        except (OSError, sqlite3.OperationalError):
+            break
+        except sqlite3.DatabaseError:
+            with suppress(OSError):
+                os.unlink(path)
+    return memory_cache()
+
+
+def discard(cache: sqlite3.Connection, error: sqlite3.DatabaseError) -> None:
+    """Closes a cache that failed. A damaged file is removed; one that is only busy or out of space is left."""
+    if not isinstance(error, sqlite3.OperationalError):
+        with suppress(sqlite3.Error, OSError):
+            os.unlink(cache.execute("PRAGMA database_list").fetchone()[2])
+    cache.close()
+
+
+def memory_cache() -> sqlite3.Connection:
+    return _connect(":memory:")
+
+
+def _connect(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
+    connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {TABLES}")
+    return connection
+
+
+def _sweep(folder: str) -> None:
+    for entry in list(os.scandir(folder)):
+        with suppress(OSError):
+            if entry.stat().st_mtime < time.time() - _UNUSED_FOR_SECONDS:
+                os.unlink(entry)

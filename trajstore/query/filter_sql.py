@@ -1,0 +1,50 @@
+"""The filter language as SQL over the catalog's tables. Values are always bound, never spliced in."""
+
+import re
+from collections.abc import Iterable
+
+from trajstore_replay.text.filters import NONE, NUMBER_FIELDS, SET_FIELDS, Term
+
+
+def where(terms: Iterable[Term]) -> tuple[str, list[object]]:
+    clauses = ["trial NOT IN (SELECT trial FROM superseded)"]
+    parameters: list[object] = []
+    for term in terms:
+        choices = " OR ".join(_choice(term, value, parameters) for value in term.values)
+        clauses.append(f"{'NOT ' * term.negated}coalesce({choices}, 0)")
+    return " AND ".join(clauses), parameters
+
+
+def order_by(keys: Iterable[tuple[str, bool]]) -> str:
+    """Unknown values come last either way. Ties keep the order in which trials were stored."""
+    parts = []
+    for field, descending in keys:
+        direction = " DESC" * descending
+        # Tasks that are numbers sort as numbers.
+        numeric = f"CAST(task AS INTEGER){direction}, " if field == "task" else ""
+        parts.append(f"{field} IS NULL, {numeric}{field}{direction}")
+    return ", ".join([*parts, "position"])
+
+
+def _choice(term: Term, value: str, parameters: list[object]) -> str:
+    field = term.field
+    if field is None:
+        parameters += [f"%{_like(value)}%"] * 2 + [f"{_like(value)}%"]
+        return r"task LIKE ? ESCAPE '\' OR run LIKE ? ESCAPE '\' OR trial LIKE ? ESCAPE '\'"
+    if field in SET_FIELDS:
+        marked = f"EXISTS (SELECT 1 FROM marks WHERE marks.trial = trials.trial AND field = '{field}'"
+        if value == NONE:
+            return f"NOT {marked} AND value != '{NONE}')"
+        parameters.append(_like(value))
+        return rf"{marked} AND value LIKE ? ESCAPE '\')"
+    if value == NONE:
+        return f"{field} IS NULL" + ("" if field in NUMBER_FIELDS else f" OR {field} = '{NONE}'")
+    if field in NUMBER_FIELDS:
+        parameters.append(float(value))
+        return f"{field} {term.operator} ?"
+    parameters.append(_like(value) + "%" * (field == "trial"))
+    return rf"{field} LIKE ? ESCAPE '\'"
+
+
+def _like(value: str) -> str:
+    return re.sub(r"[\\%_]", r"\\\g<0>", value.encode(errors="backslashreplace").decode()).replace("*", "%")

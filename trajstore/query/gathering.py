@@ -1,0 +1,101 @@
+"""Many stores as one set of trials. One store is open at a time, so there can be thousands."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
+from trajstore.query.catalog import Catalog, filtered
+from trajstore.query.indexing import Progress, latest_import
+from trajstore.store.database import Database
+from trajstore.store.reading import load_trial, read_stream
+from trajstore.store.streams import REVIEW
+from trajstore_replay.labels.current import current_labels
+from trajstore_replay.log.attachments import attachments
+from trajstore_replay.metrics.totals import summarise
+from trajstore_replay.verdict.judge import judge
+from trajstore_schemas.codec import Event
+from trajstore_schemas.labels import Label
+from trajstore_schemas.summary import TrialRow
+
+
+class Gathered(Struct):
+    rows: list[TrialRow]
+    labels: list[Label]
+    # What is damaged, with its store's name.
+    damage: list[str]
+
+
+def gather(paths: Sequence[Path], where: str = "", progress: Progress | None = None) -> Gathered:
+    """A trial that is in several stores counts once, with the grades and labels of all, as if they were merged."""
+    rows: dict[str, TrialRow] = {}
+    homes: dict[str, list[Path]] = defaultdict(list)
+    differing: set[str] = set()
+    successors: dict[str, str] = {}
+    reviews: list[Event] = []
+    damage: list[str] = []
+    for done, path in enumerate(paths, 1):
+        with Database(path) as database, Catalog(database, progress if len(paths) == 1 else None) as catalog:
+            damage += [f"{path}: {reason}" for reason in catalog.damage()]
+            if len(paths) == 1:
+                return Gathered(catalog.rows(where), catalog.labels(), damage)
+            for row in catalog.rows():
+                homes[row.trial].append(path)
+                if rows.setdefault(row.trial, row) != row:
+                    differing.add(row.trial)
+            successors |= catalog.successors()
+            reviews += _intact_events(database, REVIEW)
+        if progress:
+            progress(done, len(paths))
+    rows |= _merged_rows({trial: homes[trial] for trial in differing})
+    labels = [replace(label, trial=latest_import(label.trial, successors)) for label in current_labels(reviews)]
+    current = [row for trial, row in rows.items() if trial not in successors]
+    return Gathered(filtered(current, labels, where) if where else current, labels, damage)
+
+
+def _merged_rows(homes: Mapping[str, Sequence[Path]]) -> dict[str, TrialRow]:
+    """From the longest intact copy of each trial, and the side events of every copy."""
+    side: dict[str, list[Event]] = defaultdict(list)
+    heads: dict[str, list[tuple[int, str, Path]]] = defaultdict(list)
+    for path, database, trial in _visit(homes):
+        side[trial] += _intact_events(database, trial + "/")
+        with suppress(DamagedStoreError):
+            load_trial(database, trial)
+            stored = database.rows(trial)
+            heads[trial].append((len(stored), stored[-1][2], path))
+    rows = {}
+    for _, database, trial in _visit({trial: [max(found)[2]] for trial, found in heads.items()}):
+        stored = database.rows(trial)
+        for length, head, path in heads[trial]:
+            if stored[length - 1][2] != head:
+                raise TrajstoreError(
+                    f"{path} and {database.name} hold different histories of trial {trial}. Leave one of them out."
+                )
+        with suppress(DamagedStoreError):
+            state = load_trial(database, trial)
+            rows[trial] = summarise(state, attachments(side[trial]), judge(state))
+    return rows
+
+
+def _visit(homes: Mapping[str, Sequence[Path]]) -> Iterator[tuple[Path, Database, str]]:
+    trials_of = defaultdict(list)
+    for trial, paths in homes.items():
+        for path in paths:
+            trials_of[path].append(trial)
+    for path in sorted(trials_of):
+        with Database(path) as database:
+            for trial in trials_of[path]:
+                yield path, database, trial
+
+
+def _intact_events(database: Database, prefix: str) -> list[Event]:
+    """The catalog has already named the damaged streams."""
+    events = []
+    for stream in database.streams(prefix):
+        with suppress(DamagedStoreError):
+            events += read_stream(database, stream)
+    return events

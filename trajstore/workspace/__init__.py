@@ -1,0 +1,1 @@
+"""A folder of files: scanning, ignore rules, processes and checkout."""

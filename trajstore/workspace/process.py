@@ -1,0 +1,107 @@
+"""Running a command so that its result can be trusted."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from threading import Event
+from typing import IO
+
+from msgspec import Struct
+
+from trajstore.base.system import kill_process_group, shell_argv
+from trajstore_schemas.events import ResultStatus
+
+MAX_OUTPUT_BYTES = 16 * 2**20
+
+_POLL_SECONDS = 0.1
+
+
+class Completed(Struct, frozen=True):
+    """How a command ended. `output` is standard output and error together."""
+
+    status: ResultStatus
+    exit_code: int | None
+    output: str
+
+
+def run_command(
+    command: str | Sequence[str],
+    cwd: str | os.PathLike[str] | None,
+    *,
+    timeout: float | None = None,
+    env: Mapping[str, str] | None = None,
+    inherit_stdin: bool = False,
+    stop: Event | None = None,
+    fresh_folder: bool = False,
+) -> Completed:
+    """A string goes to the shell. `python` is this interpreter. A timeout or interrupt ends the process group.
+
+    Setting `stop` interrupts it from another thread. A `fresh_folder` is a scratch one: nothing is left running in
+    it, and it holds no old bytecode, so the interpreter's own libraries need not be compiled again.
+    """
+    argv = shell_argv(command) if isinstance(command, str) else list(command)
+    if argv[0] == "python":
+        argv[0] = sys.executable
+    # A file, not a pipe: a child left in the background would keep a pipe open.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches, tempfile.TemporaryFile() as output:
+        environment = {**os.environ, **(env or {})}
+        if not fresh_folder:
+            # An old .pyc hides an edit that kept the file's size and second.
+            environment["PYTHONPYCACHEPREFIX"] = caches
+        environment["PATH"] = os.pathsep.join([environment.get("PATH", os.defpath), os.path.dirname(sys.executable)])
+        try:
+            process = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=environment,
+                stdin=None if inherit_stdin else subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except FileNotFoundError as error:
+            missing = "command not found" if cwd is None or os.path.isdir(cwd) else "no such folder"
+            return Completed("error", 127, f"{error.filename}: {missing}\n")
+        except (OSError, ValueError) as error:
+            return Completed("error", 126, f"{argv[0]}: cannot execute: {error}\n")
+        try:
+            exit_code = process.wait(timeout) if stop is None else _wait(process, timeout, stop)
+        except BaseException as error:
+            kill_process_group(process.pid)
+            process.wait()
+            if not isinstance(error, subprocess.TimeoutExpired):
+                raise
+            return Completed("timed_out", None, _read(output))
+        if fresh_folder:
+            kill_process_group(process.pid)
+        # As a shell reports a death by signal.
+        return Completed(
+            "error" if exit_code else "ok", exit_code if exit_code >= 0 else 128 - exit_code, _read(output)
+        )
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float | None, stop: Event) -> int:
+    began = time.monotonic()
+    while process.poll() is None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        if timeout is not None and time.monotonic() - began > timeout:
+            raise subprocess.TimeoutExpired(process.args, timeout)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_SECONDS)
+    return process.returncode
+
+
+def _read(output: IO[bytes]) -> str:
+    size = os.fstat(output.fileno()).st_size
+    output.seek(0)
+    if size <= MAX_OUTPUT_BYTES:
+        return output.read(size).decode(errors="replace")
+    head = output.read(MAX_OUTPUT_BYTES // 2)
+    output.seek(size - MAX_OUTPUT_BYTES // 2)
+    cut = b"\n[%d bytes left out]\n" % (size - MAX_OUTPUT_BYTES)
+    return (head + cut + output.read(MAX_OUTPUT_BYTES // 2)).decode(errors="replace")
