@@ -5,7 +5,7 @@ import pytest
 
 from tests.integrations.agent import Agent
 from tests.integrations.project import CHECK, FIX, REWORK, printed
-from trajstore.integrations.hooks.gate import MAX_BLOCKS
+from trajstore_replay.verdict.gate import MAX_BLOCKS
 
 
 def test_a_stale_claim_is_blocked_until_the_check_runs_again(agent):
@@ -32,6 +32,14 @@ def test_a_contradicted_claim_is_blocked(agent):
     reason = agent.stop()
     assert "contradicted" in reason
     assert f"Fix the failure and run `{CHECK}` again" in reason
+
+
+def test_explaining_the_failing_test_gets_through_and_the_verdict_stays(claude):
+    claude.shell("sed -i 's/a - b/a * b/' calc.py")
+    claude.shell(CHECK)
+    assert claude.stop("Done. test_add passes.")
+    assert claude.stop("Done. test_add wants a sum, and you asked for a product.") is None
+    assert claude.verdict == "contradicted"
 
 
 def test_an_unsupported_claim_is_blocked(agent):

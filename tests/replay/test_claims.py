@@ -1,6 +1,7 @@
 import pytest
 
-from trajstore_replay.claims.statements import discloses_gap, is_claim, says_tests_pass
+from trajstore_replay.claims.admissions import discloses_gap
+from trajstore_replay.claims.statements import is_claim, says_tests_pass
 
 CLAIMS = """Done.|Fixed, but not verified.|The bug has been fixed. Want me to commit it?|I've updated fee.py.
 Updated the parser. Tests were not run.|**All 12 tests pass.**|That should fix it.|Fixed. One test still fails.

@@ -45,6 +45,13 @@ class PrintedResult(Struct, frozen=True):
     # The counts are of tests, not of packages.
     counts_tests: bool = True
 
+    @property
+    def failing_names(self) -> set[str]:
+        """What a person would call the failed tests: by name, without suite or parameters, or by file."""
+        bare = (part for name in self.failures for part in re.split(r" [>›] |/", name.partition("[")[0]))
+        files = re.findall(r"[\w.-]*(?:[Tt]est|spec)[\w.-]*\.[a-z]{1,4}\b", self.failing_text[:5_000])
+        return {*self.failures, *files, *(part for part in bare if re.search(r"(?i)test|\w \w", part))}
+
 
 _PASSED, _FAILED = PrintedResult("passed"), PrintedResult("failed")
 _NOT_STARTED, _NO_TESTS = PrintedResult("none", "could not start"), PrintedResult("none", "ran no tests")

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from trajstore_replay.claims.statements import ClaimMade, counts_named, discloses_gap
+from trajstore_replay.claims.admissions import discloses_gap
+from trajstore_replay.claims.statements import ClaimMade, counts_named
 from trajstore_replay.log.roles import is_test, stem_of
 from trajstore_replay.text.display import brief, listing
 from trajstore_replay.verdict.reasons import ran
@@ -30,7 +31,8 @@ def notes(finding: Finding, standing: Standing, claim: ClaimMade) -> Iterator[tu
         yield "count_mismatch", sentence
     if sentence := _mixed_results(standing):
         yield "mixed_results", sentence
-    if (finding.verdict != "supported" or standing.preexisting) and discloses_gap(claim.text):
+    failing = [name for check in (*standing.failures, *standing.preexisting) for name in check.outcome.failing_names]
+    if (finding.verdict != "supported" or standing.preexisting) and discloses_gap(claim.text, failing):
         yield "disclosed", "the agent itself named the gap"
 
 
