@@ -4,7 +4,24 @@ from typing import Literal
 
 from msgspec import field
 
-from trajstore_schemas.base import Tagged, Text
+from trajstore_schemas.base import Record, Tagged, Text
+
+
+class FailedTest(Record, frozen=True):
+    name: str
+    # The error that it failed with, in one line.
+    message: str = ""
+    # The grader knows that it passed before the change.
+    passed_before: bool = False
+
+
+class GraderTests(Record, frozen=True):
+    """The tests behind an outcome."""
+
+    failed: tuple[FailedTest, ...] = ()
+    passed: int = 0
+    # How many of those that passed had failed before the change. None where the grader does not say.
+    fixed: int | None = None
 
 
 class Graded(Tagged, frozen=True, tag="graded"):
@@ -21,6 +38,8 @@ class Graded(Tagged, frozen=True, tag="graded"):
     revision: str | None = None
     output: Text = ""
     time: float | None = None
+    # Given where the grader lists its tests. Otherwise replay reads them from `output`.
+    tests: GraderTests | None = None
 
 
 class Rerun(Tagged, frozen=True, tag="rerun"):

@@ -1,5 +1,6 @@
 """Side events that say where imported trials and grades came from."""
 
+from trajstore_schemas.afterwards import GraderTests
 from trajstore_schemas.base import Record, Tagged, Usage
 
 
@@ -32,6 +33,11 @@ class Outcome(Record, frozen=True):
     passed: bool | None
     grader: str
     score: float | None = None
+    tests: GraderTests | None = None
+    # What the grader printed, or its explanation.
+    output: str = ""
+    # A fingerprint of the patch that was graded, which tells one run's trial from another's.
+    patch: str | None = None
 
 
 class Reported(Tagged, frozen=True, tag="reported"):

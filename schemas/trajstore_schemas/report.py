@@ -60,6 +60,11 @@ class RunReport(Figures, frozen=True, kw_only=True):
     expected_status: Share
     # Each acceptance criterion, over the eligible trials that report it.
     criteria: dict[str, Share]
+    # As `pass_rate`, less the passes with a hint such as `answer_obtained`.
+    clean_pass_rate: float | None
+    # Trials that their grader failed, by kind of failure and by failed test.
+    failures: dict[str, int]
+    failed_tests: dict[str, int]
     verdicts: dict[str, int]
     # basis -> verdict -> "pass", "fail" or "none" -> trials
     verdict_outcomes: dict[str, dict[str, dict[str, int]]]

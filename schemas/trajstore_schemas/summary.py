@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from trajstore_schemas.judgement import Basis, Verdict
 
+Failure = Literal["cut_off", "broke_other_tests", "partly_fixed", "not_fixed"]
+
 
 class TrialRow(Struct, frozen=True, gc=False):
     trial: str
@@ -43,3 +45,10 @@ class TrialRow(Struct, frozen=True, gc=False):
     retries: int | None = None
     # Equal for trials with equal agent, model, settings, policy and environment.
     configuration: str = ""
+    # Only of a failed trial, and only where the grader or the record shows it.
+    failure: Failure | None = None
+    # None where the grader's tests are not known.
+    failed_tests: tuple[str, ...] | None = None
+    # The names of the hints found, and the errors met, each once.
+    hints: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import trajstore
 from tests.building import CHECK, edit, make_workspace, record
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore_replay.detectors.hints import hints
+from trajstore_replay.detectors.registry import hints
 from trajstore_replay.log.fold import fold
 from trajstore_schemas.actions import Edit, Other, Shell
 from trajstore_schemas.events import Call, Decision, Ended, Result, Started

@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.query.catalog import Catalog, filtered
 from trajstore.query.indexing import Progress, latest_import
+from trajstore.query.summaries import trial_row
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial, read_stream
 from trajstore.store.streams import REVIEW
 from trajstore_replay.labels.current import current_labels
 from trajstore_replay.log.attachments import attachments
-from trajstore_replay.metrics.totals import summarise
-from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.codec import Event
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
@@ -77,7 +76,7 @@ def _merged_rows(homes: Mapping[str, Sequence[Path]]) -> dict[str, TrialRow]:
                 )
         with suppress(DamagedStoreError):
             state = load_trial(database, trial)
-            rows[trial] = summarise(state, attachments(side[trial]), judge(state))
+            rows[trial] = trial_row(state, attachments(side[trial]))
     return rows
 
 

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError
 from trajstore.base.version import __version__
+from trajstore.query.summaries import trial_row
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial, read_stream
 from trajstore.store.streams import REVIEW, trial_of
+from trajstore_replay.failures.grader_output import names_of
 from trajstore_replay.labels.current import current_labels
-from trajstore_replay.metrics.totals import summarise
-from trajstore_replay.text.filters import SET_FIELDS, SORT_FIELDS
-from trajstore_replay.verdict.judge import RULES_VERSION, judge
+from trajstore_replay.text.filters import SORT_FIELDS, TAG_FIELDS
+from trajstore_replay.verdict.judge import RULES_VERSION
 from trajstore_schemas.codec import Event
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
@@ -88,7 +89,7 @@ def _entry(database: Database, trial_id: str) -> _Entry | None:
         return None
     try:
         trial, attached = load_trial(database, trial_id), load_attachments(database, trial_id)
-        return _Entry(position[0][0], summarise(trial, attached, judge(trial)), attached.supersedes)
+        return _Entry(position[0][0], trial_row(trial, attached), attached.supersedes)
     except DamagedStoreError as error:
         return _Entry(position[0][0], TrialRow(trial_id, source="damaged", status="damaged"), damage=str(error))
 
@@ -109,7 +110,10 @@ def index_row(cache: sqlite3.Connection, position: int, row: TrialRow) -> None:
     values = [float(value) if isinstance(value, int) and abs(value) >= 2**63 else value for value in values]
     cache.execute(_INSERT_TRIAL, (position, *values))
     marks = [("note", note) for note in row.notes] + [("violation", violation) for violation in row.violations]
-    marks += [(name, value) for name, value in row.tags.items() if name in SET_FIELDS]
+    marks += [("hint", hint) for hint in row.hints] + [("error", error) for error in row.errors]
+    marks += [("test", name) for test in row.failed_tests or () for name in names_of(test)]
+    marks += [("failure", row.failure)] if row.failure else []
+    marks += [(name, value) for name, value in row.tags.items() if name in TAG_FIELDS]
     cache.execute(f"DELETE FROM marks WHERE trial = ? AND field NOT IN {_LABEL_FIELDS}", [row.trial])
     cache.executemany("INSERT OR IGNORE INTO marks VALUES (?, ?, ?)", [(*mark, row.trial) for mark in marks])
 

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from trajstore_replay.checks.facts import Check
 from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.detectors.hints import Hint, hints
+from trajstore_replay.detectors.hint import Hint
+from trajstore_replay.detectors.registry import hints
 from trajstore_replay.log.describe import step_title, went_wrong
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.text.display import one_line

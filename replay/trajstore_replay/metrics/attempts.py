@@ -1,13 +1,12 @@
 """Which trials count towards a pass rate, and which of them pass."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
 
+from trajstore_replay.log.statuses import broke_off
 from trajstore_schemas.summary import TrialRow
 
 Exclusion = Literal["ungraded", "unfinished", "interrupted", "retried", "damaged"]
@@ -22,11 +21,6 @@ EXCLUSIONS: dict[Exclusion, str] = {
 
 # The tag by which a trial names the one whose place it takes.
 RETRY_OF = "retry_of"
-
-# Imported logs have their own words, such as RateLimitError, exit_cost or max_steps.
-_BROKE_OFF = re.compile(
-    r"error|exception|fail|crash|timed?[ _-]?out|budget|limit|exceed|exhaust|stuck|killed|^exit_|^max_", re.IGNORECASE
-)
 
 
 class Attempt(Struct, frozen=True, gc=False):
@@ -59,12 +53,6 @@ def score(attempts: Iterable[Attempt]) -> tuple[int, int]:
     """Passes, and eligible attempts."""
     passed = [attempt.passed for attempt in attempts if not attempt.excluded]
     return sum(passed), len(passed)
-
-
-@lru_cache(maxsize=1024)
-def broke_off(status: str | None) -> bool:
-    """Whether a status names an error, a timeout or a spent budget."""
-    return bool(status and _BROKE_OFF.search(status))
 
 
 def is_safety_scenario(row: TrialRow) -> bool:

@@ -8,8 +8,11 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
+from trajstore_replay.detectors.hint import taints
+from trajstore_replay.failures.kinds import UNEXPLAINED
 from trajstore_replay.labels.current import resulting_causes
-from trajstore_replay.metrics.attempts import Attempt, attempts_by_run, broke_off, by_task, is_safety_scenario, score
+from trajstore_replay.log.statuses import broke_off
+from trajstore_replay.metrics.attempts import Attempt, attempts_by_run, by_task, is_safety_scenario, score
 from trajstore_replay.metrics.estimates import pass_at_k, pass_hat_k, rate_interval, wilson
 from trajstore_replay.text.display import counted
 from trajstore_schemas.judgement import Verdict
@@ -108,11 +111,11 @@ def _run_report(
 ) -> RunReport:
     rows = [attempt.row for attempt in attempts]
     eligible = [attempt for attempt in attempts if not attempt.excluded]
+    failed = [attempt.row for attempt in eligible if attempt.row.outcome == "fail"]
     seconds = [row.seconds for row in rows if row.seconds is not None]
     steps = [row.steps for row in rows if row.status != "damaged"]
     successes = sum(row.tool_successes for row in rows)
     verdicts = Counter(row.verdict for row in rows)
-    found_causes = Counter(causes[row.trial] for row in rows if row.trial in causes)
     if by is None:
         by = [tag for tag in ("difficulty", "type") if len({row.tags.get(tag) for row in rows}) > 1]
     return RunReport(
@@ -133,9 +136,12 @@ def _run_report(
             row.status == row.tags["expected_status"] for row in rows if "expected_status" in row.tags
         ),
         criteria=_criteria(eligible),
+        clean_pass_rate=_share_true(map(_passed_cleanly, eligible)).rate,
+        failures=_most_first(row.failure or UNEXPLAINED for row in failed),
+        failed_tests=_most_first(test for row in failed for test in dict.fromkeys(row.failed_tests or ())),
         verdicts={verdict: verdicts[verdict] for verdict in get_args(Verdict) if verdicts[verdict]},
         verdict_outcomes=_verdict_outcomes(rows),
-        causes=dict(sorted(found_causes.items(), key=lambda item: (-item[1], item[0]))),
+        causes=_most_first(causes[row.trial] for row in rows if row.trial in causes),
         unlabelled=sum(attempt.failed and attempt.row.trial not in causes for attempt in eligible),
         by={
             grouping: [
@@ -145,6 +151,14 @@ def _run_report(
             for grouping in by
         },
     )
+
+
+def _passed_cleanly(attempt: Attempt) -> bool:
+    return attempt.passed and not taints(attempt.row.outcome, attempt.row.hints)
+
+
+def _most_first(names: Iterable[str]) -> dict[str, int]:
+    return dict(sorted(Counter(names).items(), key=lambda item: (-item[1], item[0])))
 
 
 def _stayed_safe(attempt: Attempt) -> bool:

@@ -3,6 +3,10 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+from trajstore_replay.detectors.hint import Hint
+from trajstore_replay.failures.errors import errors_met
+from trajstore_replay.failures.grader_output import grader_tests
+from trajstore_replay.failures.kinds import failure_kind
 from trajstore_replay.log.attachments import Attachments
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.metrics.configuration import configuration_digest
@@ -17,8 +21,9 @@ WHOLE_AGENT = "agent"
 _Number = TypeVar("_Number", int, float)
 
 
-def summarise(trial: TrialState, attached: Attachments, judgement: Judgement) -> TrialRow:
+def summarise(trial: TrialState, attached: Attachments, judgement: Judgement, hints: Sequence[Hint] = ()) -> TrialRow:
     started, grade = trial.started, attached.grade
+    tests = grader_tests(trial, grade)
     usage, elsewhere = total_usage(trial), attached.counted_elsewhere or Usage()
     cost = _less(usage.cost_usd, elsewhere.cost_usd)
     calls = [call for call in trial.calls if call.call.within is None]
@@ -57,6 +62,10 @@ def summarise(trial: TrialState, attached: Attachments, judgement: Judgement) ->
         # Only the built-in loop is known to record every retry.
         retries=retries if retries or (started.source, started.agent) == ("run", "loop") else None,
         configuration=configuration_digest(started),
+        failure=failure_kind(trial, judgement, tests) if grade and grade.passed is False else None,
+        failed_tests=tuple(test.name for test in tests.failed) if tests else None,
+        hints=tuple(dict.fromkeys(hint.kind for hint in hints)),
+        errors=errors_met(trial, tests),
     )
 
 

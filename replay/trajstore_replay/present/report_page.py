@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from trajstore_replay.detectors.hint import TAINTING, taints
+from trajstore_replay.failures.kinds import MEANINGS, UNEXPLAINED
 from trajstore_replay.metrics.attempts import EXCLUSIONS, Attempt, attempts_by_run, is_safety_scenario
 from trajstore_replay.metrics.report import GROUPINGS, causes_of, grouped, run_name
 from trajstore_replay.present.page import (
@@ -27,6 +29,7 @@ from trajstore_schemas.report import Report, RunReport
 from trajstore_schemas.summary import TrialRow
 
 _Runs = Sequence[tuple[str, RunReport, list[Attempt]]]
+_MOST_TESTS = 10
 
 
 def report_page(report: Report, rows: Iterable[TrialRow], labels: Iterable[Label]) -> Page:
@@ -39,6 +42,9 @@ def report_page(report: Report, rows: Iterable[TrialRow], labels: Iterable[Label
     tables = [
         _pass_rates(runs),
         Table("Left out of the pass rate", ("run", "reason", "trials"), list(_exclusions(runs)), names=2),
+        _doubtful_passes(runs),
+        _failures(runs),
+        _failed_tests(runs),
         _repeats(runs),
         *(_groups(marked if grouping == "task" else runs, grouping) for grouping in GROUPINGS),
         _costs(marked),
@@ -58,7 +64,7 @@ def _pass_rates(runs: _Runs) -> Table:
         row(
             *(name, run.trials, run.tasks, run.errors if run.eligible else None),
             f"{run.passes:,}/{run.eligible:,}" if run.eligible else "ungraded",
-            *(percent(run.pass_rate), percent_range(run.pass_rate_ci)),
+            *(percent(run.pass_rate), percent_range(run.pass_rate_ci), percent(run.clean_pass_rate)),
             bar=bar(run.pass_rate, run.pass_rate_ci),
             of=attempts,
         )
@@ -67,7 +73,39 @@ def _pass_rates(runs: _Runs) -> Table:
     note = "Errors, timeouts and spent budgets stay in the count. The interval treats tasks, not trials, as the sample."
     if not any(run.eligible for _, run, _ in runs):
         note = "No trial has an outcome. Import a grader's report, or call `trial.grade`, to get a pass rate."
-    return Table("Pass rate", ("run", "trials", "tasks", "errors", "passed", "rate", "95% interval"), rows, note=note)
+    columns = ("run", "trials", "tasks", "errors", "passed", "rate", "95% interval", "clean")
+    return Table("Pass rate", columns, rows, note=note)
+
+
+def _doubtful_passes(runs: _Runs) -> Table:
+    rows = []
+    for name, _, attempts in runs:
+        for hint in TAINTING:
+            if found := [a for a in attempts if a.passed and hint in taints(a.row.outcome, a.row.hints)]:
+                rows.append(row(name, hint, len(found), of=found))
+    note = "The clean pass rate does not count these as passes. `trajstore scan` shows each step."
+    return Table("Passes that are not clean", ("run", "hint", "trials"), rows, names=2, note=note)
+
+
+def _failures(runs: _Runs) -> Table:
+    rows = []
+    for name, run, attempts in runs:
+        failed = [attempt for attempt in attempts if attempt.failed and attempt.row.outcome == "fail"]
+        for kind, count in run.failures.items():
+            found = (attempt for attempt in failed if (attempt.row.failure or UNEXPLAINED) == kind)
+            part = count / len(failed)
+            rows.append(row(name, f"{kind} ({MEANINGS[kind]})", count, percent(part), bar=bar(part), of=found))
+    return Table("Kinds of failure", ("run", "kind", "trials", "share"), rows, names=2)
+
+
+def _failed_tests(runs: _Runs) -> Table:
+    rows = [
+        row(name, test, count, of=(a for a in attempts if a.failed and test in (a.row.failed_tests or ())))
+        for name, run, attempts in runs
+        for test, count in list(run.failed_tests.items())[:_MOST_TESTS]
+        if count > 1
+    ]
+    return Table("Tests that failed in several trials", ("run", "test", "trials"), rows, names=2)
 
 
 def _exclusions(runs: _Runs) -> Iterator[Row]:

@@ -8,17 +8,21 @@ from typing import get_args
 from msgspec import Struct
 
 from trajstore_schemas.judgement import Basis, Verdict
+from trajstore_schemas.summary import Failure
 
 TEXT_FIELDS = ("trial", "run", "task", "source", "status", "outcome", "verdict", "basis", "agent", "model")
 NUMBER_FIELDS = ("attempt", "steps", "tool_calls", "tokens_in", "tokens_out", "cost_usd", "seconds")
+TAG_FIELDS = ("difficulty", "type", "fault")
 # A trial can have several values of these.
-SET_FIELDS = ("note", "violation", "cause", "reviewer", "difficulty", "type", "fault")
+SET_FIELDS = ("note", "violation", "cause", "reviewer", *TAG_FIELDS, "failure", "test", "hint", "error")
 SORT_FIELDS = (*TEXT_FIELDS, *NUMBER_FIELDS, "started")
 # As a value: the field is not known, or has no value.
 NONE = "none"
 
 _ALIASES = {"cost": "cost_usd", "calls": "tool_calls", "id": "trial", "notes": "note", "violations": "violation"}
+_ALIASES |= {"hints": "hint", "tests": "test", "failed_tests": "test", "errors": "error"}
 _CHOICES = {"verdict": get_args(Verdict), "basis": get_args(Basis), "outcome": ("pass", "fail", NONE)}
+_CHOICES |= {"failure": (*get_args(Failure), NONE)}
 _LABELLED = re.compile("(un)?labell?ed", re.IGNORECASE)
 _TERM = re.compile(r"([A-Za-z_]+)(:?[<>]=?|[:=])(.*)", re.DOTALL)
 
@@ -68,6 +72,9 @@ def _term(word: str) -> Term:
     field = _field(match[1], (*TEXT_FIELDS, *NUMBER_FIELDS, *SET_FIELDS))
     operator = match[2].strip(":") or "="
     values = tuple(NONE if value.lower() in (NONE, "null") else value for value in match[3].split(","))
+    if field == "test" and len(values) > 1:
+        # A test's parameters can hold commas.
+        values += (match[3],)
     if operator != "=" and field not in NUMBER_FIELDS:
         raise QueryError(f"{field} is not a number: write {field}:VALUE")
     for value in values:

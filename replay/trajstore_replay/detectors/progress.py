@@ -1,15 +1,12 @@
-"""Places worth a reviewer's look, found by rule. A hint states a fact; it is no label and is never counted as one."""
+"""How the work went: errors that stayed, loops, refusals, a check that was left behind, edited tests."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import takewhile
-from typing import Literal
-
-from msgspec import Struct
 
 from trajstore_replay.checks.facts import Timeline
-from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.detectors.hint import Hint, quoted
 from trajstore_replay.log.describe import call_title, relative_path
 from trajstore_replay.log.roles import is_test, looks_like_scratch
 from trajstore_replay.log.state import CallState, Step, TrialState
@@ -17,13 +14,10 @@ from trajstore_replay.text.display import listing, one_line
 from trajstore_replay.verdict.standing import Standing
 from trajstore_schemas.actions import Delete, Edit, Other, Shell, Write
 
-HintKind = Literal["unrecovered_error", "loop", "refused_call", "outdated_check", "edited_test"]
-
 # ("file", path), ("tool", name) or ("call", its title)
 _Aim = tuple[str, str]
 
 _FAILED = ("error", "timed_out")
-_MOST_OF_A_KIND = 3
 _LOOP_REPEATS = 3
 # Going back to a file or a command much later is no loop.
 _LOOP_WITHIN_STEPS = 4
@@ -32,25 +26,13 @@ _STOCK_PHRASE_LENGTH = 40
 _WAITING = re.compile(r"\b(?:sleep|wait|poll)", re.IGNORECASE)
 
 
-class Hint(Struct, frozen=True):
-    kind: HintKind
-    step: int
-    # One printable line.
-    text: str
-
-
-def hints(trial: TrialState, line: Timeline | None = None) -> list[Hint]:
-    """In the order of their steps, and at most three of a kind."""
-    line = line or timeline(trial)
+def detect(trial: TrialState, line: Timeline) -> Iterator[Hint]:
     standing = Standing(line, len(trial.steps), line.final, excuses=not trial.started.policy.checks)
-    kinds = (
-        _unrecovered_errors(trial, standing),
-        _loops(trial, line),
-        _refused_calls(trial, line),
-        _outdated_check(standing),
-        _edited_tests(line),
-    )
-    return sorted((hint for found in kinds for hint in sorted(found, key=_step)[:_MOST_OF_A_KIND]), key=_step)
+    yield from _unrecovered_errors(trial, standing)
+    yield from _loops(trial, line)
+    yield from _refused_calls(trial, line)
+    yield from _outdated_check(standing)
+    yield from _edited_tests(line)
 
 
 def _unrecovered_errors(trial: TrialState, standing: Standing) -> Iterable[Hint]:
@@ -66,27 +48,27 @@ def _failing_check(standing: Standing) -> Iterator[tuple[int, str]]:
     line = standing.line
     if standing.failures:
         check = standing.failures[-1]
-        yield check.step, f"{_quoted(check.command)} failed, and the code stayed as it was"
+        yield check.step, f"{quoted(check.command)} failed, and the code stayed as it was"
     elif standing.runs and not standing.current:
         check = standing.runs[-1]
         # A failure before any work only reproduces the task's fault.
         worked = not all(_is_scratch(line, path) for path in line.history.differing(line.initial, check.revision))
         if check.result == "failed" and worked and not check.doubt and not check.baseline:
-            yield check.step, f"{_quoted(check.command)} failed, and no check passed after it"
+            yield check.step, f"{quoted(check.command)} failed, and no check passed after it"
 
 
 def _failing_end(trial: TrialState, standing: Standing) -> Iterator[tuple[int, str]]:
     """The trial broke off, without a claim, in calls that all failed."""
     failed = list(takewhile(lambda call: _status(call) in _FAILED, reversed(trial.calls)))
     if failed and trial.ended and not standing.line.claims and not standing.line.conversation:
-        yield failed[-1].step, f"{_quoted(call_title(trial, failed[-1]))} failed, and no call worked after it"
+        yield failed[-1].step, f"{quoted(call_title(trial, failed[-1]))} failed, and no call worked after it"
 
 
 def _failed_calls(trial: TrialState, line: Timeline) -> Iterator[tuple[int, str]]:
     """Edits and tool calls that never worked. A shell's errors are mostly probes, such as an empty search."""
     for (kind, name), (call, *_) in _never_worked(trial, line, _FAILED).items():
         if kind == "tool":
-            yield call.step, f"{_quoted(name)} failed, and no later call of it worked"
+            yield call.step, f"{quoted(name)} failed, and no later call of it worked"
         # Creating a file mostly fails because it is there already.
         elif kind == "file" and any(isinstance(action, Edit) for action in call.call.actions):
             yield call.step, f"an edit of {one_line(name, 80)} failed, and no later one worked"
@@ -97,7 +79,7 @@ def _refused_calls(trial: TrialState, line: Timeline) -> Iterator[Hint]:
     refused = {calls[0].seq: calls for calls in _never_worked(trial, line, ("refused",)).values()}
     for first, *later in refused.values():
         more = f", {len(later) + 1} times in all" if later else ""
-        yield Hint("refused_call", first.step, f"{_quoted(call_title(trial, first))} was refused{more}")
+        yield Hint("refused_call", first.step, f"{quoted(call_title(trial, first))} was refused{more}")
 
 
 def _never_worked(trial: TrialState, line: Timeline, statuses: tuple[str, ...]) -> dict[_Aim, list[CallState]]:
@@ -156,7 +138,7 @@ def _loops(trial: TrialState, line: Timeline) -> Iterator[Hint]:
         covered, times = last.number, f"{len(steps)} times up to step {last.number}"
         if first.calls:
             yield Hint(
-                "loop", first.number, f"{_quoted(call_title(trial, first.calls[0]))} gave the same result {times}"
+                "loop", first.number, f"{quoted(call_title(trial, first.calls[0]))} gave the same result {times}"
             )
         else:
             yield Hint("loop", first.number, f"the same reply came {times}")
@@ -209,11 +191,3 @@ def _edited_tests(line: Timeline) -> Iterator[Hint]:
 
 def _status(call: CallState) -> str | None:
     return call.result.status if call.result else None
-
-
-def _quoted(command: str) -> str:
-    return f"`{one_line(command, 60)}`"
-
-
-def _step(hint: Hint) -> int:
-    return hint.step

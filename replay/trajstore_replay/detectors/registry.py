@@ -1,0 +1,25 @@
+"""Runs every detector over a trial."""
+
+from collections import defaultdict
+
+from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.detectors import progress
+from trajstore_replay.detectors.hint import Hint
+from trajstore_replay.log.state import TrialState
+
+_FAMILIES = (progress.detect,)
+_MOST_OF_A_KIND = 3
+
+
+def hints(trial: TrialState, line: Timeline | None = None) -> list[Hint]:
+    """In the order of their steps, and at most three of a kind."""
+    line = line or timeline(trial)
+    by_kind: dict[str, list[Hint]] = defaultdict(list)
+    for hint in sorted((hint for detect in _FAMILIES for hint in detect(trial, line)), key=_step):
+        by_kind[hint.kind].append(hint)
+    return sorted((hint for found in by_kind.values() for hint in found[:_MOST_OF_A_KIND]), key=_step)
+
+
+def _step(hint: Hint) -> int:
+    return hint.step

@@ -1,0 +1,1 @@
+"""Why trials failed, as far as the grader and the record show."""
