@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from trajstore_replay.text.secrets import Masker
@@ -63,3 +65,99 @@ def test_a_credentials_file_and_a_tag_are_masked():
 def test_an_unusable_pattern_is_refused_in_words(pattern):
     with pytest.raises(ValueError, match="pattern"):
         Masker([pattern])
+
+
+@pytest.mark.parametrize("token", TOKENS[:-1])
+@pytest.mark.parametrize(
+    "around",
+    [
+        "\x1b[32m{}\x1b[0m",
+        "\x1b[1;31m\x1b[K{} ",
+        "\\u001b[0m{} ",
+        "\\033[1m{} ",
+        "t%3D{}%26a",
+        "t%253D{} ",
+        "a\\u003d{} ",
+    ],
+)
+def test_a_token_is_masked_after_a_colour_code_or_an_escape(token, around):
+    masked, count = Masker().text(around.format(token))
+    assert (masked.replace("\x1b[0m", ""), count) == (around.format("[masked]").replace("\x1b[0m", ""), 1)
+
+
+SECRET = "hunter2Zq"
+SETTINGS = [
+    "DATABASE_URL=postgres://app:{}@host/db",
+    "redis://:{}@localhost:6379",
+    "amqp://app:p@{}@[::1]/",
+    "DB_PASSWORD={}",
+    "export PGPASSWORD='{}' && psql",
+    'docker run -e MYSQL_ROOT_PASSWORD="{}" mysql',
+    "SMTP_PASS={};echo",
+    "     3→JWT_SECRET={}",
+    ".env:2:API_TOKEN={}",
+    "+DB_\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K={}",
+    'db_password   = "{}"',
+    '     7\tdb_password = "{}"  # prod',
+    "spring.datasource.password={}",
+    "password = {}",
+    "    password: {}",
+    "      - POSTGRES_PASSWORD={}",
+    '  "password": "{}",',
+    "mysql --password={} shop",
+    "login --password {} now",
+    "curl -s -u admin:{} localhost",
+    "Server=db;User=sa;Password={};Encrypt=true",
+    "/login?user=a&password={}&next=1",
+    "next=postgres%3A%2F%2Fapp%3A{}%40host",
+    "machine host login me password {}",
+]
+
+
+@pytest.mark.parametrize("line", SETTINGS)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_password_is_masked_in_plain_text_and_inside_json(line, line_end):
+    text = line_end.join(["PORT=80", line.format(SECRET), "DEBUG=1"])
+    masked, count = Masker().text(text)
+    assert (SECRET in masked, count, masked[:7], masked[-7:]) == (False, 1, "PORT=80", "DEBUG=1")
+    assert Masker().text(masked) == (masked, 0)
+    call = Masker().event(Call("1", "write", arguments=json.dumps({"content": text, "path": "a"})))[0]
+    assert json.loads(call.arguments) == {"content": masked, "path": "a"}
+
+
+@pytest.mark.parametrize(
+    "line", ["DB_PASSWORD={}", 'db_password = "{}"', "  POSTGRES_PASSWORD: {}", "postgres://app:{}@host/db"]
+)
+@pytest.mark.parametrize("password", ["swordfish", "correct-horse", "p&s;s!w(0)rd", "密码很长很长"])
+def test_a_password_in_a_settings_file_needs_no_special_look(line, password):
+    assert Masker().text(line.format(password)) == (line.format("[masked]"), 1)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "settings.configure(\n    SECRET_KEY='a-key-for-this-script',\n)",
+        "settings.configure(\n    SECRET_KEY='a-key-for-this-script'\n)",
+        "SECRET_KEY = 'django_tests_secret_key'",
+        "User.objects.create_user(username='a', password='abc12345')",
+        "    password = self.cleaned_data.get('password2')",
+        "    password = password1",
+        "def login(password: str, token: Token = None):",
+        "    password=new_password,",
+        "    token = tokens[i + 1]",
+        "if password == other1234:",
+        "DB_PASSWORD=${DB_PASSWORD}",
+        "DB_PASSWORD=$(cat file)",
+        "DB_PASSWORD=\nDEBUG=1",
+        "GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}",
+        'grep "PASSWORD=" .env | cut -d"=" -f2',
+        'url = f"postgres://{user}:{password}@{host}/db"',
+        "http://user:pass@host/ http://host:8080/a@b",
+        "FAIL_TO_PASS=tests/test_a.py MAX_TOKEN=100000000 SORT_KEY=name",
+        'eos_token = "<|endoftext|>"',
+        "print('%20d%%' % 5, '\x1b[32mpassed\x1b[0m')",
+    ],
+)
+def test_ordinary_code_stays_as_it_is(code):
+    assert Masker().text(code) == (code, 0)
+    assert Masker().text(json.dumps({"content": code}))[1] == 0

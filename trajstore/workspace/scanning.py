@@ -24,7 +24,7 @@ from trajstore_schemas.events import Change
 MAX_STORED_BYTES = 16 * 2**20
 
 _SECRET_NAME = (
-    r"(?i)\.env(\.(?!example$|sample$|template$).+)?|.+\.(env|pem|key|p12|pfx|jks|keystore|ppk|tfstate)"
+    r"(?i)\.env(\.(?!example$|sample$|template$).+)?|.+\.(env|pem|key|p12|pfx|jks|keystore|ppk|tfstate|tfvars(\.json)?)"
     r"|id_(rsa|dsa|ecdsa|ed25519)(_\w+)?|\.(envrc|netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)"
     r"|\.?credentials(\.json)?|secrets?\.(json|ya?ml|toml)"
 )

@@ -1,0 +1,38 @@
+"""Sees through what can hide a secret from its pattern: colour codes, URL encoding and backslash escapes."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+
+Span = tuple[int, int]
+
+# These can lie inside a secret or its name. The same in RE2's syntax as in Python's.
+DISGUISES = rb"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;:?]*[A-Za-z]|\(B)|%[2-7][0-9A-Fa-f]"
+_ESCAPE = rb"""%s|\\u[0-9A-Fa-f]{4}|\\x[2-7][0-9A-Fa-f]|\\[nrt"'/\\]""" % DISGUISES
+_CONTROLS = {b"\\n": b"\n", b"\\r": b"\r", b"\\t": b"\t"}
+
+
+def unescaped(content: bytes) -> bytes:
+    """With one layer taken off."""
+    return re.sub(_ESCAPE, _meaning, content)
+
+
+def in_original(spans: Iterable[Span], content: bytes) -> Iterator[Span]:
+    """Where spans of `unescaped(content)` lie in `content`."""
+    ends, shifts = [0], [0]
+    for escape in re.finditer(_ESCAPE, content):
+        shifts.append(shifts[-1] + len(escape[0]) - len(_meaning(escape)))
+        ends.append(escape.end() - shifts[-1])
+    return (
+        (start + shifts[bisect_right(ends, start) - 1], end + shifts[bisect_right(ends, end) - 1])
+        for start, end in spans
+    )
+
+
+def _meaning(escape: re.Match[bytes]) -> bytes:
+    text = escape[0]
+    if b"[" in text or b"(" in text:
+        return b""
+    if len(text) == 2:
+        return _CONTROLS.get(text, text[1:])
+    return chr(int(text.lstrip(b"%\\ux"), 16)).encode(errors="surrogatepass")

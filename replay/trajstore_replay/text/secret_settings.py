@@ -1,0 +1,83 @@
+"""Tells `DB_PASSWORD=hunter2` from `password = form.password`: a setting's value from ordinary code."""
+
+import re
+from typing import Literal
+
+_PASSWORDS = (
+    rb"pass(?:word|wd|phrase)|secret|[a-z][_.-]pwd|(?:db|sql|pg|postgres|redis|smtp|mail|ftp|admin|root|user)_?pass"
+)
+_TOKENS = rb"token|(?:api|secret|private|access|auth|app|master|signing|encryption|license)[_.-]?key|secret_key_base"
+# A name's last word, a sign, and the start of a value. Backslashes let it be noticed inside JSON text too.
+SETTING = rb"""(?i)(%s|%s|_key)\\*["']?[ \t]*[:=][ \t]*\\*["']?[^\s"'=]""" % (_PASSWORDS, _TOKENS)
+
+_ASSIGNED = (
+    rb"""["']?(?P<sign>[ \t]*[:=][ \t]*)(?:(?P<quote>["'])(?P<quoted>(?:(?!(?P=quote))[^\\\n]|\\.)+)(?P=quote)"""
+    rb"""|(?P<bare>(?:(?!&&|\|\||;(?:\s|$))[^\s"'`\\\x1b]|\\(?![nrtux"'\\]))+))"""
+)
+# What a tool puts before a file's line: its number, the file's name, or a diff's sign.
+_LINE_START = rb"""(?: *\d+(?:[\t:-]|\xe2\x86\x92|\| ?)|[\w./-]+:(?:\d+:)?|[+-]|[<>] )?([ \t]*)(?:- |# ?)?["']?"""
+_LINE_END = rb"[,;]?[ \t]*(?:\r?\n|\r?$|#|//)"
+_NO_VALUE = (
+    rb"(?i)\$[{(].*|\$\w+|\{.*\}.*|\{\{.*|<.*>?|%[(s].*|%\w+%|\[masked\].*|[(\[{]|(?:\.{0,2}|~)/[a-z.][\w.-]*/.*|(.)\1*"
+    rb"|none|null|nil|true|false|undefined|required|optional|str|string|bytes|redacted|change_?me|your[_ -].*|.*\.\.\."
+    rb"|(?:new|old|my)?_?(?:pass|passwd|password|pwd|secret|token|key)\d?"
+)
+_MADE_UP = rb"(?i)test|dummy|fake|mock|example|sample|placeholder|xxx"
+_EXPRESSION = rb"[A-Za-z_][\w.]*(?:[(\[<].*|[,)\]]+:?)|[A-Za-z_]\w*(?:\.[A-Za-z_]+)+|[rbfu]{1,2}"
+_CONTEXT = 300
+
+_Place = Literal["variable", "settings file", "own line", "code"]
+
+
+def is_value(text: bytes) -> bool:
+    """As opposed to a reference to one, or a word that stands in for one."""
+    return not re.fullmatch(_NO_VALUE, text)
+
+
+def secret_value(content: bytes, word_start: int, word_end: int) -> tuple[int, int] | None:
+    """The value after the word that `SETTING` found, if it is a secret."""
+    found = re.compile(_ASSIGNED).match(content, word_end, word_end + 10 * _CONTEXT)
+    if found is None:
+        return None
+    line = content[max(word_start - _CONTEXT, 0) : word_end].rpartition(b"\n")[2]
+    before = line.rstrip(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.")
+    name, quote = line[len(before) :], found["quote"]
+    start, end = found.span("quoted" if quote else "bare")
+    value = content[start:end]
+    if not quote and before.endswith((b"?", b"&", b";")):
+        value = re.split(rb"[&;]", value)[0]
+    # In `grep "PASSWORD=" .env` the quote ends a string.
+    closes_string = quote and content[word_end : word_end + 1] != quote and before.count(quote) % 2
+    if closes_string or not is_value(value) or (not quote and re.fullmatch(_EXPRESSION, value)):
+        return None
+    place = _place(before, name, found["sign"], bool(quote), content[found.end() : found.end() + _CONTEXT])
+    return (start, start + len(value)) if _is_secret(content[word_start:word_end], value, place) else None
+
+
+def _place(before: bytes, name: bytes, sign: bytes, quoted: bool, after: bytes) -> _Place:
+    is_argument = re.match(rb",|(?:\s|\\n)*\)", after) or before.endswith((b"(", b", "))
+    if sign == b"=" and not is_argument and (name.isupper() or before.endswith((b"-", b"?", b"&", b";"))):
+        return "variable"
+    line_start = re.fullmatch(_LINE_START, before)
+    if not line_start or not re.match(_LINE_END, after) or (sign == b"=" and is_argument):
+        return "code"
+    if not quoted and (name.isupper() if b":" in sign else sign == b"=" and not line_start[1]):
+        return "variable"
+    return "settings file" if quoted and not line_start[1] and not name.isupper() else "own line"
+
+
+def _is_secret(word: bytes, value: bytes, place: _Place) -> bool:
+    """The more the place looks like code, the more the value must look like a real secret."""
+    is_password = re.fullmatch(_PASSWORDS, word, re.IGNORECASE)
+    mixed = bool(re.search(rb"\d", value) and re.search(rb"[A-Za-z]", value)) and b" " not in value
+    if not is_password and not re.fullmatch(_TOKENS, word, re.IGNORECASE):
+        return place == "variable" and mixed and len(value) >= 20
+    if place == "variable":
+        return len(value) >= 4 if is_password else len(value) >= 8 and not value.isdigit()
+    if re.search(_MADE_UP, value):
+        return False
+    if place == "code":
+        return mixed and len(value) >= 16
+    if is_password:
+        return len(value) >= 6 and (mixed or place == "settings file")
+    return mixed and len(value) >= 12

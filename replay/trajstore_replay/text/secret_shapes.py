@@ -1,0 +1,117 @@
+"""Finds secrets in bytes. RE2 looks for all shapes in one pass, in linear time."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import re2
+
+from trajstore_replay.text.escapes import DISGUISES, Span, in_original, unescaped
+from trajstore_replay.text.secret_settings import SETTING, is_value, secret_value
+
+# An escaped URL inside a JSON string has three.
+_LAYERS = 3
+
+_TOKEN_SHAPES = (
+    rb"sk-(?:(?:ant|proj|or|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{20,})",
+    rb"[sr]k_live_[A-Za-z0-9]{16,}",
+    rb"gh[pousr]_[A-Za-z0-9]{30,}",
+    rb"github_pat_\w{30,}",
+    rb"glpat-[\w-]{20,}",
+    rb"A[KS]IA[A-Z0-9]{16}\b",
+    rb"AIza[\w-]{35}",
+    rb"xox[abeprs]-[A-Za-z0-9-]{10,}",
+    rb"hf_[A-Za-z0-9]{30,}",
+    rb"npm_[A-Za-z0-9]{36}",
+    rb"pypi-AgE[\w-]{40,}",
+    rb"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
+)
+_KEY_BEGINS = rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+_KEY_ENDS = rb"-----END [A-Z ]*-----"
+_KEY_BODIES = (
+    # Its lines may be numbered or quoted, as a tool shows a file or as source code holds it.
+    rb"(?s)(?=.{0,200}?[A-Za-z0-9+/]{60})(?:(?!-----).){60,15000}+" + _KEY_ENDS,
+    # The heading alone, as in code that parses keys, is no secret.
+    rb"(?:[\w\s+/=:,]|\\(?!\")|-(?!-)){20,}(?:%s)?" % _KEY_ENDS,
+)
+
+
+def _token(content: bytes, start: int, end: int) -> Span | None:
+    is_words = content.startswith(b"sk-", start) and not re.search(rb"[A-Z0-9]", content[start:end])
+    return None if is_words or content[start - 1 : start].isalnum() else (start, end)
+
+
+def _private_key(content: bytes, start: int, end: int) -> Span | None:
+    bodies = (re.compile(body).match(content, end) for body in _KEY_BODIES)
+    return next(((start, body.end()) for body in bodies if body), None)
+
+
+def _password(content: bytes, start: int, end: int) -> Span | None:
+    return (start, end) if is_value(content[start:end]) else None
+
+
+def _credential(content: bytes, start: int, end: int) -> Span | None:
+    return (start, end) if re.search(rb"[\d=]", content[start:end]) else None
+
+
+# Each pattern has one group. Its function gets that group's place, and gives the secret's.
+_RULES: tuple[tuple[bytes, Callable[[bytes, int, int], Span | None]], ...] = (
+    (b"(%s)" % b"|".join(_TOKEN_SHAPES), _token),
+    (b"(%s)" % _KEY_BEGINS, _private_key),
+    (rb"(?:Bearer|Authorization: [Tt]oken) ([\w.~+/-]{24,}=*)", _credential),
+    (rb"(?i)authorization\W{1,6}basic ([A-Za-z0-9+/]{8,}=*)", _password),
+    (rb"""[A-Za-z]:\\*/\\*/[^\s:/@"'\\]*:([^\s/"'`\\]+)@[\w\[$]""", _password),
+    (rb"""--password ["']?([^\s"'\\-][^\s"'\\]*\d[^\s"'\\]*)""", _password),
+    (rb"""curl [^\n]*?(?:-u|--user) \\*["']?[\w.@-]+:([^\s"'\\]+)""", _password),
+    (rb"""machine \S+(?:\s|\\+n)+login \S+(?:\s|\\+n)+password ([^\s"\\]+)""", _password),
+    (SETTING, secret_value),
+)
+
+
+def may_hold_secret(content: bytes) -> bool:
+    """False is certain, for JSON text too."""
+    return bool(_all_rules().Match(content))
+
+
+def find_secrets(content: bytes, layers: int = _LAYERS) -> list[Span]:
+    """Sorted, and none overlaps another."""
+    fired = _all_rules().Match(content)
+    if not fired:
+        return []
+    spans = [
+        span
+        for number in fired
+        if number < len(_RULES)
+        for found in _rule(number).finditer(content)
+        if (span := _RULES[number][1](content, *found.span(1)))
+    ]
+    if layers and (plain := unescaped(content)) != content and (hidden := find_secrets(plain, layers - 1)):
+        spans += in_original(hidden, content)
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+@cache
+def _all_rules() -> Any:
+    rules = re2.Set.SearchSet(_any_bytes())
+    for pattern in (*(pattern for pattern, _ in _RULES), DISGUISES):
+        rules.Add(pattern)
+    rules.Compile()
+    return rules
+
+
+@cache
+def _rule(number: int) -> Any:
+    return re2.compile(_RULES[number][0], _any_bytes())
+
+
+def _any_bytes() -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    return options
