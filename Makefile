@@ -6,14 +6,18 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Tests and benchmarks start many processes, which should find bytecode as an installed package has it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench faults generate pin
+.PHONY: demo test bubblewrap lint bench faults generate pin
 
-demo: $(VENV)/.base
+demo: $(VENV)/.base bubblewrap
 	$(BIN)/trajstore demo demo.db
 	@echo "These commands are on your PATH after: source $(BIN)/activate"
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev bubblewrap
 	$(BIN)/python -m pytest -n auto -q
+
+# The sandbox. It is installed only where that needs no password.
+bubblewrap:
+	@sh .ci/install-bubblewrap
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -22,7 +26,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 # make bench LOGS=folder ARGS="--only core --quick"
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench bubblewrap
 	$(BIN)/python -m benchmarks $(if $(LOGS),--logs "$(LOGS)") $(ARGS)
 
 # Kills, byte flips and truncations, for about ten minutes.

@@ -87,6 +87,15 @@ def kill_process_group(leader: int) -> None:
             os.killpg(group, _SIGKILL)
 
 
+def kill_children(parent: int) -> bool:
+    """Whether it had any, as far as /proc tells."""
+    children = [pid for pid, (its_parent, _) in _processes().items() if its_parent == parent]
+    for pid in children:
+        with suppress(ProcessLookupError):
+            os.kill(pid, _SIGKILL)
+    return bool(children)
+
+
 def kill_marked(variable: str, value: str) -> None:
     """Where /proc tells of them, ends the processes that were started with this variable, orphans included."""
     mark, seen = os.fsencode(f"{variable}={value}"), {os.getpid()}

@@ -54,7 +54,8 @@ def freeze_rules(root: str, own: Iterable[str] = ()) -> str:
 
 
 def _read(path: str) -> list[str]:
-    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+    # As in git, a link is not followed: it could lead to a file that is not to be stored.
+    if os.path.islink(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
         return []
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         return file.read().split("\n")
