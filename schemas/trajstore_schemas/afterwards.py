@@ -1,4 +1,4 @@
-"""Side events about a trial's work, made after it: grades and re-runs."""
+"""Side events about a trial's work, made after it: grades, re-runs, replays and bisections."""
 
 from typing import Literal
 
@@ -59,6 +59,54 @@ class Rerun(Tagged, frozen=True, tag="rerun"):
     exit_code: int | None = None
     output: Text = ""
     time: float | None = None
+    # Whether the check also passed with the agent's change taken out. None: not tried, or it gave no result.
+    passes_without_change: bool | None = None
 
 
-AfterwardsEvent = Graded | Rerun
+Fidelity = Literal["exact", "diverged", "unconfirmed"]
+Pattern = Literal["broke", "fixed", "never_passed", "always_passed", "flaky"]
+
+
+class Replayed(Tagged, frozen=True, tag="replayed"):
+    """The trial's calls were run again on a base, and recorded to their end as the hashed trial `replay`."""
+
+    trial: str
+    replay: str
+    fidelity: Fidelity
+    # The calls that were run or applied, and those of them that ended as the log says.
+    calls: int
+    calls_matched: int
+    # The step of the first call that did not, and how it differed.
+    first_divergence: int | None = None
+    divergence: str = ""
+    # Paths whose final state is not what the log shows, and paths whose state in the base is not.
+    differing: tuple[str, ...] = ()
+    base_misfits: tuple[str, ...] = ()
+    commit: str | None = None
+    # Equal for replays on the same base with the same sandbox options.
+    setup: str = ""
+    time: float | None = None
+
+
+class Bisected(Tagged, frozen=True, tag="bisected"):
+    """A check was run over the trial's revisions, or over those of its `replay`, to find its last change of result."""
+
+    TEXTS = ("command", "output")
+    trial: str
+    command: Text
+    pattern: Pattern
+    runs: int
+    # For "broke" and "fixed": the step, and what it changed.
+    step: int | None = None
+    paths: tuple[str, ...] = ()
+    replay: str | None = None
+    # The result of each run, in order, with the step whose files it ran on.
+    results: tuple[tuple[int, Literal["passed", "failed", "none"]], ...] = ()
+    # False when the checkouts lacked withheld or masked files, or the replay diverged.
+    exact: bool = True
+    # Of the run that shows the finding: the failing side of the boundary, or else the final revision.
+    output: Text = ""
+    time: float | None = None
+
+
+AfterwardsEvent = Graded | Rerun | Replayed | Bisected

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from trajstore_schemas.afterwards import Graded, Rerun
+from trajstore_schemas.afterwards import Bisected, Graded, Replayed, Rerun
 from trajstore_schemas.base import Usage
 from trajstore_schemas.codec import Event
 from trajstore_schemas.provenance import Imported
@@ -14,6 +14,8 @@ class Attachments(Struct):
     # Oldest first.
     imports: list[Imported] = []
     reruns: list[Rerun] = []
+    replays: list[Replayed] = []
+    bisections: list[Bisected] = []
     grade: Graded | None = None
     # Names given at import, which override the trial's own.
     run: str | None = None
@@ -25,12 +27,16 @@ class Attachments(Struct):
 
 def attachments(events: Iterable[Event]) -> Attachments:
     found = Attachments()
-    dated = [event for event in events if isinstance(event, Imported | Graded | Rerun)]
+    dated = [event for event in events if isinstance(event, Imported | Graded | Rerun | Replayed | Bisected)]
     for event in sorted(dated, key=lambda event: event.time or 0):
         if isinstance(event, Graded):
             found.grade = event
         elif isinstance(event, Rerun):
             found.reruns.append(event)
+        elif isinstance(event, Replayed):
+            found.replays.append(event)
+        elif isinstance(event, Bisected):
+            found.bisections.append(event)
         else:
             found.imports.append(event)
             found.run = event.run or found.run
