@@ -1,6 +1,13 @@
+import itertools
+
 import pytest
 
 from tests.importing.logs import event_count, imported, listed, mini, save
+from trajstore.formats import swe_bench
+from trajstore.formats.inspect.eval_logs import outcome_in
+from trajstore.query.catalog import Catalog
+from trajstore.store.database import Database
+from trajstore_schemas.afterwards import FailedTest, GraderTests
 
 INSTANCE = {"resolved": True, "tests_status": {}}
 
@@ -80,3 +87,130 @@ def test_a_trial_that_two_reports_grade_is_counted_once(db, tmp_path):
     for passed in (True, False):
         imported(db, save(tmp_path / "grades.jsonl", [{"task_id": "a__b-1", "passed": passed}]))
     assert imported(db, save(tmp_path / "a.json", mini("ls"))).graded == 1
+
+
+def instance(fixed=(), unfixed=(), broken=()):
+    status = {
+        "FAIL_TO_PASS": {"success": list(fixed), "failure": list(unfixed)},
+        "PASS_TO_PASS": {"success": ["test_old"], "failure": list(broken)},
+        "FAIL_TO_FAIL": {"success": [], "failure": ["test_always_fails"]},
+    }
+    return {"resolved": not unfixed and not broken, "tests_status": status}
+
+
+def failures(db):
+    with Database(db) as database, Catalog(database) as catalog:
+        return [(row.failure, row.failed_tests) for row in catalog.rows()]
+
+
+@pytest.mark.parametrize(
+    ("status", "report", "expected"),
+    [
+        ("Submitted", instance(["a"]), (None, ())),
+        ("Submitted", instance(unfixed=["a"]), ("not_fixed", ("a",))),
+        ("Submitted", instance(["a"], ["b"]), ("partly_fixed", ("b",))),
+        ("Submitted", instance(["a"], ["b"], ["c"]), ("broke_other_tests", ("b", "c"))),
+        ("LimitsExceeded", instance(broken=["c"]), ("cut_off", ("c",))),
+        ("Submitted", {"resolved": False, "patch_exists": True}, (None, None)),
+    ],
+)
+def test_the_kind_of_a_failure(db, tmp_path, status, report, expected):
+    imported(db, save(tmp_path / "t.json", mini("ls", status=status)), save(tmp_path / "a__b-1/report.json", report))
+    assert failures(db) == [expected]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_tests_are_kept_whatever_the_order_of_a_log_and_its_two_reports(db, tmp_path, order):
+    paths = [
+        save(tmp_path / "t.json", mini("ls")),
+        save(tmp_path / "run.json", {"resolved_ids": [], "unresolved_ids": ["a__b-1"]}),
+        save(tmp_path / "a__b-1/report.json", instance(unfixed=["a"])),
+    ]
+    assert all(imported(db, paths[position]).ok for position in order)
+    before = event_count(db)
+    for path in paths:
+        imported(db, path)
+    assert (failures(db), event_count(db)) == ([("not_fixed", ("a",))], before)
+
+
+@pytest.mark.parametrize("with_log", [True, False])
+def test_a_report_that_was_once_read_without_its_tests_adds_them(db, tmp_path, monkeypatch, with_log):
+    log, report = save(tmp_path / "t.json", mini("ls")), save(tmp_path / "a__b-1/report.json", instance(unfixed=["a"]))
+    with monkeypatch.context() as as_released:
+        as_released.setattr(swe_bench, "tests_in", lambda report: None)
+        imported(db, log, report)
+    imported(db, save(tmp_path / "other.json", mini("pwd")), run="other")
+    assert imported(db, report, *[log] * with_log).warnings == []
+    assert failures(db) == [("not_fixed", ("a",)), (None, None)]
+
+
+def test_another_run_s_reports_grade_nothing_even_where_they_agree(db, tmp_path):
+    logs = [save(tmp_path / "one" / f"{task}.json", mini(task=task)) for task in "abc"]
+    imported(db, *logs, save(tmp_path / "one/run.json", {"resolved_ids": ["a"], "unresolved_ids": ["b"]}))
+    for task in "abc":
+        save(tmp_path / "two" / task / "report.json", instance(unfixed=["x"]))
+    assert "may be another's" in imported(db, tmp_path / "two").warnings[0]
+    assert (outcomes(db), failures(db)) == ([True, False, None], [(None, None)] * 3)
+    assert "replaced" in imported(db, tmp_path / "two", run=listed(db)[0][1].run).warnings[0]
+    assert outcomes(db) == [False] * 3
+
+
+def test_a_task_that_only_one_of_two_runs_has_is_still_in_doubt(db, tmp_path):
+    imported(db, *[save(tmp_path / f"{task}.json", mini("ls", task=task)) for task in "ab"], run="first")
+    imported(db, save(tmp_path / "c.json", mini("pwd", task="a")), run="org/second")
+    lists = {"resolved_ids": ["a"], "empty_patch_ids": ["b"]}
+    assert imported(db, save(tmp_path / "run.json", lists)).graded == 0
+    imported(db, save(tmp_path / "org__second.eval.json", lists))
+    assert outcomes(db) == [None, None, True]
+
+
+def test_the_graded_patch_picks_the_trial_and_the_output_explains_the_tests(db, tmp_path):
+    for name in ("one", "two"):
+        log = mini(name)
+        log["info"]["submission"] = f"diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-old\n+{name}\n"
+        imported(db, save(tmp_path / f"{name}.json", log))
+    folder = save(tmp_path / "eval/a__b-1/report.json", instance(unfixed=["t.py::T::test_a"])).parent
+    (folder / "patch.diff").write_text("--- a/x\n+++ b/x\n@@ -1,1 +1,1 @@\n-old\n+two\n")
+    (folder / "test_output.txt").write_text("____ T.test_a ____\nE   KeyError: 'b'\nFAILED t.py::T::test_a - Key...\n")
+    assert imported(db, folder).skipped == []
+    assert outcomes(db) == [None, False]
+    assert listed(db)[1][1].grade.tests.failed[0].message == "KeyError: 'b'"
+
+
+def harbor_trial(folder, reward):
+    result = {
+        "task_name": "t",
+        "trial_name": "t__1",
+        "agent_info": {},
+        "verifier_result": {"rewards": {"reward": reward}},
+    }
+    save(folder / "result.json", result)
+    save(folder / "agent/run.trajectory.json", mini("touch x"))
+    (folder / "verifier").mkdir()
+    return folder
+
+
+def test_a_report_does_not_replace_a_trial_s_own_reward(db, tmp_path):
+    harbor_trial(tmp_path / "all/job/t__1", 1)
+    save(tmp_path / "all/other/results.json", {"task_id": "t", "is_resolved": False})
+    assert "may be another's" in imported(db, tmp_path / "all").warnings[0]
+    assert outcomes(db) == [True]
+
+
+def test_harbor_s_tests_come_from_ctrf_or_else_from_the_output(db, tmp_path):
+    verifier = harbor_trial(tmp_path / "t__1", 0) / "verifier"
+    imported(db, verifier.parent)
+    (verifier / "ctrf.json").write_text('{"results": ')
+    (verifier / "test-stdout.txt").write_text("FAILED t.py::test_a - assert 1 == 2\n=== 1 failed in 0.1s ===\n")
+    assert "ctrf.json" in imported(db, verifier.parent).warnings[0]
+    assert failures(db) == [("not_fixed", ("t.py::test_a",))]
+    tests = [{"name": "a", "status": "passed"}, {"name": "b", "status": "failed"}, {"name": "c", "status": "skipped"}]
+    save(verifier / "ctrf.json", {"results": {"tests": tests}})
+    imported(db, verifier.parent)
+    assert failures(db) == [("partly_fixed", ("b",))]
+
+
+def test_inspect_s_explanation_is_kept_and_read():
+    explanation = 'PASS_TO_PASS:\n\n{\n  "a": "FAILED"\n}\n\nFAIL_TO_PASS:\n\n{\n  "b": "PASSED"\n}\n\n'
+    outcome = outcome_in({}, {"scores": {"swe": {"value": 0, "explanation": explanation}}})
+    assert (outcome.output, outcome.tests) == (explanation, GraderTests((FailedTest("a", "", True),), 1, 1))

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedGrade
-from trajstore.formats.builder.conversation import as_float, as_name, first_of, objects
+from trajstore.formats.builder.conversation import as_dict, as_float, as_name, first_of, objects
+from trajstore.formats.swe_bench import tests_in
+from trajstore_schemas.afterwards import FailedTest, GraderTests
 
 _TASK = ("instance_id", "task_id", "task_name", "task")
 _PASSED = ("resolved", "is_resolved", "passed", "outcome")
@@ -33,7 +35,17 @@ def _grade(record: Any) -> ParsedGrade | None:
         return None
     task, passed = as_name(first_of(record, *_TASK)), _WORDS.get(str(first_of(record, *_PASSED)).lower())
     grader = as_name(record.get("grader")) or "report"
-    return ParsedGrade(task, Outcome(passed, grader, as_float(record.get("score")))) if task else None
+    return ParsedGrade(task, Outcome(passed, grader, as_float(record.get("score")), _tests(record))) if task else None
+
+
+def _tests(record: dict[str, Any]) -> GraderTests | None:
+    """A list of `failed_tests`, Terminal-Bench 1's status of each test, or SWE-bench's `tests_status`."""
+    if isinstance(names := record.get("failed_tests"), list):
+        return GraderTests(tuple(map(FailedTest, filter(None, map(as_name, names)))))
+    if results := as_dict(record.get("parser_results")):
+        failed = tuple(FailedTest(name) for name, status in results.items() if status in ("failed", "error"))
+        return GraderTests(failed, list(results.values()).count("passed"))
+    return tests_in(record)
 
 
 FORMAT = Format("grades", detect, read)

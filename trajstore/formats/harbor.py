@@ -18,6 +18,7 @@ from trajstore.formats.builder.conversation import (
     total_usage,
     usage_from,
 )
+from trajstore.formats.grader_files import with_verifier_files
 from trajstore.formats.registry import detect_format
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Decision, Ended, Gap, Message, Started, TrialEvent
@@ -84,7 +85,8 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     if failure := as_name(exception.get("exception_type")):
         detail = f"{failure}: {text_of(exception.get('exception_message'))}"
         ended = replace(ended, status="budget_exhausted" if failure == "AgentTimeoutError" else "error", detail=detail)
-    yield ParsedTrial([started, *middle, ended], _outcome(record))
+    verifiers = [place.removesuffix("agent") + "verifier" for place in places]
+    yield ParsedTrial([started, *middle, ended], with_verifier_files(_outcome(record), log, verifiers))
 
 
 def _joined(parts: list[list[TrialEvent]]) -> list[TrialEvent]:

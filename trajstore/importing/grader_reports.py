@@ -1,35 +1,58 @@
-"""Attaches graders' reports to trials, whichever came first."""
+"""Attaches graders' reports to trials, whichever came first.
+
+A report names tasks, and seldom its run. Where it could be another run's, it grades nothing and a warning says so.
+"""
 
 import os
-import time
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from trajstore.formats.swe_bench import patch_fingerprint
 from trajstore.importing.account import Account
+from trajstore.importing.grading import add_grade, grades_of, is_from_report, origin_of
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.store import streams
 from trajstore.store.database import Database
-from trajstore.store.reading import read_streams
+from trajstore.store.reading import load_trial
 from trajstore_replay.text.display import counted
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.provenance import Outcome, Reported
 
-
-def add_grade(database: Database, trial: str, outcome: Outcome, origin: str, *, is_new: bool = False) -> bool:
-    """False when the trial has had this very grade, or when "cannot tell" would replace a known outcome."""
-    grade = Graded(trial, outcome.passed, outcome.grader, outcome.score, output=origin)
-    earlier = [] if is_new else _grades(database, trial)
-    if any(replace(known, time=None) == grade for known in earlier) or (earlier and grade.passed is None):
-        return False
-    database.append(streams.side_stream(trial, "grade"), [replace(grade, time=time.time())])
-    return True
+_REMEDY = "import the report alone, with --run NAME"
+_AMBIGUOUS = f"several trials match, or several runs could, so none was graded; {_REMEDY}"
+_FOREIGN = f"the report disagrees with what is known of the run, and may be another's, so none was graded; {_REMEDY}"
+_OVERRULED = "an earlier outcome was replaced by the opposite one"
+_WAITING = "no trial matches yet; the results are kept for trials imported later"
 
 
-def _grades(database: Database, trial: str) -> list[Graded]:
-    grades = [event for event in read_streams(database, trial + "/") if isinstance(event, Graded)]
-    return sorted(grades, key=lambda grade: grade.time or 0)
+class _Arrival(Struct):
+    report: Reported
+    # The nearest folder that holds both the report and logs of this import.
+    folder: Path | None = None
+    # The user gave it alone, and named its run.
+    assigned: bool = False
+    # False for one that the store had already. It speaks only of this import's trials.
+    is_new: bool = True
+
+
+class _Match(Struct):
+    arrival: _Arrival
+    task: str
+    trial: Entry
+    outcome: Outcome
+
+    @property
+    def evaluation(self) -> tuple[str, str | None]:
+        """The reports that stand or fall together for a run. Those of single instances lie side by side."""
+        path, outcomes = Path(self.arrival.report.path), self.arrival.report.outcomes
+        if len(outcomes) == 1:
+            path = path.parent.parent if path.parent.name == self.task else path.parent
+        return str(path), self.trial.run
 
 
 class GraderReports:
@@ -51,55 +74,150 @@ class GraderReports:
         for place, run in places:
             for folder in (Path(place), *Path(place).parents):
                 self._runs_under[folder].add(run)
+        self._rivals = cache(self._runs_that_share_tasks)
+        self._paths_of: dict[str, set[str]] = defaultdict(set)
         self._graded: set[str] = set()
-        self._waiting: dict[str, str] = {}
-        self._ambiguous: dict[str, str] = {}
-        self._overruled: dict[str, str] = {}
+        # warning -> task -> the report's path
+        self._warnings: dict[str, dict[str, str]] = defaultdict(dict)
 
     def attach(self, reports: list[Reported], run: str | None) -> None:
         """Keeps and attaches this import's reports, after the earlier ones have had their say on its trials."""
         known: dict[tuple[str, ...], list[Reported]] = defaultdict(list)
         for report in self._ledger.reports:
-            known[report.sha256, *report.outcomes].append(report)
-            self._attach(report, None, is_new=False)
-        for report in reports:
-            folder = next((folder for folder in Path(report.path).parents if folder in self._runs_under), None)
-            runs = (run,) if run else tuple(sorted(self._runs_under[folder])) if folder else ()
-            copies = known[report.sha256, *sorted(report.outcomes)]
-            kept = next((copy for copy in reversed(copies) if not runs or copy.runs == runs), None)
-            if kept is None:
-                kept = replace(report, runs=runs)
-                self._database.append(streams.store_stream("report"), [kept])
-            self._attach(replace(kept, path=report.path), folder, is_new=True)
+            known[report.sha256, *sorted(report.outcomes)].append(report)
+        arrivals = [self._keep(report, run, known[report.sha256, *sorted(report.outcomes)]) for report in reports]
+        # Of the copies of one report, the latest was read best.
+        latest = {(*key, copy.runs): copy for key, copies in known.items() for copy in copies}
+        for report in (*self._ledger.reports, *reports):
+            self._paths_of[origin_of(report)].add(report.path)
+        self._inherit()
+        self._apply([_Arrival(copy, is_new=False) for copy in sorted(latest.values(), key=lambda copy: copy.time)])
+        self._apply(arrivals)
         self._account.graded = len(self._graded)
-        self._warn(self._ambiguous, "several trials match, so none was graded; import the report again with --run NAME")
-        self._warn(self._overruled, "an earlier outcome was replaced by the opposite one")
-        self._warn(self._waiting, "no trial matches yet; the results are kept for trials imported later")
+        for what, tasks in self._warnings.items():
+            if tasks:
+                examples = ", ".join(list(tasks)[:3]) + (", ..." if len(tasks) > 3 else "")
+                place = os.path.commonpath(list(tasks.values()))
+                self._account.warnings.append(f"{place}: for {counted(len(tasks), 'task')} ({examples}), {what}")
 
-    def _attach(self, report: Reported, folder: Path | None, is_new: bool) -> None:
-        origin = f"from the report with SHA-256 {report.sha256}"
+    def _keep(self, report: Reported, run: str | None, copies: list[Reported]) -> _Arrival:
+        folder = next((folder for folder in Path(report.path).parents if folder in self._runs_under), None)
+        runs = (run,) if run else tuple(sorted(self._runs_under[folder])) if folder else ()
+        # Two runs can have reports of equal bytes, so with no run to go by, only the same file is a copy.
+        copy = next((one for one in reversed(copies) if (one.runs == runs if runs else one.path == report.path)), None)
+        report = replace(report, runs=copy.runs if copy else runs)
+        if copy is None or copy.outcomes != report.outcomes:
+            self._database.append(streams.store_stream("report"), [report])
+        return _Arrival(report, folder, assigned=bool(run) and not self._runs_under)
+
+    def _inherit(self) -> None:
+        """A log that was read again, or has grown, keeps the outcome that a report gave it."""
+        for entry in self._ledger.live():
+            if entry.seen_at and entry.supersedes and not any(map(is_from_report, grades_of(self._database, entry.id))):
+                for grade in filter(is_from_report, self._history(entry.supersedes)[-1:]):
+                    outcome = Outcome(grade.passed, grade.grader, grade.score, grade.tests)
+                    add_grade(self._database, entry.id, outcome, str(grade.output))
+
+    def _history(self, trials: tuple[str, ...]) -> list[Graded]:
+        grades = [grade for trial in trials for grade in grades_of(self._database, trial)]
+        return sorted(grades, key=lambda grade: grade.time or 0)
+
+    def _apply(self, arrivals: list[_Arrival]) -> None:
+        matches = [match for arrival in arrivals for match in self._matches(arrival)]
+        foreign = set(self._disputed(matches))
+        for match in matches:
+            report, trial = match.arrival.report, match.trial
+            if match.evaluation in foreign:
+                self._warnings[_FOREIGN][match.task] = report.path
+                continue
+            before = [grade.passed for grade in grades_of(self._database, trial.id)[-1:]]
+            if add_grade(self._database, trial.id, match.outcome, origin_of(report)):
+                self._graded.add(trial.id)
+                for what in (_AMBIGUOUS, _FOREIGN):
+                    if self._warnings[what].get(match.task) == report.path:
+                        del self._warnings[what][match.task]
+                if match.outcome.passed is not None and before == [not match.outcome.passed]:
+                    self._warnings[_OVERRULED][match.task] = report.path
+
+    def _matches(self, arrival: _Arrival) -> Iterator[_Match]:
+        report, folder = arrival.report, arrival.folder
         for task, outcome in report.outcomes.items():
             trials = [entry for entry in self._by_task.get(task, ()) if not report.runs or entry.run in report.runs]
-            if not is_new and not any(entry.seen_at for entry in trials):
+            if not arrival.is_new and not any(entry.seen_at for entry in trials):
                 continue
             if folder:
                 # Two batches can share a run's name. A report belongs to the one that it lies with.
                 beside = [entry for entry in trials if entry.seen_at and Path(entry.seen_at).is_relative_to(folder)]
                 trials = beside or [entry for entry in trials if not entry.seen_at]
-            grades = {entry.id: _grades(self._database, entry.id) for entry in trials}
-            if not folder and any(grade.output == origin for had in grades.values() for grade in had):
-                continue
             if not trials:
-                self._waiting[task] = report.path
-            elif len(trials) > 1:
-                self._ambiguous[task] = report.path
-            elif add_grade(self._database, trials[0].id, outcome, origin):
-                self._graded.add(trials[0].id)
-                if (had := grades[trials[0].id]) and had[-1].passed not in (None, outcome.passed):
-                    self._overruled[task] = report.path
+                self._warnings[_WAITING][task] = report.path
+            elif chosen := self._chosen(arrival, trials, outcome):
+                yield _Match(arrival, task, chosen, outcome)
+            elif arrival.is_new or any(entry.seen_at and not grades_of(self._database, entry.id) for entry in trials):
+                self._warnings[_AMBIGUOUS if len(trials) > 1 or not outcome.patch else _FOREIGN][task] = report.path
 
-    def _warn(self, tasks: dict[str, str], what: str) -> None:
-        if tasks:
-            examples = ", ".join(list(tasks)[:3]) + (", ..." if len(tasks) > 3 else "")
-            place = os.path.commonpath(list(tasks.values()))
-            self._account.warnings.append(f"{place}: for {counted(len(tasks), 'task')} ({examples}), {what}")
+    def _chosen(self, arrival: _Arrival, trials: list[Entry], outcome: Outcome) -> Entry | None:
+        """The one trial that a result is about. None when that is in doubt."""
+        report = arrival.report
+        if len(trials) == 1 and arrival.assigned:
+            return trials[0]
+        if outcome.patch:
+            submitted = {entry.id: self._submitted(entry) for entry in trials}
+            if len(same := [entry for entry in trials if submitted[entry.id] == outcome.patch]) == 1:
+                return same[0]
+            trials = same or [entry for entry in trials if submitted[entry.id] is None]
+        rivals = self._rivals(report.runs)
+        if len(trials) == 1 and trials[0].run not in rivals:
+            return trials[0]
+        named = {run for run in rivals if _path_names(report.path, run)}
+        if len(named) == 1:
+            trials = [entry for entry in trials if entry.run in named]
+        elif len(self._paths_of[origin_of(report)]) == 1:
+            trials = [entry for entry in trials if self._has_had(entry, report)]
+        else:
+            return None
+        return trials[0] if len(trials) == 1 else None
+
+    def _runs_that_share_tasks(self, among: tuple[str, ...]) -> set[str | None]:
+        """A report could be of any of these, even where only one of them has a trial of its task."""
+        runs = ({entry.run for entry in trials if not among or entry.run in among} for trials in self._by_task.values())
+        return {run for sharing in runs if len(sharing) > 1 for run in sharing}
+
+    def _submitted(self, entry: Entry) -> str | None:
+        trial = load_trial(self._database, entry.id)
+        return patch_fingerprint(trial.text(trial.ended.submission)) if trial.ended else None
+
+    def _has_had(self, entry: Entry, report: Reported) -> bool:
+        return any(grade.output == origin_of(report) for grade in self._history((entry.id, *entry.supersedes)))
+
+    def _disputed(self, matches: list[_Match]) -> Iterator[tuple[str, str | None]]:
+        """The evaluations that contradict a trial's grade, or each other. A file that changed is a correction."""
+        by_trial: dict[str, list[_Match]] = defaultdict(list)
+        for match in matches:
+            report = match.arrival.report
+            if match.arrival.assigned or self._has_had(match.trial, report):
+                continue
+            for grade in grades_of(self._database, match.trial.id)[-1:]:
+                if _disagree(grade, match.outcome) and report.path not in self._paths_of.get(str(grade.output), ()):
+                    yield match.evaluation
+            for other in by_trial[match.trial.id]:
+                if _disagree(other.outcome, match.outcome) and other.arrival.report.path != report.path:
+                    yield from (other.evaluation, match.evaluation)
+            by_trial[match.trial.id].append(match)
+
+
+def _disagree(known: Graded | Outcome, outcome: Outcome) -> bool:
+    if known.passed is None or outcome.passed is None:
+        return False
+    if known.tests and outcome.tests:
+        names = [{test.name for test in tests.failed} for tests in (known.tests, outcome.tests)]
+        return known.passed != outcome.passed or names[0] != names[1]
+    return known.passed != outcome.passed
+
+
+def _path_names(path: str, run: str | None) -> bool:
+    """SWE-bench writes MODEL.RUN.json and RUN/MODEL/INSTANCE/report.json, with `__` for a `/` in the model's name."""
+    parts = (run or "").lower().split("/")
+    names = {"__".join(parts[start:]) for start in range(len(parts))} - {""}
+    *folders, file = Path(path.lower()).parts
+    return any(name in folders or file.startswith(f"{name}.") or f".{name}." in file for name in names)

@@ -17,6 +17,7 @@ from trajstore.importing.log_file import Findings, NotALogError, open_log
 from trajstore.store.packing import Packed, pack
 from trajstore_replay.log.hashing import content_trial_id
 from trajstore_replay.text.secrets import Masker
+from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Decision, Ended, Gap, Notice, Result, Started, TrialEvent
 from trajstore_schemas.policy import Policy
@@ -99,7 +100,7 @@ def _trials(source: FoundFile, options: Options, read: FileRead) -> Iterator[Pre
     hashed = 0
     for item in found.read(log):
         if isinstance(item, ParsedGrade):
-            earlier = read.outcomes.setdefault(item.task, item.outcome)
+            earlier = read.outcomes.setdefault(item.task, _masked_outcome(item.outcome, masker))
             if earlier.passed != item.outcome.passed:
                 log.warn(f"it has results for {item.task!r} that differ, so that task gets no outcome from it")
                 read.outcomes[item.task] = Outcome(None, earlier.grader)
@@ -179,7 +180,7 @@ def _prepared(
         replies=replies,
         last_reply=last_reply,
         usage=_whole_usage(ended.usage, total_usage(replies.values())),
-        outcome=trial.outcome,
+        outcome=trial.outcome and _masked_outcome(trial.outcome, masker),
         labels=labels,
         masked=masked,
     )
@@ -194,6 +195,13 @@ def _whole_usage(stated: Usage | None, summed: Usage | None) -> Usage | None:
 def _lost_a_call(events: list[TrialEvent]) -> bool:
     called = {event.id for event in events if isinstance(event, Call)}
     return any(isinstance(event, Result) and event.call not in called for event in events)
+
+
+def _masked_outcome(outcome: Outcome, masker: Masker | None) -> Outcome:
+    if masker is None or not (outcome.output or outcome.tests):
+        return outcome
+    grade, _ = masker.event(Graded("", None, output=outcome.output, tests=outcome.tests))
+    return replace(outcome, output=str(grade.output), tests=grade.tests)
 
 
 def _masked(events: list[TrialEvent], masker: Masker) -> tuple[list[TrialEvent], int]:

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from trajstore.formats.builder.conversation import total_usage
 from trajstore.importing.account import Account
-from trajstore.importing.grader_reports import add_grade
+from trajstore.importing.grading import add_grade
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.importing.lineage import START, agrees, fingerprints, reply_key
 from trajstore.importing.preparing import PART_DIGITS, PreparedTrial

@@ -133,7 +133,15 @@ class _Recording(Hooks):
         recording.end(Ended(status, detail, time=time.time()))
         spec, recorder = self._tasks[data.eval_id][0].spec, recording.recorder
         if outcome := outcome_in(spec.model_dump(include={"scorers"}), sample.model_dump(include={"scores"})):
-            grade = Graded(recorder.trial_id, outcome.passed, outcome.grader, outcome.score, time=time.time())
+            grade = Graded(
+                recorder.trial_id,
+                outcome.passed,
+                outcome.grader,
+                outcome.score,
+                output=outcome.output,
+                time=time.time(),
+                tests=outcome.tests,
+            )
             recorder.database.append(side_stream(recorder.trial_id, "grade"), [recorder.masked(grade)])
 
     async def on_task_end(self, data: TaskEnd) -> None:

@@ -4,11 +4,23 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial
-from trajstore.formats.builder.conversation import as_dict, as_float, as_list, dig, first_of, objects, total_usage
+from trajstore.formats.builder.conversation import (
+    as_dict,
+    as_float,
+    as_list,
+    dig,
+    first_of,
+    objects,
+    text_of,
+    total_usage,
+)
 from trajstore.formats.builder.dialogue import Dialogue, each_trial, outcome_of
 from trajstore.formats.builder.messages import MessageReader
 from trajstore.formats.inspect.sample_events import TranscriptReader, usage_in
+from trajstore.formats.swe_bench import tests_explained
 
 Json = dict[str, Any]
 
@@ -89,11 +101,16 @@ def outcome_in(spec: Json, sample: Json) -> Outcome | None:
     scorer = next((name for name in (*declared, *scores) if name in scores), None)
     if scorer is None:
         return None
-    value = first_of(as_dict(scores[scorer]), "value")
+    score = as_dict(scores[scorer])
+    explanation = text_of(score.get("explanation"))
+    return replace(_outcome(first_of(score, "value"), scorer), tests=tests_explained(explanation), output=explanation)
+
+
+def _outcome(value: Any, scorer: str) -> Outcome:
     if not isinstance(value, dict):
         return outcome_of(_number(value), scorer) or Outcome(None, scorer)
     numbers = set(map(_number, value.values()))
-    return outcome_of(numbers.pop(), scorer) if numbers in ({0.0}, {1.0}) else Outcome(None, scorer)
+    return outcome_of(numbers.pop() if numbers in ({0.0}, {1.0}) else None, scorer) or Outcome(None, scorer)
 
 
 def _number(value: Any) -> float | None:

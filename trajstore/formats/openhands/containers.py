@@ -9,6 +9,7 @@ from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial
 from trajstore.formats.builder.conversation import as_dict, as_list, dig, first_of, objects, total_usage, usage_from
 from trajstore.formats.builder.dialogue import Dialogue, each_trial
 from trajstore.formats.openhands.event_reader import EventReader
+from trajstore.formats.swe_bench import tests_in
 from trajstore_schemas.base import Usage
 
 Json = dict[str, Any]
@@ -121,7 +122,8 @@ def _output(log: Log, record: Json) -> ParsedTrial | None:
     patch = dig(record, "test_result", "git_patch") or record.get("git_patch")
     events = dialogue.end("error" if error else None, error, patch, _total(metrics))
     passed = next((verdict for keys in _VERDICTS if isinstance(verdict := dig(record, *keys), bool)), None)
-    return ParsedTrial(events, None if passed is None else Outcome(passed, "openhands"))
+    tests = tests_in(record.get("report")) or tests_in(dig(record, "test_result", "report"))
+    return ParsedTrial(events, None if passed is None else Outcome(passed, "openhands", tests=tests))
 
 
 def _add_events(log: Log, dialogue: Dialogue, events: Iterable[Any], metrics: list[Json]) -> EventReader:
