@@ -6,8 +6,8 @@ import click
 import msgspec
 
 from trajstore.cli.common import PATH, emit_json, json_option, say, store_argument, warn
-from trajstore.cli.show import require_step
 from trajstore.query.catalog import resolve_trial
+from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.workspace.checkout import CheckedOut, check_out, require_hashed

@@ -11,11 +11,12 @@ import click
 from trajstore.base.errors import DamagedStoreError
 from trajstore.cli.common import emit_json, json_option, print_table, progress, say, store_argument, warn
 from trajstore.query.catalog import Catalog
+from trajstore.query.reader import Reader
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore_replay.present.search import Hit, search_trial
 from trajstore_replay.text.display import counted, money, one_line
-from trajstore_replay.text.filters import is_several_terms
+from trajstore_replay.text.filters import as_query
 from trajstore_schemas.summary import TrialRow
 
 # What a narrow terminal gives up, in order: a column and its new width, or 0 to leave it out.
@@ -43,15 +44,20 @@ Examples:
 
 
 @contextmanager
-def open_catalog(db: Path) -> Iterator[Catalog]:
+def open_reader(db: Path) -> Iterator[Reader]:
     """Shows progress while indexing. Damage is named after the command's work, which then exits with status 3."""
-    with Database(db) as database:
+    with Reader(Database(db)) as reader:
         with progress("Indexing") as update:
-            catalog = Catalog(database, update)
-        with catalog:
-            yield catalog
-            if damage := catalog.damage():
-                raise DamagedStoreError(f"{db}: {damage[0]}")
+            reader.index(update)
+        yield reader
+        if damage := reader.catalog.damage():
+            raise DamagedStoreError(f"{db}: {damage[0]}")
+
+
+@contextmanager
+def open_catalog(db: Path) -> Iterator[Catalog]:
+    with open_reader(db) as reader:
+        yield reader.catalog
 
 
 @click.command(
@@ -71,9 +77,8 @@ def ls_command(db: Path, filters: tuple[str, ...], sort: str, limit: int | None,
     for word in (str(db), *filters):
         if word.startswith("--"):
             raise click.NoSuchOption(word, possibilities=["--sort", "--limit", "--json"])
-    query = filters[0] if len(filters) == 1 and is_several_terms(filters[0]) else filters
     with open_catalog(db) as catalog:
-        rows = catalog.rows(query, sort, limit=limit)
+        rows = catalog.rows(as_query(filters), sort, limit=limit)
         if as_json:
             emit_json(rows)
         elif not rows:

@@ -9,7 +9,7 @@ import click
 
 from trajstore.base.spreadsheet import write_csv
 from trajstore.cli.common import emit_json, json_option, print_table, say, store_argument, warn
-from trajstore.cli.listing import open_catalog
+from trajstore.cli.listing import open_reader
 from trajstore.query.sql import Queries, needs_catalog
 from trajstore.store.database import Database
 from trajstore_replay.text.display import one_line, printable
@@ -38,9 +38,9 @@ def sql_command(db: Path, query: str | None, as_csv: bool, as_json: bool) -> Non
         raise click.UsageError("Give either --csv or --json.")
     with ExitStack() as stack:
         if computed := needs_catalog(query or ""):
-            catalog = stack.enter_context(open_catalog(db))
-            queries = Queries(catalog.database)
-            queries.compute(catalog, computed)
+            reader = stack.enter_context(open_reader(db))
+            queries = Queries(reader.database)
+            queries.compute(reader, computed)
         else:
             queries = Queries(stack.enter_context(Database(db)))
         if query is None:

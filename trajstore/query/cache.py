@@ -7,10 +7,12 @@ result that its reader would have to trust.
 import os
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from hashlib import sha256
 
 from trajstore.base.system import cache_folder
+from trajstore.store.database import Database
+from trajstore.store.opening import IMMUTABLE, file_stamp, open_file
 
 _UNUSED_FOR_SECONDS = 30 * 24 * 3600
 # For another process that is indexing. After that, this one indexes for itself.
@@ -32,10 +34,12 @@ CREATE TABLE IF NOT EXISTS damaged (stream TEXT PRIMARY KEY, reason TEXT);
 """
 
 
-def open_cache(store_path: str, layout: str) -> sqlite3.Connection:
+def open_cache(database: Database, layout: str) -> sqlite3.Connection:
     """Falls back to memory where the cache folder cannot be used. Each layout of the tables has its own file."""
     folder = os.path.join(cache_folder(), "catalogs")
-    path = os.path.join(folder, sha256(os.fsencode(store_path + layout + TABLES)).hexdigest()[:24] + ".db")
+    path = os.path.join(folder, sha256(os.fsencode(database.path + layout + TABLES)).hexdigest()[:24] + ".db")
+    if database.traceless:
+        return _copy_in_memory(path)
     for _ in range(2):
         try:
             os.makedirs(folder, mode=0o700, exist_ok=True)
@@ -62,6 +66,18 @@ def discard(cache: sqlite3.Connection, error: sqlite3.DatabaseError) -> None:
 
 def memory_cache() -> sqlite3.Connection:
     return _connect(":memory:")
+
+
+def _copy_in_memory(path: str) -> sqlite3.Connection:
+    """Starts from what commands have cached, if no process has that file open."""
+    before, copy = file_stamp(path), memory_cache()
+    with suppress(sqlite3.Error), closing(open_file(path, IMMUTABLE, 0)) as cached:
+        if not os.path.exists(path + "-wal"):
+            cached.backup(copy)
+    if file_stamp(path) == before:
+        return copy
+    copy.close()
+    return memory_cache()
 
 
 def _connect(path: str) -> sqlite3.Connection:

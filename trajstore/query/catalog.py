@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from trajstore.query.cache import discard, memory_cache, open_cache
 from trajstore.query.filter_sql import order_by, where
 from trajstore.store.database import Database
 from trajstore.store.streams import is_trial
+from trajstore_replay.log.descent import FORKED_FROM, REPLAY_OF, latest_import
 from trajstore_replay.text.filters import QueryError, parse_query, parse_sort
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
@@ -29,9 +30,9 @@ _UNMISTAKABLE_PREFIX = 8
 class Catalog:
     """Up to date when made, and after each `refresh`. Superseded trials are left out of lists. Safe for threads."""
 
-    def __init__(self, database: Database, progress: indexing.Progress | None = None, *, cached: bool = True) -> None:
+    def __init__(self, database: Database, progress: indexing.Progress | None = None) -> None:
         self.database = database
-        self.cache = open_cache(database.path, layout=str(TrialRow.__struct_fields__)) if cached else memory_cache()
+        self.cache = open_cache(database, layout=str(TrialRow.__struct_fields__))
         self._threads = threading.RLock()
         self.refresh(progress)
 
@@ -77,7 +78,7 @@ class Catalog:
     def successors(self) -> dict[str, str]:
         """Each superseded trial's latest import."""
         direct = dict(self._query("SELECT trial, successor FROM superseded"))
-        return {trial: indexing.latest_import(trial, direct) for trial in direct}
+        return {trial: latest_import(trial, direct) for trial in direct}
 
     def damage(self) -> list[str]:
         """What was found damaged while indexing. Such trials are listed with the status "damaged"."""
@@ -92,7 +93,10 @@ class Catalog:
         of_task = self._query(
             "SELECT trial FROM trials WHERE task = ? AND trial NOT IN (SELECT trial FROM superseded)", [name]
         )
-        matches = [trial for (trial,) in of_task] or prefixed
+        rows = filter(None, (self.row(trial) for (trial,) in of_task))
+        # A task's replays and forks are not further trials of it.
+        matches = [row.trial for row in rows if not row.tags.keys() & {REPLAY_OF, FORKED_FROM}]
+        matches = matches or [trial for (trial,) in of_task] or prefixed
         if len(matches) == 1:
             return str(matches[0])
         if not matches and (damage := self.damage()):
@@ -128,13 +132,15 @@ class Catalog:
         return indexing.refresh(self.database, self.cache, progress)
 
 
-def resolve_trial(database: Database, name: str) -> str:
+def resolve_trial(database: Database, name: str, catalog: Callable[[], Catalog] | None = None) -> str:
     """As `Catalog.resolve`, but an id needs no catalog."""
     prefixed = _with_prefix(database, name) if len(name) >= _UNMISTAKABLE_PREFIX and name.isascii() else []
     if len(prefixed) == 1:
         return prefixed[0]
-    with Catalog(database) as catalog:
-        return catalog.resolve(name)
+    if catalog:
+        return catalog().resolve(name)
+    with Catalog(database) as own:
+        return own.resolve(name)
 
 
 def filtered(rows: Sequence[TrialRow], labels: Iterable[Label], query: Query) -> list[TrialRow]:

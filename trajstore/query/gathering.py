@@ -3,20 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.query.catalog import Catalog, filtered
-from trajstore.query.indexing import Progress, latest_import
-from trajstore.query.summaries import trial_row
+from trajstore.query.indexing import Progress
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial, read_stream
+from trajstore.store.reading import intact_events, load_trial
 from trajstore.store.streams import REVIEW
 from trajstore_replay.labels.current import current_labels
 from trajstore_replay.log.attachments import attachments
+from trajstore_replay.log.descent import with_latest_imports
+from trajstore_replay.model.trial import TrialView
 from trajstore_schemas.codec import Event
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
@@ -47,11 +48,11 @@ def gather(paths: Sequence[Path], where: str = "", progress: Progress | None = N
                 if rows.setdefault(row.trial, row) != row:
                     differing.add(row.trial)
             successors |= catalog.successors()
-            reviews += _intact_events(database, REVIEW)
+            reviews += intact_events(database, database.streams(REVIEW))
         if progress:
             progress(done, len(paths))
     rows |= _merged_rows({trial: homes[trial] for trial in differing})
-    labels = [replace(label, trial=latest_import(label.trial, successors)) for label in current_labels(reviews)]
+    labels = with_latest_imports(current_labels(reviews), successors)
     current = [row for trial, row in rows.items() if trial not in successors]
     return Gathered(filtered(current, labels, where) if where else current, labels, damage)
 
@@ -61,7 +62,7 @@ def _merged_rows(homes: Mapping[str, Sequence[Path]]) -> dict[str, TrialRow]:
     side: dict[str, list[Event]] = defaultdict(list)
     heads: dict[str, list[tuple[int, str, Path]]] = defaultdict(list)
     for path, database, trial in _visit(homes):
-        side[trial] += _intact_events(database, trial + "/")
+        side[trial] += intact_events(database, database.streams(trial + "/"))
         with suppress(DamagedStoreError):
             load_trial(database, trial)
             stored = database.rows(trial)
@@ -75,8 +76,7 @@ def _merged_rows(homes: Mapping[str, Sequence[Path]]) -> dict[str, TrialRow]:
                     f"{path} and {database.name} hold different histories of trial {trial}. Leave one of them out."
                 )
         with suppress(DamagedStoreError):
-            state = load_trial(database, trial)
-            rows[trial] = trial_row(state, attachments(side[trial]))
+            rows[trial] = TrialView(trial, partial(load_trial, database, trial), partial(attachments, side[trial])).row
     return rows
 
 
@@ -89,12 +89,3 @@ def _visit(homes: Mapping[str, Sequence[Path]]) -> Iterator[tuple[Path, Database
         with Database(path) as database:
             for trial in trials_of[path]:
                 yield path, database, trial
-
-
-def _intact_events(database: Database, prefix: str) -> list[Event]:
-    """The catalog has already named the damaged streams."""
-    events = []
-    for stream in database.streams(prefix):
-        with suppress(DamagedStoreError):
-            events += read_stream(database, stream)
-    return events

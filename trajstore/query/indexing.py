@@ -4,16 +4,16 @@ import sqlite3
 from collections.abc import Callable
 
 import msgspec
-from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError
 from trajstore.base.version import __version__
-from trajstore.query.summaries import trial_row
+from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database
-from trajstore.store.reading import load_attachments, load_trial, read_stream
+from trajstore.store.reading import read_stream
 from trajstore.store.streams import REVIEW, trial_of
 from trajstore_replay.failures.grader_output import names_of
 from trajstore_replay.labels.current import current_labels
+from trajstore_replay.log.descent import with_latest_imports
 from trajstore_replay.text.filters import SORT_FIELDS, TAG_FIELDS
 from trajstore_replay.verdict.judge import RULES_VERSION
 from trajstore_schemas.codec import Event
@@ -88,8 +88,8 @@ def _entry(database: Database, trial_id: str) -> _Entry | None:
     if not position:
         return None
     try:
-        trial, attached = load_trial(database, trial_id), load_attachments(database, trial_id)
-        return _Entry(position[0][0], trial_row(trial, attached), attached.supersedes)
+        trial = StoredTrial(database, trial_id)
+        return _Entry(position[0][0], trial.row, trial.attached.supersedes)
     except DamagedStoreError as error:
         return _Entry(position[0][0], TrialRow(trial_id, source="damaged", status="damaged"), damage=str(error))
 
@@ -135,13 +135,5 @@ def _index_labels(database: Database, cache: sqlite3.Connection) -> None:
         except DamagedStoreError as error:
             cache.execute("INSERT OR REPLACE INTO damaged VALUES (?, ?)", (stream, str(error)))
     successors = dict(cache.execute("SELECT trial, successor FROM superseded").fetchall())
-    for label in current_labels(events):
-        index_label(cache, replace(label, trial=latest_import(label.trial, successors)))
-
-
-def latest_import(trial_id: str, successors: dict[str, str]) -> str:
-    for _ in range(len(successors)):
-        if trial_id not in successors:
-            break
-        trial_id = successors[trial_id]
-    return trial_id
+    for label in with_latest_imports(current_labels(events), successors):
+        index_label(cache, label)

@@ -5,14 +5,17 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 
 import sqlite_utils
+from sqlite_utils.db import COLUMN_TYPE_MAPPING
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
-from trajstore.query.catalog import Catalog
+from trajstore.query.reader import Reader
 from trajstore.query.tables import TABLES, Row
 from trajstore.store.database import Database
 from trajstore.store.opening import explain
 from trajstore.store.reading import Blobs
 
+# A store has a view of its own named `calls`.
+_COMPUTED = [name for name in TABLES if name != "calls"]
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info")
 _BLOB = re.compile(r'\{"blob":"([0-9a-f]{64})"\}')
@@ -21,7 +24,7 @@ _INSTRUCTIONS_BETWEEN_SIGNALS = 100_000
 
 def needs_catalog(query: str) -> list[str]:
     """The computed tables that a query may name."""
-    return [name for name in TABLES if re.search(rf"\b{name}\b", query, re.IGNORECASE)]
+    return [name for name in _COMPUTED if re.search(rf"\b{name}\b", query, re.IGNORECASE)]
 
 
 class Queries:
@@ -35,21 +38,18 @@ class Queries:
 
     def describe(self) -> dict[str, list[str]]:
         stored = {each.name: [column.name for column in each.columns] for each in (*self._db.views, *self._db.tables)}
-        return {name: list(table.columns) for name, table in TABLES.items()} | stored
+        return {name: list(TABLES[name].types) for name in _COMPUTED} | stored
 
-    def compute(self, catalog: Catalog, names: Sequence[str]) -> None:
+    def compute(self, reader: Reader, names: Sequence[str]) -> None:
         """Makes temporary tables, which are no part of the store's file."""
         self._db.execute("PRAGMA query_only = OFF")
         try:
             for name in names:
-                columns = TABLES[name].columns
-                self._db.execute(f"CREATE TEMP TABLE {name} ({', '.join(map(' '.join, columns.items()))})")
-                self._db.execute("BEGIN")
-                self._database.connection.executemany(
-                    f"INSERT INTO temp.{name} VALUES ({', '.join('?' * len(columns))})",
-                    TABLES[name].rows(catalog, catalog.ids()),
-                )
-                self._db.execute("COMMIT")
+                columns = [f"{column} {COLUMN_TYPE_MAPPING[kind]}" for column, kind in TABLES[name].types.items()]
+                self._db.execute(f"CREATE TEMP TABLE {name} ({', '.join(columns)})")
+                rows = TABLES[name].rows(reader.trials("-status:damaged" if name in ("steps", "hints") else ""))
+                with self._db.atomic():
+                    self._db.conn.executemany(f"INSERT INTO temp.{name} VALUES ({','.join('?' * len(columns))})", rows)
         except sqlite3.DatabaseError as error:
             raise explain(error, self._database.name) from None
         self._db.execute("PRAGMA query_only = ON")

@@ -1,27 +1,53 @@
-"""The computed tables: what replay works out, as rows for `sql`, CSV and Parquet."""
+"""The read model as flat tables, for `sql`, the exports and data frames. A column is one line."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
-from trajstore.query.catalog import Catalog
-from trajstore.store.reading import load_trial
+from trajstore.base.errors import TrajstoreError
 from trajstore_replay.labels.current import resulting_causes
-from trajstore_replay.log.describe import call_title, result_word, went_wrong
-from trajstore_schemas.base import Usage
+from trajstore_replay.log.describe import result_word, went_wrong
+from trajstore_replay.model.trial import TrialView
+from trajstore_schemas.summary import TrialRow
+
+if TYPE_CHECKING:
+    import pyarrow
 
 Row = tuple[object, ...]
-Rows = Callable[[Catalog, Sequence[str]], Iterator[Row]]
+# Its type, and its value for one item. Lists and mappings become JSON text.
+Column = tuple[type, Callable[[Any], object]]
+
+_ARROW_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
+_ARROW_BATCH = 2000
 
 
 class FlatTable(msgspec.Struct, frozen=True):
-    # name -> TEXT, INTEGER, REAL or BOOLEAN. Lists and mappings are JSON text.
-    columns: dict[str, str]
-    rows: Rows
+    """Every table begins with the column `trial`."""
 
+    # A trial's items, each of which is a row.
+    items: Callable[[TrialView], Iterable[Any]]
+    columns: dict[str, Column]
 
-def _columns(listing: str) -> dict[str, str]:
-    return {name: kind or "TEXT" for name, _, kind in (word.partition(":") for word in listing.split())}
+    @property
+    def types(self) -> dict[str, type]:
+        return {"trial": str} | {name: kind for name, (kind, _) in self.columns.items()}
+
+    def rows(self, trials: Iterable[TrialView]) -> Iterator[Row]:
+        getters = [get for _, get in self.columns.values()]
+        return ((trial.id, *(_cell(get(item)) for get in getters)) for trial in trials for item in self.items(trial))
+
+    def to_arrow(self, trials: Iterable[TrialView]) -> "pyarrow.RecordBatchReader":
+        try:
+            import pyarrow
+        except ImportError:
+            raise TrajstoreError("this needs pyarrow: run pip install '.[parquet]' in a clone of trajstore.") from None
+        schema = pyarrow.schema([(name, _ARROW_TYPES[kind]) for name, kind in self.types.items()])
+        rows = self.rows(trials)
+        batches = iter(lambda: list(map(list, zip(*islice(rows, _ARROW_BATCH), strict=True))), [])
+        return pyarrow.RecordBatchReader.from_batches(schema, (pyarrow.record_batch(b, schema=schema) for b in batches))
 
 
 def _cell(value: object) -> object:
@@ -31,52 +57,59 @@ def _cell(value: object) -> object:
     return None if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
-_SUMMARY = _columns(
-    "trial run task attempt:INTEGER source status outcome verdict basis notes violations steps:INTEGER"
-    " tool_calls:INTEGER tokens_in:INTEGER tokens_out:INTEGER cost_usd:REAL cost_partial:BOOLEAN agent model"
-    " started:REAL seconds:REAL tags criteria"
-)
-_LABEL = _columns("trial reviewer cause step:INTEGER agent note more_causes settlement:BOOLEAN taxonomy id time:REAL")
-_STEP = _columns(
-    "trial step:INTEGER agent text reasoning tool action result calls:INTEGER failed_calls:INTEGER claim revision"
-    " tokens_in:INTEGER tokens_out:INTEGER cost_usd:REAL time:REAL"
-)
+def _attributes(of: str = "", **types: type) -> dict[str, Column]:
+    return {name: (kind, attrgetter(of + name)) for name, kind in types.items()}
 
 
-def _trials(catalog: Catalog, trial_ids: Sequence[str]) -> Iterator[Row]:
-    causes = resulting_causes(catalog.labels())
-    for row in filter(None, map(catalog.row, trial_ids)):
-        cause = causes[row.trial].cause if row.trial in causes else None
-        yield (*(_cell(getattr(row, name)) for name in _SUMMARY), cause)
+def _usage(name: str) -> Callable[[Any], object]:
+    return lambda step: getattr(step.state.decision.usage, name, None)
 
 
-def _labels(catalog: Catalog, trial_ids: Sequence[str]) -> Iterator[Row]:
-    wanted = set(trial_ids)
-    for label in catalog.labels():
-        if label.trial in wanted:
-            yield tuple(_cell(getattr(label, name)) for name in _LABEL)
+def _cause(trial: TrialView) -> str | None:
+    return next((result.cause for result in resulting_causes(trial.labels).values()), None)
 
 
-def _steps(catalog: Catalog, trial_ids: Sequence[str]) -> Iterator[Row]:
-    for row in filter(None, map(catalog.row, trial_ids)):
-        if row.status == "damaged":
-            continue
-        trial = load_trial(catalog.database, row.trial)
-        for step in trial.steps:
-            decision, usage = step.decision, step.decision.usage or Usage()
-            first = step.calls[0] if step.calls else None
-            cells = (
-                *(trial.id, step.number, decision.agent, trial.text(decision.text), trial.text(decision.reasoning)),
-                *((first.call.tool, call_title(trial, first), result_word(first)) if first else (None, None, None)),
-                *(len(step.calls), sum(map(went_wrong, step.calls))),
-                *(trial.text(step.claim.text) if step.claim else None, trial.revision_at(step.number)),
-                *(usage.tokens_in, usage.tokens_out, usage.cost_usd, decision.time),
-            )
-            yield tuple(map(_cell, cells))
+def _column_type(annotation: object) -> type:
+    scalars = (bool, int, float)
+    return next((kind for kind in scalars if annotation is kind or get_args(annotation) == (kind, type(None))), str)
 
+
+ROW_TYPES = {field.name: _column_type(field.type) for field in msgspec.structs.fields(TrialRow)}
 
 TABLES = {
-    "trials": FlatTable(_SUMMARY | {"cause": "TEXT"}, _trials),
-    "steps": FlatTable(_STEP, _steps),
-    "labels": FlatTable(_LABEL, _labels),
+    "trials": FlatTable(
+        lambda trial: [trial],
+        _attributes("row.", **{name: kind for name, kind in ROW_TYPES.items() if name != "trial"})
+        | {"cause": (str, _cause)},
+    ),
+    "steps": FlatTable(
+        attrgetter("steps"),
+        {
+            "step": (int, attrgetter("number")),
+            **_attributes(agent=str, text=str, reasoning=str),
+            "tool": (str, lambda step: step.calls[0].tool if step.calls else None),
+            "action": (str, lambda step: step.calls[0].title if step.calls else None),
+            "result": (str, lambda step: result_word(step.calls[0].state) if step.calls else None),
+            "calls": (int, lambda step: len(step.calls)),
+            "failed_calls": (int, lambda step: sum(map(went_wrong, step.state.calls))),
+            **_attributes(claim=str, revision=str),
+            "tokens_in": (int, _usage("tokens_in")),
+            "tokens_out": (int, _usage("tokens_out")),
+            "cost_usd": (float, _usage("cost_usd")),
+            **_attributes("state.decision.", time=float),
+        },
+    ),
+    "calls": FlatTable(
+        lambda trial: (call for step in trial.steps for call in step.calls),
+        _attributes("state.", step=int)
+        | _attributes(tool=str, command=str, arguments=str, output=str, exit_code=int, status=str),
+    ),
+    "hints": FlatTable(
+        attrgetter("hint_details"), {"hint": (str, attrgetter("kind"))} | _attributes(step=int, text=str)
+    ),
+    "labels": FlatTable(
+        attrgetter("labels"),
+        _attributes(reviewer=str, cause=str, step=int, agent=str, note=str, more_causes=str)
+        | _attributes(settlement=bool, taxonomy=str, id=str, time=float),
+    ),
 }

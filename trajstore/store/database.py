@@ -41,8 +41,8 @@ class TrialEndedError(TrajstoreError):
 class Database:
     """Safe to share between threads, and across a fork.
 
-    Without `write` or `create` it changes and makes nothing.
-    `remote` is for a reader on another host than the store's writers.
+    Without `write` or `create` it changes no event, though SQLite makes side files while it is open.
+    A `traceless` reader makes and changes no file at all, so it may also be on another host than the writers.
     """
 
     _connection: sqlite3.Connection | None = None
@@ -53,7 +53,7 @@ class Database:
         *,
         write: bool = False,
         create: bool = False,
-        remote: bool = False,
+        traceless: bool = False,
         timeout: float = 300,
     ) -> None:
         self.name = os.fspath(path)
@@ -62,7 +62,8 @@ class Database:
         self._threads = threading.RLock()
         self._writable = write or create
         self._lock: FileLock | None = None
-        self._remote = remote
+        self.traceless = traceless
+        self._stamp: object = None
         self._closed = False
         self._in_place_until = 0.0
         # (stream, length, head hash), once it is committed
@@ -71,6 +72,8 @@ class Database:
             if create and opening.is_blank(self.path):
                 self._create()
             self._connect()
+            if traceless:
+                self._disconnect()
             self._inode = os.stat(self.path).st_ino
         except _FAILURES as error:
             raise opening.explain(error, self.name) from None
@@ -157,6 +160,8 @@ class Database:
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         with self._threads:
             try:
+                if self.traceless:
+                    return self._query_unlocked(sql, parameters)
                 return self.connection.execute(sql, parameters).fetchall()
             except _FAILURES as error:
                 raise opening.explain(error, self.name) from None
@@ -201,6 +206,24 @@ class Database:
 
     def has_blob(self, digest: str) -> bool:
         return bool(self.query("SELECT 1 FROM blobs WHERE hash = ?", (digest,)))
+
+    def _query_unlocked(self, sql: str, parameters: Sequence[object]) -> list[Any]:
+        """With no log to share, SQLite reads without locks. So a read that a writer overlapped is made again."""
+        while True:
+            if (before := opening.file_stamp(self.path)) != self._stamp:
+                self._stamp = before
+                self._disconnect()
+            try:
+                rows = self.connection.execute(sql, parameters).fetchall()
+                if before[1] or opening.file_stamp(self.path) == before:
+                    return rows
+            except (sqlite3.DatabaseError, TrajstoreError):
+                if opening.file_stamp(self.path) == before:
+                    raise
+            finally:
+                # An open reader would keep the last writer from folding its log in.
+                if before[1]:
+                    self._disconnect()
 
     def _insert(self, stream: str, packed: Packed) -> tuple[int, str]:
         """Returns the stream's new length and head hash."""
@@ -260,7 +283,7 @@ class Database:
         if self._closed:
             raise TrajstoreError(f"{self.name}: the store has been closed.")
         self._connection = opening.connect(
-            self.path, self.name, write=self._writable, remote=self._remote, timeout=self._timeout
+            self.path, self.name, write=self._writable, traceless=self.traceless, timeout=self._timeout
         )
         return self._connection
 

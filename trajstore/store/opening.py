@@ -8,6 +8,8 @@ from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.schema import APPLICATION_ID, FORMAT_VERSION, PAGE_SIZE, TABLES
 
 SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-new")
+IMMUTABLE = "mode=ro&immutable=1"
+_UNLOCKED = "mode=ro&vfs=unix-none"
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_TOOBIG")
 _NO_SIDE_FILES = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR_SHM", "SQLITE_FULL")
 
@@ -44,10 +46,20 @@ def is_writable(path: str) -> bool:
     return os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK)
 
 
-def connect(path: str, shown: str, *, write: bool, timeout: float, remote: bool = False) -> sqlite3.Connection:
+def file_stamp(path: str) -> list[tuple[int, ...]]:
+    """Changes when an SQLite file or its log is written or replaced. A missing or empty file gives ()."""
+    stamps: list[tuple[int, ...]] = [(), ()]
+    for number, name in enumerate((path, path + "-wal")):
+        with suppress(OSError):
+            if (status := os.stat(name)).st_size:
+                stamps[number] = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return stamps
+
+
+def connect(path: str, shown: str, *, write: bool, timeout: float, traceless: bool = False) -> sqlite3.Connection:
     """Opens an existing store. `path` is its real path, and `shown` the name that the user gave.
 
-    A `remote` reader may be on another host, where SQLite's shared memory does not reach. It makes no side files.
+    A `traceless` reader neither makes nor changes a side file.
     """
     if not os.path.isfile(path):
         found = "is a folder, not a store" if os.path.isdir(path) else "no such store"
@@ -55,17 +67,21 @@ def connect(path: str, shown: str, *, write: bool, timeout: float, remote: bool 
     in_use = os.path.exists(path + "-wal")
     if in_use or os.path.exists(path + "-journal"):
         # A real connection would recover that log into a file that may not be ours.
-        with suppress(sqlite3.DatabaseError), closing(_open(path, "immutable=1", timeout)) as probe:
+        with suppress(sqlite3.DatabaseError), closing(open_file(path, IMMUTABLE, timeout)) as probe:
             _check_header(probe, shown)
-    if is_writable(path) and not remote:
+    if traceless:
+        # Without a -shm file no writer is at work, and SQLite can index the log in memory if it takes no locks.
+        mode = "mode=ro&readonly_shm=1" if os.path.exists(path + "-shm") else _UNLOCKED
+        mode = mode if file_stamp(path)[1] else IMMUTABLE
+    elif is_writable(path):
         # Readers too, since only a connection that may write removes the side files when it is the last to close.
         mode = "mode=rw"
     elif write:
         raise TrajstoreError(f"{shown}: the store or its folder is read-only. Copy it to a place where you can write.")
     else:
-        mode = "mode=ro" if in_use else "immutable=1"
+        mode = "mode=ro" if in_use else IMMUTABLE
     try:
-        return _checked(_open(path, mode, timeout), shown, write)
+        return _checked(open_file(path, mode, timeout), shown, write)
     except sqlite3.OperationalError as error:
         name = getattr(error, "sqlite_errorname", "")
         if write or not name.startswith(_NO_SIDE_FILES):
@@ -76,7 +92,7 @@ def connect(path: str, shown: str, *, write: bool, timeout: float, remote: bool 
             f"{shown}: its latest events are in {shown}-wal, which cannot be read in a read-only folder or on a full"
             " disk. Copy both files to a place where you can write."
         )
-    return _checked(_open(path, "immutable=1", timeout), shown, write)
+    return _checked(open_file(path, IMMUTABLE, timeout), shown, write)
 
 
 def explain(error: BaseException, shown: str) -> TrajstoreError:
@@ -94,13 +110,16 @@ def explain(error: BaseException, shown: str) -> TrajstoreError:
     return TrajstoreError(f"{shown}: cannot use the store: {error}.{advice}")
 
 
-def _open(path: str, mode: str, timeout: float) -> sqlite3.Connection:
+def open_file(path: str, mode: str, timeout: float) -> sqlite3.Connection:
     quoted = "".join(
         chr(byte) if 47 <= byte < 127 and byte != ord("?") else f"%{byte:02x}" for byte in os.fsencode(path)
     )
-    return sqlite3.connect(
+    connection = sqlite3.connect(
         f"file:{quoted}?{mode}", timeout=timeout, uri=True, isolation_level=None, check_same_thread=False
     )
+    if mode == _UNLOCKED:
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return connection
 
 
 def _checked(connection: sqlite3.Connection, shown: str, write: bool) -> sqlite3.Connection:

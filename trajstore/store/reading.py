@@ -1,6 +1,6 @@
 """Checked reads: nothing leaves the store unless its hash holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
@@ -113,3 +113,12 @@ def load_attachments(database: Database, trial_id: str) -> Attachments:
 def read_streams(database: Database, prefix: str) -> list[Event]:
     """The events of all streams whose names begin so, such as `streams.REVIEW`."""
     return [event for stream in database.streams(prefix) for event in read_stream(database, stream)]
+
+
+def intact_events(database: Database, streams: Iterable[str]) -> list[Event]:
+    """Passes over damaged streams, for a caller that names damage in another way."""
+    events = []
+    for stream in streams:
+        with suppress(DamagedStoreError):
+            events += read_stream(database, stream)
+    return events

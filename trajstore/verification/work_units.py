@@ -66,7 +66,7 @@ def _reading(place: NamedStore, problems: list[Problem]) -> Iterator[Database | 
     unlocked = (place.remote or not is_writable(place.path)) and not os.path.exists(place.path + "-wal")
     before = _state(place.path)
     try:
-        database = Database(place.path, remote=place.remote)
+        database = Database(place.path, traceless=place.remote)
     except DamagedStoreError as error:
         problems.append(replace(file_problem(place.path, error), store=place.name))
         yield None

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import get_args
 
 from msgspec import Struct
@@ -49,10 +49,11 @@ def parse_query(query: str | Iterable[str]) -> list[Term]:
     return [_term(word) for word in words if word]
 
 
-def is_several_terms(word: str) -> bool:
-    """Whether one quoted argument is a whole filter, and not a term whose value holds a space."""
-    later = [part.lstrip("-!") for part in word.split()[1:]]
-    return any(_TERM.fullmatch(part) or _LABELLED.fullmatch(part) for part in later)
+def as_query(arguments: Sequence[str]) -> str | Sequence[str]:
+    """A lone argument may be a whole filter, or one term whose value holds a space."""
+    parts = arguments[0].split() if len(arguments) == 1 else []
+    later = [part.lstrip("-!") for part in parts[1:]]
+    return arguments[0] if any(_TERM.fullmatch(part) or _LABELLED.fullmatch(part) for part in later) else arguments
 
 
 def parse_sort(sort: str) -> list[tuple[str, bool]]:

@@ -1,0 +1,95 @@
+"""A trial to read. Each part is loaded or worked out when it is first asked for, and only once."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.detectors.hint import Hint
+from trajstore_replay.detectors.registry import hints
+from trajstore_replay.log.attachments import Attachments
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.metrics.totals import summarise
+from trajstore_replay.model.steps import StepView, step_views
+from trajstore_replay.verdict.judge import judge
+from trajstore_schemas.judgement import Judgement
+from trajstore_schemas.labels import Label
+from trajstore_schemas.summary import TrialRow
+
+
+class TrialView:
+    def __init__(
+        self,
+        trial_id: str,
+        load_state: Callable[[], TrialState],
+        load_attached: Callable[[], Attachments] = Attachments,
+        load_labels: Callable[[], list[Label]] = list,
+        row: TrialRow | None = None,
+    ) -> None:
+        """`row` is for a caller that has it already, as from the catalog."""
+        self.id = trial_id
+        self._load_state, self._load_attached, self._load_labels = load_state, load_attached, load_labels
+        self._row = row
+
+    def __repr__(self) -> str:
+        return f"<trial {self.id}>"
+
+    @cached_property
+    def state(self) -> TrialState:
+        return self._load_state()
+
+    @cached_property
+    def attached(self) -> Attachments:
+        """What its side streams hold: imports, grades and whatever else came later."""
+        return self._load_attached()
+
+    @cached_property
+    def labels(self) -> list[Label]:
+        """The current labels, oldest first."""
+        return self._load_labels()
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return timeline(self.state)
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        return replace(judge(self.state, line=self.timeline), task=self.attached.task or self.state.started.task)
+
+    @cached_property
+    def hint_details(self) -> list[Hint]:
+        return hints(self.state, self.timeline)
+
+    @cached_property
+    def steps(self) -> list[StepView]:
+        """Step N is `steps[N - 1]`."""
+        return step_views(self.state, lambda: self.timeline)
+
+    @cached_property
+    def row(self) -> TrialRow:
+        """The fields of `ls --json`. The catalog and the `trials` table hold exactly this."""
+        return self._row or summarise(self.state, self.attached, self.judgement, self.hint_details)
+
+    @property
+    def task(self) -> str | None:
+        return self.row.task
+
+    @property
+    def run(self) -> str | None:
+        return self.row.run
+
+    @property
+    def outcome(self) -> str | None:
+        """The grader's result: "pass", "fail" or None."""
+        return self.row.outcome
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        """Their names. `hint_details` has each one's step and text."""
+        return tuple(dict.fromkeys(hint.kind for hint in self.hint_details))
+
+    @property
+    def goal(self) -> str:
+        return self.state.text(self.state.started.goal)

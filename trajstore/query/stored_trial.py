@@ -1,0 +1,56 @@
+"""The read model's trial, fed from a store."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+from trajstore.base.errors import TrajstoreError
+from trajstore.store.database import Database
+from trajstore.store.reading import load_attachments, load_trial
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.model.trial import TrialView
+from trajstore_replay.text.display import counted
+from trajstore_schemas.labels import Label
+from trajstore_schemas.summary import TrialRow
+
+
+class StoredTrial(TrialView):
+    """It reads as it is asked, so the store must stay open."""
+
+    def __init__(
+        self, database: Database, trial_id: str, labels: Callable[[], list[Label]] = list, row: TrialRow | None = None
+    ) -> None:
+        state, attached = partial(load_trial, database, trial_id), partial(load_attachments, database, trial_id)
+        super().__init__(trial_id, state, attached, labels, row)
+
+    def files(self, step: int | None = None) -> Mapping[str, bytes]:
+        """A hashed trial's files after a step: 0 is the start, None the end. Withheld files are left out."""
+        if not self.state.hashed:
+            raise TrajstoreError(f"trial {self.id[:8]} holds no files: it was imported, or recorded with no workspace.")
+        require_step(self.state, step)
+        return _Files(self.state, step)
+
+
+def require_step(trial: TrialState, *steps: int | None) -> None:
+    for step in steps:
+        if step is not None and not 0 <= step <= len(trial.steps):
+            raise TrajstoreError(
+                f"there is no step {step}: trial {trial.id[:8]} has {counted(len(trial.steps), 'step')}."
+            )
+
+
+class _Files(Mapping[str, bytes]):
+    def __init__(self, trial: TrialState, step: int | None) -> None:
+        self._trial = trial
+        self._files = {path: file for path, file in sorted(trial.files_at(step).items()) if not file.withheld}
+
+    def __getitem__(self, path: str) -> bytes:
+        return self._trial.content(self._files[path]) or b""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __repr__(self) -> str:
+        return f"<files {list(self._files)}>"
