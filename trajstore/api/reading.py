@@ -2,6 +2,9 @@
 
 import os
 
+# Loaded the usual way, since the caller may use it with pandas too.
+import sqlite_utils  # noqa: F401
+
 from trajstore.query.reader import Reader
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database

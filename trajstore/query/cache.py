@@ -10,34 +10,34 @@ import time
 from contextlib import closing, suppress
 from hashlib import sha256
 
+from trajstore.base.sqlite_tables import tables_of
 from trajstore.base.system import cache_folder
+from trajstore.query.tables import ROW_TYPES
 from trajstore.store.database import Database
 from trajstore.store.opening import IMMUTABLE, file_stamp, open_file
+from trajstore_replay.text.filters import LABEL_FIELDS, LIST_FIELDS, SORT_FIELDS
 
 _UNUSED_FOR_SECONDS = 30 * 24 * 3600
 # For another process that is indexing. After that, this one indexes for itself.
 _WAIT_SECONDS = 5
 
-TABLES = """
-CREATE TABLE IF NOT EXISTS progress (version TEXT, position INTEGER, hash TEXT);
-CREATE TABLE IF NOT EXISTS trials (
-    position INTEGER PRIMARY KEY, trial TEXT UNIQUE, run TEXT, task TEXT, source TEXT, status TEXT, outcome TEXT,
-    verdict TEXT, basis TEXT, agent TEXT, model TEXT, attempt INTEGER, steps INTEGER, tool_calls INTEGER,
-    tokens_in INTEGER, tokens_out INTEGER, cost_usd REAL, seconds REAL, started REAL);
-CREATE INDEX IF NOT EXISTS trials_task ON trials (task);
-CREATE TABLE IF NOT EXISTS summaries (trial TEXT PRIMARY KEY, summary BLOB);
-CREATE TABLE IF NOT EXISTS marks (field TEXT, value TEXT, trial TEXT, PRIMARY KEY (trial, field, value)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS labels (trial TEXT, label BLOB);
-CREATE INDEX IF NOT EXISTS labels_trial ON labels (trial);
-CREATE TABLE IF NOT EXISTS superseded (trial TEXT PRIMARY KEY, successor TEXT);
-CREATE TABLE IF NOT EXISTS damaged (stream TEXT PRIMARY KEY, reason TEXT);
-"""
+# The first column of each is its key. Lists are JSON text.
+CATALOG_TABLES: dict[str, dict[str, type]] = {
+    "progress": {"version": str, "position": int, "hash": str},
+    "trials": {"position": int} | {name: ROW_TYPES.get(name, str) for name in (*SORT_FIELDS, *LIST_FIELDS)},
+    "summaries": {"trial": str, "summary": bytes},
+    "labels": {"number": int, "trial": str, "label": bytes} | dict.fromkeys(LABEL_FIELDS, str),
+    "superseded": {"trial": str, "successor": str},
+    "damaged": {"stream": str, "reason": str},
+}
 
 
-def open_cache(database: Database, layout: str) -> sqlite3.Connection:
+def open_cache(database: Database) -> sqlite3.Connection:
     """Falls back to memory where the cache folder cannot be used. Each layout of the tables has its own file."""
     folder = os.path.join(cache_folder(), "catalogs")
-    path = os.path.join(folder, sha256(os.fsencode(database.path + layout + TABLES)).hexdigest()[:24] + ".db")
+    path = os.path.join(
+        folder, sha256(ascii([database.path, ROW_TYPES, CATALOG_TABLES]).encode()).hexdigest()[:24] + ".db"
+    )
     if database.traceless:
         return _copy_in_memory(path)
     for _ in range(2):
@@ -82,7 +82,15 @@ def _copy_in_memory(path: str) -> sqlite3.Connection:
 
 def _connect(path: str) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False)
-    connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {TABLES}")
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+    if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        tables = tables_of(connection)
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for name, columns in CATALOG_TABLES.items():
+                tables.create_table(name, columns, pk=next(iter(columns)), if_not_exists=True)
+            for name, column in (("trials", "task"), ("labels", "trial")):
+                tables.table(name).create_index([column], if_not_exists=True)
     return connection
 
 

@@ -32,7 +32,7 @@ class Catalog:
 
     def __init__(self, database: Database, progress: indexing.Progress | None = None) -> None:
         self.database = database
-        self.cache = open_cache(database, layout=str(TrialRow.__struct_fields__))
+        self.cache = open_cache(database)
         self._threads = threading.RLock()
         self.refresh(progress)
 
@@ -147,10 +147,8 @@ def filtered(rows: Sequence[TrialRow], labels: Iterable[Label], query: Query) ->
     """For rows and labels that no one store holds."""
     sql, parameters = _statement("position", query, "")
     with closing(memory_cache()) as cache:
-        for position, row in enumerate(rows):
-            indexing.index_row(cache, position, row)
-        for label in labels:
-            indexing.index_label(cache, label)
+        indexing.index_rows(cache, enumerate(rows))
+        indexing.index_labels(cache, labels)
         return [rows[position] for (position,) in cache.execute(sql, parameters)]
 
 

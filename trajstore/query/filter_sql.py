@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from trajstore_replay.text.filters import NONE, NUMBER_FIELDS, SET_FIELDS, Term
+from trajstore_replay.text.filters import LABEL_FIELDS, LIST_FIELDS, NONE, NUMBER_FIELDS, Term
 
 
 def where(terms: Iterable[Term]) -> tuple[str, list[object]]:
@@ -31,8 +31,9 @@ def _choice(term: Term, value: str, parameters: list[object]) -> str:
     if field is None:
         parameters += [f"%{_like(value)}%"] * 2 + [f"{_like(value)}%"]
         return r"task LIKE ? ESCAPE '\' OR run LIKE ? ESCAPE '\' OR trial LIKE ? ESCAPE '\'"
-    if field in SET_FIELDS:
-        marked = f"EXISTS (SELECT 1 FROM marks WHERE marks.trial = trials.trial AND field = '{field}'"
+    if field in LIST_FIELDS or field in LABEL_FIELDS:
+        of_labels = f"labels, json_each(labels.{field}) WHERE labels.trial = trials.trial"
+        marked = f"EXISTS (SELECT 1 FROM {of_labels if field in LABEL_FIELDS else f'json_each(trials.{field}) WHERE 1'}"
         if value == NONE:
             return f"NOT {marked} AND value != '{NONE}')"
         parameters.append(_like(value))

@@ -4,10 +4,8 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 
-import sqlite_utils
-from sqlite_utils.db import COLUMN_TYPE_MAPPING
-
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.sqlite_tables import tables_of
 from trajstore.query.reader import Reader
 from trajstore.query.tables import TABLES, Row
 from trajstore.store.database import Database
@@ -16,6 +14,7 @@ from trajstore.store.reading import Blobs
 
 # A store has a view of its own named `calls`.
 _COMPUTED = [name for name in TABLES if name != "calls"]
+_SQL_TYPES = {str: "TEXT", int: "INTEGER", float: "REAL", bool: "BOOLEAN"}
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info")
 _BLOB = re.compile(r'\{"blob":"([0-9a-f]{64})"\}')
@@ -32,7 +31,7 @@ class Queries:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._db = sqlite_utils.Database(database.connection, execute_plugins=False, recursive_triggers=False)
+        self._db = tables_of(database.connection)
         self._blobs = Blobs(database)
         self._damage: DamagedStoreError | None = None
 
@@ -45,7 +44,7 @@ class Queries:
         self._db.execute("PRAGMA query_only = OFF")
         try:
             for name in names:
-                columns = [f"{column} {COLUMN_TYPE_MAPPING[kind]}" for column, kind in TABLES[name].types.items()]
+                columns = [f"{column} {_SQL_TYPES[kind]}" for column, kind in TABLES[name].types.items()]
                 self._db.execute(f"CREATE TEMP TABLE {name} ({', '.join(columns)})")
                 rows = TABLES[name].rows(reader.trials("-status:damaged" if name in ("steps", "hints") else ""))
                 with self._db.atomic():

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from trajstore.base.errors import DamagedStoreError
 from trajstore.store.database import Database
+from trajstore.store.positions import last_position, streams_after
 from trajstore.store.reading import load_attachments, read_stream
 from trajstore.store.streams import REVIEW
 from trajstore_replay.labels.current import folded
@@ -14,7 +15,7 @@ from trajstore_schemas.labels import CauseAdded, Label, TaxonomyUsed, Withdrawn
 class ReviewLog:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._position: int | None = None
+        self._position = 0
         self._lengths: dict[str, int] = {}
         self._by_trial: dict[str, list[Label | Withdrawn]] = {}
         self._reviewers: dict[str, str] = {}
@@ -22,15 +23,9 @@ class ReviewLog:
         self.refresh()
 
     def refresh(self) -> None:
-        last = self._database.query("SELECT coalesce(max(rowid), 0) FROM events")[0][0]
-        if self._position is None:
-            streams = self._database.streams(REVIEW)
-        else:
-            grown = self._database.query(
-                "SELECT DISTINCT stream FROM events NOT INDEXED WHERE rowid > ?", [self._position]
-            )
-            streams = [stream for (stream,) in grown if stream.startswith(REVIEW)]
-        for stream in streams:
+        last = last_position(self._database)
+        grown = streams_after(self._database, self._position) if self._position else self._database.streams(REVIEW)
+        for stream in (stream for stream in grown if stream.startswith(REVIEW)):
             # The catalog reports the damage. One broken sitting must not stop all others.
             with suppress(DamagedStoreError):
                 self._take(stream, read_stream(self._database, stream))

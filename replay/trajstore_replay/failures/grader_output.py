@@ -34,13 +34,6 @@ def tests_printed(output: str) -> GraderTests | None:
     return GraderTests(tuple(failed) if outcome.failed else (), outcome.passed)
 
 
-def names_of(test: str) -> set[str]:
-    """What a filter can call a test: its whole name, the name without parameters, its function, and its file."""
-    unparametrised = test.partition("[")[0]
-    function = unparametrised.partition(" (")[0].rpartition("::")[2]
-    return {test, unparametrised, function, test.rpartition("::")[2], test.partition("::")[0]}
-
-
 class FailureMessages:
     """The error that each test failed with, in a runner's output."""
 

@@ -2,25 +2,40 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import get_args
 
 from msgspec import Struct
 
 from trajstore_schemas.judgement import Basis, Verdict
-from trajstore_schemas.summary import Failure
+from trajstore_schemas.labels import Label
+from trajstore_schemas.summary import Failure, TrialRow
 
+# A line here makes a field a filter and a column of the catalog. The first two kinds are fields of `TrialRow`.
 TEXT_FIELDS = ("trial", "run", "task", "source", "status", "outcome", "verdict", "basis", "agent", "model")
 NUMBER_FIELDS = ("attempt", "steps", "tool_calls", "tokens_in", "tokens_out", "cost_usd", "seconds")
-TAG_FIELDS = ("difficulty", "type", "fault")
 # A trial can have several values of these.
-SET_FIELDS = ("note", "violation", "cause", "reviewer", *TAG_FIELDS, "failure", "test", "hint", "error")
+LIST_FIELDS: dict[str, Callable[[TrialRow], Iterable[str | None]]] = {
+    "note": lambda row: row.notes,
+    "violation": lambda row: row.violations,
+    "difficulty": lambda row: [row.tags.get("difficulty")],
+    "type": lambda row: [row.tags.get("type")],
+    "fault": lambda row: [row.tags.get("fault")],
+    "failure": lambda row: [row.failure],
+    "test": lambda row: [name for test in row.failed_tests or () for name in _names_of_test(test)],
+    "hint": lambda row: row.hints,
+    "error": lambda row: row.errors,
+}
+LABEL_FIELDS: dict[str, Callable[[Label], list[str]]] = {
+    "cause": lambda label: [label.cause, *label.more_causes],
+    "reviewer": lambda label: [label.reviewer],
+}
 SORT_FIELDS = (*TEXT_FIELDS, *NUMBER_FIELDS, "started")
 # As a value: the field is not known, or has no value.
 NONE = "none"
 
-_ALIASES = {"cost": "cost_usd", "calls": "tool_calls", "id": "trial", "notes": "note", "violations": "violation"}
-_ALIASES |= {"hints": "hint", "tests": "test", "failed_tests": "test", "errors": "error"}
+_ALIASES = {"cost": "cost_usd", "calls": "tool_calls", "id": "trial", "failed_tests": "test"}
+_ALIASES |= {f"{name}s": name for name in LIST_FIELDS}
 _CHOICES = {"verdict": get_args(Verdict), "basis": get_args(Basis), "outcome": ("pass", "fail", NONE)}
 _CHOICES |= {"failure": (*get_args(Failure), NONE)}
 _LABELLED = re.compile("(un)?labell?ed", re.IGNORECASE)
@@ -70,7 +85,7 @@ def _term(word: str) -> Term:
     match = _TERM.fullmatch(word)
     if match is None:
         return Term(None, "=", (word,), negated)
-    field = _field(match[1], (*TEXT_FIELDS, *NUMBER_FIELDS, *SET_FIELDS))
+    field = _field(match[1], (*TEXT_FIELDS, *NUMBER_FIELDS, *LIST_FIELDS, *LABEL_FIELDS))
     operator = match[2].strip(":") or "="
     values = tuple(NONE if value.lower() in (NONE, "null") else value for value in match[3].split(","))
     if field == "test" and len(values) > 1:
@@ -91,3 +106,10 @@ def _field(name: str, known: tuple[str, ...]) -> str:
     if field not in known:
         raise QueryError(f"no field {name!r}. The fields are: {', '.join(known)}")
     return field
+
+
+def _names_of_test(test: str) -> set[str]:
+    """What a filter can call a test: its whole name, the name without parameters, its function, and its file."""
+    unparametrised = test.partition("[")[0]
+    function = unparametrised.partition(" (")[0].rpartition("::")[2]
+    return {test, unparametrised, function, test.rpartition("::")[2], test.partition("::")[0]}
