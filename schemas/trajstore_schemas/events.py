@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from trajstore_schemas.actions import Action
+from trajstore_schemas.actions import Action, Code, Read, Shell
 from trajstore_schemas.base import Blob, Record, Tagged, Text, Usage
 from trajstore_schemas.policy import Policy
 
@@ -89,6 +89,15 @@ class Call(Tagged, frozen=True, tag="call"):
     # Set on a call made by a script inside another call. It is no request of the agent's, so it is not counted.
     within: str | None = None
     time: float | None = None
+
+    @property
+    def may_write(self) -> bool:
+        """By its kind alone: a command's text is not read."""
+        return not all(isinstance(action, Read) for action in self.actions)
+
+    @property
+    def is_command(self) -> bool:
+        return any(isinstance(action, Shell | Code) for action in self.actions)
 
 
 # "cancel_asked" alone leaves the call open. "unknown": it ended, with no word on how.

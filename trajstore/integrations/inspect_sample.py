@@ -10,7 +10,7 @@ from msgspec import json
 from trajstore.formats.builder.conversation import reasoning_of, status_of, text_of
 from trajstore.formats.builder.toolmap import actions_of
 from trajstore.formats.inspect.sample_events import usage_in
-from trajstore.integrations.progress import Progress, is_command
+from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
 from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice, Result, ResultStatus
 
@@ -22,7 +22,7 @@ _ONE_COMMAND = ("bash", "python")
 class SampleRecorder:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self._progress = Progress(recorder)
+        self._tracker = OpenCalls(recorder)
         self._stopped = False
         self._faults: list[str] = []
         # Inspect announces an event again whenever it amends it.
@@ -92,24 +92,24 @@ class SampleRecorder:
             self._told.add(message.id)
 
     def _tool(self, event: ToolEvent) -> None:
-        if event.id not in self._progress.open:
+        if event.id not in self._tracker.open:
             # A tool's span opens just before its event.
             span = next(reversed(self._spans.values()), None)
             if span and span.type == "tool" and span.id not in self._calls:
                 self._calls[span.id] = event
             actions, arguments = actions_of(event.function, event.arguments), json.encode(event.arguments).decode()
             agent = self._speaker(event.span_id)[0]
-            self._progress.begin(Call(event.id, event.function, actions, arguments, agent, time=time.time()), None)
+            self._tracker.begin(Call(event.id, event.function, actions, arguments, agent, time=time.time()))
         if event.pending:
             return
         exit_code = self._exit_codes.pop(event.id, None) if event.function in _ONE_COMMAND else None
-        status = status_of(exit_code, "unknown" if is_command(self._progress.open[event.id].call) else "ok")
+        status = status_of(exit_code, "unknown" if self._tracker.open[event.id].call.is_command else "ok")
         result = [each.model_dump() for each in event.result] if isinstance(event.result, list) else str(event.result)
         output = text_of(result)
         if event.error or event.failed:
             status, exit_code = _ERRORS.get(event.error.type if event.error else "", "error"), None
             output = "\n".join(filter(None, (output, event.error.message if event.error else "")))
-        self._progress.finish(Result(event.id, status, output, exit_code, time=time.time()))
+        self._tracker.finish(Result(event.id, status, output, exit_code, time=time.time()))
 
     def _speaker(self, span_id: str | None) -> tuple[str | None, str | None]:
         """A subagent's name and the call that started it. Both are None for the main agent."""

@@ -15,7 +15,7 @@ from trajstore.formats.builder.toolmap import actions_of
 from trajstore.recording.recorder import Recorder
 from trajstore.store.packing import blobs_named
 from trajstore.store.reading import load_trial
-from trajstore_schemas.actions import Delete, Edit, Read, Write
+from trajstore_schemas.actions import Delete, Edit, Write
 from trajstore_schemas.events import Call, Claim, Decision, Gap, Message, Notice, Result, Supplement
 
 MAX_BYTES = 200_000_000
@@ -123,7 +123,7 @@ def _writers_ending(lines: dict[int, Appendable], still_open: Sequence[Call], so
                 raise _bad_line(source, number, f"no open call has the id {event.call!r}")
             if event.status != "cancel_asked":
                 unanswered[event.call] -= 1
-                if not all(isinstance(action, Read) for action in calls[event.call].actions):
+                if calls[event.call].may_write:
                     writers[number] = calls[event.call]
     return writers
 

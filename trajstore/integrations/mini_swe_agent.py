@@ -9,7 +9,7 @@ from typing import Any
 from trajstore.api.writing import Store, Trial
 from trajstore.formats.builder.conversation import as_dict, dig, objects, reasoning_of, text_of, usage_from, usage_of
 from trajstore.formats.builder.tool_output import Reading, ended_with
-from trajstore.integrations.progress import Progress
+from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Claim, Decision, Ended, Message, Notice, Result
@@ -50,7 +50,7 @@ class _Run:
         self.ending: Ended | None = None
         self._agent = agent
         self._recorder = recorder
-        self._progress = Progress(recorder)
+        self._tracker = OpenCalls(recorder)
         self._words = ""
         self._replied = False
 
@@ -73,7 +73,7 @@ class _Run:
         if not command or self.ending is not None:
             return self._execute(action, *arguments, **options)
         call_id = action.get("tool_call_id") or os.urandom(4).hex()
-        self._progress.begin(Call(call_id, "bash", (Shell(command),), time=time.time()), None)
+        self._tracker.begin(Call(call_id, "bash", (Shell(command),), time=time.time()))
         # An interrupt leaves the call open: the command has a process group of its own, and may run on.
         try:
             done = self._execute(action, *arguments, **options)
@@ -88,7 +88,7 @@ class _Run:
 
     def _finish(self, call_id: str, reading: Reading) -> None:
         status = reading.status or "unknown"
-        self._progress.finish(Result(call_id, status, reading.output, reading.exit_code, time=time.time()))
+        self._tracker.finish(Result(call_id, status, reading.output, reading.exit_code, time=time.time()))
 
     def _reply(self, message: dict[str, Any], extra: dict[str, Any]) -> None:
         items = objects(message.get("output"))

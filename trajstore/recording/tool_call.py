@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from trajstore.base.errors import TrajstoreError
 from trajstore.recording.budget import require_amounts
 from trajstore.recording.injected_faults import note_fault, pending_fault
+from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
-from trajstore_schemas.actions import Read
-from trajstore_schemas.codec import KnownEvent
-from trajstore_schemas.events import Call, Evidence, Result, ResultStatus
+from trajstore_schemas.events import Call, Result, ResultStatus
 
 _STATUSES = get_args(ResultStatus)
 _Value = TypeVar("_Value")
@@ -35,15 +34,14 @@ async def finish_in_thread(work: Callable[[], _Value], on_cancel: Callable[[], N
 class ToolCall:
     """Use it with `with` or `async with`. The workspace is looked at when the block begins and when it ends."""
 
-    def __init__(self, recorder: Recorder, call: Call, check: tuple[str, ...] | None = None) -> None:
+    def __init__(self, recorder: Recorder, call: Call) -> None:
         self.id = call.id
         self._recorder = recorder
+        self._tracker = OpenCalls(recorder)
         self._call = call
-        self.check = check
-        self._may_write = not all(isinstance(action, Read) for action in call.actions)
-        self._before: str | None = None
+        self.check = self._tracker.required(call)
         self._result: Result | None = None
-        self._left = self._ended = False
+        self._left = False
 
     @property
     def status(self) -> ResultStatus | None:
@@ -63,20 +61,16 @@ class ToolCall:
             if output:
                 raise TrajstoreError(f"{status!r} is no status of a call. Use one of: {', '.join(_STATUSES)}.")
             status, output = "error" if exit_code else "ok", status
-        if self._ended:
+        if self._left and not self._tracker.open:
             raise TrajstoreError(f"the call of {self._call.tool} has already ended, so it takes no further result.")
         self._result = Result(self.id, cast(ResultStatus, status), str(output), exit_code, cost_usd, time.time())
         if status == "cancel_asked":
             self._recorder.append(self._result)
         elif self._left:
-            self._end(self._result)
+            self._tracker.finish(self._result)
 
     def __enter__(self) -> Self:
-        call = replace(self._call, time=time.time())
-        if self._may_write:
-            self._before = self._recorder.observe(lambda revision: [call], rehash=self.check is not None)
-        else:
-            self._recorder.append(call)
+        self._tracker.begin(replace(self._call, time=time.time()))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
@@ -93,7 +87,7 @@ class ToolCall:
             self.result("cancel_asked")
         self._left = True
         if self._result is not None and self._result.status != "cancel_asked":
-            self._end(self._result)
+            self._tracker.finish(self._result)
 
     async def __aenter__(self) -> Self:
         import asyncio
@@ -110,22 +104,7 @@ class ToolCall:
         await finish_in_thread(lambda: self.__exit__(kind, error, traceback))
 
     def _is_cancelled_by_fault(self) -> bool:
-        if (
-            not self._may_write
-            or self.status == "cancel_asked"
-            or pending_fault(self._recorder) != "cancel_unconfirmed"
-        ):
+        may_be = self._call.may_write and self.status != "cancel_asked"
+        if not may_be or pending_fault(self._recorder) != "cancel_unconfirmed":
             return False
-        return self._recorder.observe(call=self.id) != self._before
-
-    def _end(self, result: Result) -> None:
-        def events_at(revision: str | None) -> list[KnownEvent]:
-            if self.check is None or self._before is None or revision is None:
-                return [result]
-            return [result, Evidence(self.id, self.check, self._before, revision)]
-
-        if self._may_write:
-            self._recorder.observe(events_at, call=self.id, rehash=self.check is not None)
-        else:
-            self._recorder.append(result)
-        self._ended = True
+        return self._recorder.observe(call=self.id) != self._tracker.open[self.id].before

@@ -19,7 +19,6 @@ from trajstore.recording.tool_call import ToolCall, finish_in_thread
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
 from trajstore.workspace.process import Completed, run_command
-from trajstore_replay.shell.required import required_check
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.base import Usage
@@ -192,7 +191,10 @@ def run_recorded(
 
     It returns what the agent may know, which after an injected fault can be no exit code and no output.
     """
-    with _command_call(recorder, command, agent=agent, cwd=cwd) as call:
+    if not command:
+        raise TrajstoreError("the command is empty.")
+    text = command if isinstance(command, str) else shlex.join(command)
+    with ToolCall(recorder, Call(_call_id(), "run", (Shell(text, cwd),), agent=agent)) as call:
         fault = pending_fault(recorder) if call.check else None
         folder, limit = cwd or recorder.started.workspace, 0 if fault == "timeout" else timeout
         try:
@@ -217,24 +219,6 @@ def _passed(done: Completed) -> bool:
     from trajstore_replay.results.printed import read_result
 
     return read_result(done.output, done.exit_code, done.status) == "passed"
-
-
-def _command_call(
-    recorder: Recorder, command: str | Sequence[str], *, agent: str | None = None, cwd: str | None = None
-) -> ToolCall:
-    """The call that records a command. It binds evidence if the command is a required check."""
-    if not command:
-        raise TrajstoreError("the command is empty.")
-    started = recorder.started
-    text = command if isinstance(command, str) else shlex.join(command)
-    try:
-        argv = shlex.split(command) if isinstance(command, str) else command
-    except ValueError:
-        argv = [text]
-    executable = started.environment.executable if started.environment else None
-    # In another folder, the same words are another check.
-    check = required_check(started.policy, argv, executable) if cwd is None else None
-    return ToolCall(recorder, Call(_call_id(), "run", (Shell(text, cwd),), agent=agent), check)
 
 
 def _call_id() -> str:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import msgspec
 
@@ -17,9 +18,12 @@ from trajstore.integrations.hooks.payload import (
     read_payload,
     result_of,
 )
-from trajstore.integrations.progress import Progress, is_command, may_write
+from trajstore.recording.open_calls import OpenCalls
+from trajstore.store.reading import read_stream
 from trajstore_schemas.actions import Delegate
-from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice, Result
+from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice, Result, Snapshot, Supplement
+
+_E = TypeVar("_E")
 
 # Codex does not say which calls share a reply. Those that begin together do.
 _SAME_REPLY_SECONDS = 2
@@ -56,11 +60,11 @@ def _prompt(conversation: AgentSession, payload: Payload) -> None:
     recorder, is_new = conversation.recorder(goal=text)
     if is_new:
         return
-    progress = Progress(recorder)
-    if progress.open:
+    calls = OpenCalls(recorder).catch_up()
+    if calls.open:
         from trajstore.integrations.hooks.transcript import Transcript
 
-        Transcript(conversation, payload).close_calls(progress)
+        Transcript(conversation, payload).close_calls(calls)
     _reply_over(conversation, payload)
     injected = text.lstrip().startswith(("<task-notification", "<hook_prompt"))
     message = Message("harness" if injected else "user", text, agent, time.time())
@@ -68,36 +72,36 @@ def _prompt(conversation: AgentSession, payload: Payload) -> None:
 
 
 def _call_begins(conversation: AgentSession, payload: Payload) -> None:
-    progress = Progress(conversation.recorder()[0])
+    calls = OpenCalls(conversation.recorder()[0]).catch_up()
     # Hooks that are installed for both the user and the project fire twice.
-    if call_id(payload) not in progress.open:
+    if call_id(payload) not in calls.open:
         if conversation.agent == "codex":
-            _close_patches(progress, payload)
-        _begin(conversation, progress, payload, payload)
+            _close_patches(calls, payload)
+        _begin(conversation, calls, payload, payload)
 
 
 def _call_ends(conversation: AgentSession, payload: Payload) -> None:
-    progress = Progress(conversation.recorder()[0])
-    if call_id(payload) not in progress.call_ids:
-        _begun_unseen(conversation, progress, payload, payload)
-    if begun := progress.open.get(call_id(payload)):
-        progress.finish(result_of(payload, begun.call, conversation.agent))
+    calls = OpenCalls(conversation.recorder()[0]).catch_up()
+    if call_id(payload) not in calls.ids:
+        _begun_unseen(conversation, calls, payload, payload)
+    if begun := calls.open.get(call_id(payload)):
+        calls.finish(result_of(payload, begun.call, conversation.agent))
         # A Claude Code that fires no PostToolBatch would otherwise make one step of a whole turn.
-        if not conversation.memo.has_batches and may_write(begun.call) and not progress.open:
+        if not conversation.memo.has_batches and begun.call.may_write and not calls.open:
             _reply_over(conversation, payload)
 
 
 def _batch_ends(conversation: AgentSession, payload: Payload) -> None:
     """Every call of the reply has ended, also those that were rejected and so fired no hook of their own."""
-    progress = Progress(conversation.recorder()[0])
+    calls = OpenCalls(conversation.recorder()[0]).catch_up()
     conversation.memo.has_batches = True
     for use in payload.tool_calls or ():
-        if call_id(use) in progress.open:
-            progress.finish(failure_of(progress.open[call_id(use)].call, use.tool_response, "unknown"))
-        elif call_id(use) not in progress.call_ids:
+        if call_id(use) in calls.open:
+            calls.finish(failure_of(calls.open[call_id(use)].call, use.tool_response, "unknown"))
+        elif call_id(use) not in calls.ids:
             result = failure_of(call_of(use, payload, None), use.tool_response, "unknown")
-            (_begin if result.status == "refused" else _begun_unseen)(conversation, progress, use, payload)
-            progress.finish(result)
+            (_begin if result.status == "refused" else _begun_unseen)(conversation, calls, use, payload)
+            calls.finish(result)
     _reply_over(conversation, payload)
 
 
@@ -107,16 +111,16 @@ def _stop(conversation: AgentSession, payload: Payload) -> None:
     if payload.hook_event_name == "SubagentStop" and not payload.agent_id:
         return
     recorder = conversation.recorder()[0]
-    progress, transcript, agent = Progress(recorder), Transcript(conversation, payload), payload.subagent
-    last = progress.last()
-    transcript.close_calls(progress)
-    _close_tools(progress, agent)
+    calls, transcript, agent = OpenCalls(recorder).catch_up(), Transcript(conversation, payload), payload.subagent
+    last = _last_event(calls)
+    transcript.close_calls(calls)
+    _close_tools(calls, agent)
     transcript.fill_in(recorder)
     _reply_over(conversation, payload)
-    decision = transcript.last_words(payload.last_assistant_message, progress.every(Decision))
+    decision = transcript.last_words(payload.last_assistant_message, _every(calls, Decision))
     if isinstance(last, Decision) and (last.agent, last.text) == (agent, decision.text):
         return
-    decision = msgspec.structs.replace(decision, agent=agent, parent=_parent(progress, payload), time=time.time())
+    decision = msgspec.structs.replace(decision, agent=agent, parent=_parent(calls, payload), time=time.time())
     recorder.observe(lambda revision: [decision], rehash=agent is None)
 
 
@@ -129,12 +133,12 @@ def _session_end(conversation: AgentSession, payload: Payload) -> None:
     if recorder := conversation.running():
         from trajstore.integrations.hooks.transcript import Transcript
 
-        progress, transcript = Progress(recorder), Transcript(conversation, payload, hurry=True)
-        last = progress.last()
-        transcript.close_calls(progress)
-        _close_tools(progress, None)
+        calls, transcript = OpenCalls(recorder).catch_up(), Transcript(conversation, payload, hurry=True)
+        last = _last_event(calls)
+        transcript.close_calls(calls)
+        _close_tools(calls, None)
         transcript.fill_in(recorder)
-        stopped = isinstance(last, Decision) and last.agent is None and not progress.open
+        stopped = isinstance(last, Decision) and last.agent is None and not calls.open
         # After the agent's last words, what changes in the folder is the user's own work.
         if not stopped:
             recorder.observe()
@@ -145,52 +149,62 @@ def _session_end(conversation: AgentSession, payload: Payload) -> None:
     conversation.over = True
 
 
-def _begin(conversation: AgentSession, progress: Progress, use: ToolUse, payload: Payload) -> None:
+def _begin(conversation: AgentSession, calls: OpenCalls, use: ToolUse, payload: Payload) -> None:
     agent, replying = payload.subagent, conversation.memo.replying
     if conversation.agent == "codex":
         recent = time.time() - _SAME_REPLY_SECONDS
-        joins = any(each.call.agent == agent and (each.call.time or 0) > recent for each in progress.open.values())
+        joins = any(each.call.agent == agent and (each.call.time or 0) > recent for each in calls.open.values())
     else:
         joins = agent in replying
-    decision = None if joins else Decision(agent=agent, parent=_parent(progress, payload), time=time.time())
-    progress.begin(call_of(use, payload, progress.recorder.started.workspace), decision)
+    decision = None if joins else Decision(agent=agent, parent=_parent(calls, payload), time=time.time())
+    calls.begin(call_of(use, payload, calls.recorder.started.workspace), decision)
     if agent not in replying:
         replying.append(agent)
 
 
-def _begun_unseen(conversation: AgentSession, progress: Progress, use: ToolUse, payload: Payload) -> None:
-    _begin(conversation, progress, use, payload)
-    if may_write(progress.open[call_id(use)].call):
-        progress.recorder.append(Gap(f"no hook saw the {use.tool_name} call {call_id(use)} begin", time.time()))
+def _begun_unseen(conversation: AgentSession, calls: OpenCalls, use: ToolUse, payload: Payload) -> None:
+    _begin(conversation, calls, use, payload)
+    if calls.open[call_id(use)].call.may_write:
+        calls.recorder.append(Gap(f"no hook saw the {use.tool_name} call {call_id(use)} begin", time.time()))
 
 
 def _reply_over(conversation: AgentSession, payload: Payload) -> None:
     conversation.memo.replying = [agent for agent in conversation.memo.replying if agent != payload.subagent]
 
 
-def _close_patches(progress: Progress, payload: Payload) -> None:
+def _close_patches(calls: OpenCalls, payload: Payload) -> None:
     """Codex applies a patch with no other call running, and fires no closing hook for one that it rejects."""
-    for begun in list(progress.open.values()):
+    for begun in list(calls.open.values()):
         if begun.call.tool == "apply_patch" and begun.call.agent == payload.subagent:
-            _close_unheard(progress, begun.call)
+            _close_unheard(calls, begun.call)
 
 
-def _close_tools(progress: Progress, agent: str | None) -> None:
+def _close_tools(calls: OpenCalls, agent: str | None) -> None:
     """The agent's own tools end with its turn. A command or a subagent may run on."""
-    for begun in list(progress.open.values()):
-        if begun.call.agent == agent and not is_command(begun.call) and Delegate() not in begun.call.actions:
-            _close_unheard(progress, begun.call)
+    for begun in list(calls.open.values()):
+        if begun.call.agent == agent and not begun.call.is_command and Delegate() not in begun.call.actions:
+            _close_unheard(calls, begun.call)
 
 
-def _close_unheard(progress: Progress, call: Call) -> None:
-    progress.finish(Result(call.id, "unknown", "[the call ended with no closing hook]", time=time.time()))
+def _close_unheard(calls: OpenCalls, call: Call) -> None:
+    calls.finish(Result(call.id, "unknown", "[the call ended with no closing hook]", time=time.time()))
 
 
-def _parent(progress: Progress, payload: Payload) -> str | None:
+def _every(calls: OpenCalls, kind: type[_E]) -> list[_E]:
+    return [each for each in read_stream(calls.recorder.database, calls.recorder.trial_id) if isinstance(each, kind)]
+
+
+def _last_event(calls: OpenCalls) -> object:
+    return next(
+        each for each in reversed(_every(calls, object)) if not isinstance(each, Supplement | Notice | Snapshot)
+    )
+
+
+def _parent(calls: OpenCalls, payload: Payload) -> str | None:
     """The call that started this subagent. Empty if that is not known, None for the main agent."""
     if payload.subagent is None:
         return None
-    decisions = progress.every(Decision)
+    decisions = _every(calls, Decision)
     if known := next((each.parent for each in decisions if each.agent == payload.subagent and each.parent), None):
         return known
     folder = os.path.splitext(payload.transcript_path or "")[0]
@@ -198,8 +212,8 @@ def _parent(progress: Progress, payload: Payload) -> str | None:
     with suppress(OSError, ValueError, KeyError), open(about, "rb") as file:
         return str(msgspec.json.decode(file.read(), type=dict)["toolUseId"])
     taken = {decision.parent for decision in decisions}
-    free = [call.id for call in progress.every(Call) if Delegate() in call.actions and call.id not in taken]
-    candidates = [each for each in free if each in progress.open] or free
+    free = [call.id for call in _every(calls, Call) if Delegate() in call.actions and call.id not in taken]
+    candidates = [each for each in free if each in calls.open] or free
     return candidates[0] if len(candidates) == 1 else ""
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple, replace
 
-from trajstore.integrations.progress import is_command
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Result, ResultStatus
 
@@ -77,7 +76,7 @@ def result_of(payload: Payload, call: Call, agent: str) -> Result:
     if payload.hook_event_name == "PostToolUseFailure":
         return failure_of(call, payload.error, "error", interrupted=bool(payload.is_interrupt))
     response = payload.tool_response
-    if not is_command(call):
+    if not call.is_command:
         return Result(call.id, "ok", _response_text(response), time=time.time())
     fields = response if isinstance(response, dict) else {}
     streams = [_as_text(fields[key]) for key in ("stdout", "output", "stderr") if key in fields]

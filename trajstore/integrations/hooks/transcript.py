@@ -13,7 +13,7 @@ from trajstore.importing.log_file import open_log
 from trajstore.integrations.hooks.agent_session import AgentSession
 from trajstore.integrations.hooks.fault_log import note_fault
 from trajstore.integrations.hooks.payload import Payload
-from trajstore.integrations.progress import Progress
+from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial
 from trajstore_replay.log.fold import fold
@@ -36,10 +36,10 @@ class Transcript:
         self._steps = self._told.steps if self._told else []
         self._calls = {call.call.id: call for step in self._steps for call in step.calls}
 
-    def close_calls(self, progress: Progress) -> None:
-        for call_id in list(progress.open):
+    def close_calls(self, calls: OpenCalls) -> None:
+        for call_id in list(calls.open):
             if (told := self._calls.get(call_id)) and told.result and told.end_seq is not None:
-                progress.finish(replace(told.result, time=time.time()))
+                calls.finish(replace(told.result, time=time.time()))
 
     def fill_in(self, recorder: Recorder) -> None:
         if self._told is not None:
