@@ -6,6 +6,9 @@ from msgspec import field
 
 from trajstore_schemas.base import Record, Tagged, Text
 
+# A grade from an imported report has this and the report's hash in place of the grader's output.
+FROM_REPORT = "from the report with SHA-256 "
+
 
 class FailedTest(Record, frozen=True):
     name: str
@@ -40,6 +43,10 @@ class Graded(Tagged, frozen=True, tag="graded"):
     time: float | None = None
     # Given where the grader lists its tests. Otherwise replay reads them from `output`.
     tests: GraderTests | None = None
+
+    @property
+    def from_report(self) -> bool:
+        return isinstance(self.output, str) and self.output.startswith(FROM_REPORT)
 
 
 class Rerun(Tagged, frozen=True, tag="rerun"):

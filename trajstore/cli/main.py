@@ -20,13 +20,15 @@ COMMANDS = {
     },
     "Look": {
         "ls": ("listing", "List trials, filtered and sorted."),
-        "show": ("show", "Print a trial step by step."),
+        "show": ("show", "Print what happened in a trial, then its steps."),
         "search": ("listing", "Find text in all trials."),
         "diff": ("files", "Show what changed between two steps."),
         "checkout": ("files", "Write a trial's files, as of any step, into an empty folder."),
         "rerun": ("rerun", "Run a recorded check again on a checkout."),
     },
     "Review": {
+        "triage": ("triage", "Group failures by kind, hint and recurring error."),
+        "scan": ("scan", "Find signs that a pass was not earned, and other hints."),
         "tui": ("tui", "Step through trials and tag failure causes."),
         "label": ("label", "Add, list, export and import labels; measure agreement."),
     },

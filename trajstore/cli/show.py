@@ -7,6 +7,7 @@ import msgspec
 
 from trajstore.cli.common import emit_json, json_option, say, store_argument
 from trajstore.cli.findings import print_judgement
+from trajstore.cli.summary import print_summary
 from trajstore.query.reader import Reader
 from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database
@@ -15,6 +16,7 @@ from trajstore_replay.log.state import TrialState
 from trajstore_replay.model.steps import StepView
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.diffs import logged_edits
+from trajstore_replay.present.summary import summary
 from trajstore_replay.text.display import counted, money
 
 _FOLDED_LINES = 6
@@ -29,9 +31,10 @@ _CALL_FIELDS = ("tool", "command", "arguments", "status", "exit_code", "output",
 @click.argument("trial")
 @click.option("--step", type=click.IntRange(min=1), metavar="N", help="Print only this step, in full.")
 @click.option("--full", is_flag=True, help="Print long texts whole.")
+@click.option("--summary", "only_summary", is_flag=True, help="Print what happened, without the steps.")
 @json_option
-def show_command(db: Path, trial: str, step: int | None, full: bool, as_json: bool) -> None:
-    """Print a trial step by step, then its verdict.
+def show_command(db: Path, trial: str, step: int | None, full: bool, only_summary: bool, as_json: bool) -> None:
+    """Print what happened in a trial, then its steps.
 
     TRIAL is an id, a unique prefix of one, or a task that has one trial.
     """
@@ -45,6 +48,7 @@ def show_command(db: Path, trial: str, step: int | None, full: bool, as_json: bo
                 {
                     **msgspec.to_builtins(shown.row),
                     "judgement": shown.judgement,
+                    "summary": summary(shown, None),
                     "goal": shown.goal,
                     "policy": state.started.policy,
                     "config": state.started.config,
@@ -53,7 +57,14 @@ def show_command(db: Path, trial: str, step: int | None, full: bool, as_json: bo
                 }
             )
             return
-        _print_heading(shown, full and step is None)
+        _print_heading(shown)
+        if step is None or only_summary:
+            say()
+            print_summary(shown, full)
+        if only_summary:
+            return
+        say()
+        _print_text(shown.goal, "task: ", full and step is None)
         for each in steps:
             _print_step(state, each, full or step is not None)
         if state.ended and state.ended.detail and step is None:
@@ -72,20 +83,17 @@ def _step_json(step: StepView) -> dict[str, object]:
     }
 
 
-def _print_heading(trial: TrialView, full: bool) -> None:
+def _print_heading(trial: TrialView) -> None:
     row, state, attached = trial.row, trial.state, trial.attached
     say(f"trial {row.trial}  {row.task or ''}", bold=True)
     names = {"run": row.run, "attempt": row.attempt, "source": row.source, "agent": row.agent, "model": row.model}
-    totals = {"status": row.status, "outcome": row.outcome, "steps": row.steps, "cost": money(row.cost_usd)}
+    totals = {"status": row.status, "steps": row.steps, "cost": money(row.cost_usd)}
     for facts in (names, {**totals, "tokens in": row.tokens_in, "out": row.tokens_out}):
         say(", ".join(f"{name} {value}" for name, value in facts.items() if value is not None))
     if attached.imports:
         say(f"imported from {attached.imports[-1].path}")
     if masked := sum(notice.count for notice in state.notices if notice.topic == "masked"):
         say(f"{counted(masked, 'secret')} masked")
-    for rerun in attached.reruns:
-        say(f"rerun: {state.text(rerun.command)} {'reproduced' if rerun.reproduced else 'did not reproduce'}")
-    _print_text(trial.goal, "task: ", full)
 
 
 def _print_step(trial: TrialState, step: StepView, full: bool) -> None:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from trajstore.formats.swe_bench import patch_fingerprint
 from trajstore.importing.account import Account
-from trajstore.importing.grading import add_grade, grades_of, is_from_report, origin_of
+from trajstore.importing.grading import add_grade, grades_of, origin_of
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.store import streams
 from trajstore.store.database import Database
@@ -113,8 +113,10 @@ class GraderReports:
     def _inherit(self) -> None:
         """A log that was read again, or has grown, keeps the outcome that a report gave it."""
         for entry in self._ledger.live():
-            if entry.seen_at and entry.supersedes and not any(map(is_from_report, grades_of(self._database, entry.id))):
-                for grade in filter(is_from_report, self._history(entry.supersedes)[-1:]):
+            if not entry.seen_at or not entry.supersedes:
+                continue
+            for grade in self._history(entry.supersedes)[-1:]:
+                if grade.from_report and not any(own.from_report for own in grades_of(self._database, entry.id)):
                     outcome = Outcome(grade.passed, grade.grader, grade.score, grade.tests)
                     add_grade(self._database, entry.id, outcome, str(grade.output))
 

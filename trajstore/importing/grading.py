@@ -7,19 +7,13 @@ from msgspec.structs import replace
 from trajstore.store import streams
 from trajstore.store.database import Database
 from trajstore.store.reading import read_streams
-from trajstore_schemas.afterwards import Graded
+from trajstore_schemas.afterwards import FROM_REPORT, Graded
 from trajstore_schemas.provenance import Outcome, Reported
-
-_FROM_REPORT = "from the report with SHA-256 "
 
 
 def origin_of(report: Reported) -> str:
     """What a grade from this report has in place of the grader's output."""
-    return _FROM_REPORT + report.sha256
-
-
-def is_from_report(grade: Graded) -> bool:
-    return isinstance(grade.output, str) and grade.output.startswith(_FROM_REPORT)
+    return FROM_REPORT + report.sha256
 
 
 def grades_of(database: Database, trial: str) -> list[Graded]:
@@ -54,11 +48,11 @@ def _adds_to(earlier: list[Graded], grade: Graded) -> bool:
             grade.tests,
         )
     if any(_same_source(known, grade) for known in earlier):
-        return standing.passed == grade.passed and is_from_report(standing) and bool(grade.tests) and not standing.tests
+        return standing.passed == grade.passed and standing.from_report and bool(grade.tests) and not standing.tests
     return grade.passed is not None
 
 
 def _same_source(known: Graded, grade: Graded) -> bool:
-    if is_from_report(known) or is_from_report(grade):
+    if known.from_report or grade.from_report:
         return known.output == grade.output
     return known.grader == grade.grader and known.revision is None

@@ -43,6 +43,11 @@ def quoted(text: str, limit: int = 60) -> str:
     return f"`{one_line(text, limit)}`"
 
 
+def seriousness(name: str) -> int:
+    """A sort key that puts the most serious first, and a user's own hints last."""
+    return list(MEANINGS).index(name) if name in MEANINGS else len(MEANINGS)
+
+
 def taints(outcome: str | None, hints: Collection[str]) -> tuple[str, ...]:
     """The hints that keep a pass from being clean. Empty for a clean pass, and for every other outcome."""
     return tuple(name for name in TAINTING if name in hints) if outcome == "pass" else ()

@@ -79,4 +79,4 @@ def _general(message: str) -> str:
     message = message[: 4 * _MAX_LENGTH]
     for pattern, stand_in in _PARTICULARS:
         message = pattern.sub(stand_in, message)
-    return one_line(message, _MAX_LENGTH).replace("\\", "")
+    return one_line(message, _MAX_LENGTH).replace("\\", "").lstrip("<>= ")
