@@ -10,6 +10,7 @@ from msgspec import Struct
 from trajstore.base.errors import DamagedStoreError
 from trajstore.cli.common import emit_json, json_option, progress, quoted, say, store_argument
 from trajstore.cli.filters import LETS_FILTERS_THROUGH, filters_argument
+from trajstore.query import plugins
 from trajstore.query.reader import Reader
 from trajstore.store.database import Database
 from trajstore_replay.detectors.hint import MEANINGS, TAINTING, seriousness
@@ -70,7 +71,7 @@ def scan_command(db: Path, filters: tuple[str, ...], wanted: tuple[str, ...], as
 
 
 def _known(names: list[str]) -> list[str]:
-    known = list(MEANINGS)
+    known = [*MEANINGS, *(plugin.name for plugin in plugins.installed())]
     for name in names:
         if name not in known:
             raise click.BadParameter(f"no hint {name!r}. The hints are: {', '.join(known)}", param_hint="--hint")

@@ -16,8 +16,8 @@ from trajstore_replay.text.filters import as_query
 
 # Each section's title, and how many groups it shows. Together they fit 24 lines.
 _SECTIONS = {"failure": ("Kind", 5), "hint": ("Hint", 4), "error": ("Recurring error", 4), "test": ("Test", 2)}
-_FIGURES = "{:>6} {:>5} {:>6}  {:<{width}}  {}"
 _FIGURES_WIDTH = 21
+_ID_WIDTH = 9
 
 
 @click.command(
@@ -66,21 +66,19 @@ def _print(db: Path, found: Triage, runs: int, show_all: bool) -> None:
 
 
 def _print_sections(sections: list[tuple[str, list[Group], int]], passes: int) -> None:
-    terms = {id(group): _term(group) for _, groups, _ in sections for group in groups}
-    room = shutil.get_terminal_size((200, 0)).columns - _FIGURES_WIDTH - 1
-    width = min(max(map(len, terms.values()), default=0), max(room - 9, 20))
+    longest = max((len(_term(group)) for _, groups, _ in sections for group in groups), default=0)
+    room = shutil.get_terminal_size((200, 0)).columns - _FIGURES_WIDTH - longest
+    examples = min(max(room // _ID_WIDTH, 1), 3)
+
+    def row(trials: object, share: str, in_passes: str, ids: str, name: str) -> str:
+        return f"{trials:>6} {share:>5} {in_passes:>6}  {ids:<{examples * _ID_WIDTH}} {name}"
+
     for number, (title, groups, of) in enumerate(sections):
-        columns = ("", "", "", "") if number else ("trials", "share", "passes", "examples")
-        say(_FIGURES.format(*columns[:3], title, columns[3], width=width).rstrip(), bold=True)
+        say(row("", "", "", "", title) if number else row("trials", "share", "passes", "examples", title), bold=True)
         for group in groups:
-            term = terms[id(group)]
-            examples = [trial[:8] for trial in group.examples][: max((room - max(width, len(term))) // 9, 1)]
+            ids = " ".join(trial[:8] for trial in group.examples[:examples])
             in_passes = f"{group.in_passes / passes:.0%}" if passes and group.in_passes is not None else ""
-            say(
-                _FIGURES.format(
-                    group.trials, f"{group.trials / of:.0%}", in_passes, term, " ".join(examples), width=width
-                )
-            )
+            say(row(group.trials, f"{group.trials / of:.0%}", in_passes, ids, _term(group)))
 
 
 def _term(group: Group) -> str:

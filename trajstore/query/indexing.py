@@ -10,6 +10,7 @@ import msgspec
 from trajstore.base.errors import DamagedStoreError
 from trajstore.base.sqlite_tables import tables_of
 from trajstore.base.version import __version__
+from trajstore.query import plugins
 from trajstore.query.cache import CATALOG_TABLES
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database
@@ -32,7 +33,7 @@ _BATCH = 500
 def refresh(database: Database, cache: sqlite3.Connection, progress: Progress | None) -> bool:
     """Returns whether the store had changed."""
     # Editing events means dropping a trigger first, which changes the schema's version.
-    version = f"{__version__} {RULES_VERSION} {database.query('PRAGMA schema_version')[0][0]}"
+    version = f"{__version__} {RULES_VERSION} {database.query('PRAGMA schema_version')[0][0]} {plugins.fingerprint()}"
     if _position_seen(database, cache, version) == last_position(database) > 0 and not _damaged(cache):
         return False
     # One transaction, so that of two processes neither stores an older row over a newer one, nor lists half a store.

@@ -1,11 +1,15 @@
 """The read model's trial, fed from a store."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from copy import copy
+from functools import cached_property, partial
 
 from trajstore.base.errors import TrajstoreError
+from trajstore.query.plugins import plugin_hints
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
+from trajstore_replay.detectors.hint import Hint
+from trajstore_replay.detectors.registry import hints
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import counted
@@ -21,6 +25,14 @@ class StoredTrial(TrialView):
     ) -> None:
         state, attached = partial(load_trial, database, trial_id), partial(load_attachments, database, trial_id)
         super().__init__(trial_id, state, attached, labels, row)
+
+    @cached_property
+    def hint_details(self) -> list[Hint]:
+        found = hints(self.state, self.timeline)
+        # A detector that asks for the row or the hints must not wait for its own answer.
+        so_far = copy(self)
+        so_far.hint_details = found
+        return sorted([*found, *plugin_hints(so_far)], key=lambda hint: hint.step)
 
     def files(self, step: int | None = None) -> Mapping[str, bytes]:
         """A hashed trial's files after a step: 0 is the start, None the end. Withheld files are left out."""

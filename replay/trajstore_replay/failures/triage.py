@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from trajstore_replay.detectors import hint
 from trajstore_replay.failures import kinds
-from trajstore_replay.failures.grader_output import names_of
-from trajstore_replay.text.filters import NONE
+from trajstore_replay.text.filters import LIST_FIELDS, NONE
 from trajstore_schemas.summary import TrialRow
 
 _EXAMPLES = 3
@@ -46,7 +45,8 @@ def triage(rows: Sequence[TrialRow], selection: Sequence[str] = ()) -> Triage:
 
     def group(by: str, name: str, members: list[TrialRow], in_passes: int | None = None, meaning: str = "") -> Group:
         value = NONE if (by, name) == ("failure", kinds.UNEXPLAINED) else name
-        words = dict.fromkeys([*selection, f"outcome:{members[0].outcome}", f"{by}:{value}"])
+        own = [f"outcome:{members[0].outcome}", f"{by}:{value}"]
+        words = [*(word for word in selection if word not in own), *own]
         return Group(name, by, meaning, len(members), _examples(members), in_passes, shlex.join(words))
 
     groups = [
@@ -86,9 +86,7 @@ def _recurring_tests(failed: list[TrialRow]) -> Iterator[tuple[str, list[TrialRo
     """Tests that fail in the same trials are one group, named after the first."""
     recurring = {name for name, members in _members(failed, lambda row: row.failed_tests or ()) if len(members) > 1}
     # A filter also finds a test by a part of its name, and reads these characters in its own way.
-    findable = _members(
-        failed, lambda row: [name for test in row.failed_tests or () for name in sorted(names_of(test))]
-    )
+    findable = _members(failed, lambda row: sorted(filter(None, LIST_FIELDS["test"](row))))
     seen = set()
     for name, members in findable:
         trials = tuple(row.trial for row in members)

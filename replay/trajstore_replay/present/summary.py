@@ -15,7 +15,7 @@ from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.by_running import SHOWN_BY_RUNNING, bisection_text, replay_text
 from trajstore_replay.present.diffs import FileDiff, diff_steps
 from trajstore_replay.shell.patches import read_diff
-from trajstore_replay.text.display import counted, listing, one_line
+from trajstore_replay.text.display import brief, counted, listing, one_line
 from trajstore_replay.verdict.qualified import qualifiers, verdict_text
 from trajstore_schemas.afterwards import FailedTest
 
@@ -152,7 +152,7 @@ def _by_running(trial: TrialView) -> Iterator[SummaryLine]:
         yield _line(SHOWN_BY_RUNNING, f"replay {replay_text(replayed)}", tone, replayed.first_divergence)
     for command, rerun in {text(each.command): each for each in attached.reruns}.items():
         result = "reproduced" if rerun.reproduced else "did not reproduce"
-        yield _line(SHOWN_BY_RUNNING, f"rerun: {hint.quoted(command)} {result}", "plain" if rerun.reproduced else "bad")
+        yield _line(SHOWN_BY_RUNNING, f"rerun: {brief(command)} {result}", "plain" if rerun.reproduced else "bad")
 
 
 def _final_diffs(trial: TrialView) -> tuple[list[FileDiff], str]:
