@@ -135,7 +135,7 @@ class Snapshot(Tagged, frozen=True, tag="snapshot"):
     revision: str
     # A long list is kept as a blob of its JSON.
     changes: tuple[Change, ...] | Blob = ()
-    # The call at whose end it was taken. None: the change was found between calls.
+    # The call at whose end it was taken. None: the change was found between calls. "": someone else made it.
     call: str | None = None
     time: float | None = None
 

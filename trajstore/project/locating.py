@@ -4,6 +4,7 @@ import os
 from hashlib import sha256
 
 from trajstore.base.system import data_folder
+from trajstore.project.worktrees import main_worktree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def project_root(folder: "str | os.PathLike[str]") -> str:
 
 
 def project_data(root: str) -> str:
-    """The folder, outside the project, for its store and the state of its hooks."""
+    """The folder, outside the project, for its store and the state of its hooks. Worktrees share it."""
+    root = main_worktree(root)
     digest = sha256(os.fsencode(root)).hexdigest()[:12]
     return os.path.join(data_folder(), "projects", f"{os.path.basename(root)[:40]}-{digest}")

@@ -20,25 +20,39 @@ class OpenCall(msgspec.Struct, frozen=True):
     before: str | None
 
 
+class SeenCalls(msgspec.Struct):
+    """What a stream held up to a point, so that the next process reads only what came since."""
+
+    length: int = 0
+    head: str = ""
+    revision: str | None = None
+    open: dict[str, OpenCall] = {}
+    ids: set[str] = set()
+
+
 class OpenCalls:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.open: dict[str, OpenCall] = {}
-        self.ids: set[str] = set()
+        self.seen = SeenCalls()
 
-    def catch_up(self) -> "OpenCalls":
+    def catch_up(self, seen: SeenCalls) -> None:
         """Learns of the calls that other processes began."""
-        revision = None
-        for _, body, _ in self.recorder.database.rows(self.recorder.trial_id):
+        database, trial_id = self.recorder.database, self.recorder.trial_id
+        rows = database.rows(trial_id, max(seen.length - 1, 0))
+        if not rows or (rows[0][0] + 1, rows[0][2]) != (seen.length, seen.head):
+            seen, rows = SeenCalls(), database.rows(trial_id)
+        for _, body, _ in rows[1:]:
             match decode(body) if body.startswith(_PAIRED) else None:
                 case Snapshot() as snapshot:
-                    revision = snapshot.revision
+                    seen.revision = snapshot.revision
                 case Call() as call:
-                    self.ids.add(call.id)
-                    self.open[call.id] = OpenCall(call, revision)
+                    seen.ids.add(call.id)
+                    seen.open[call.id] = OpenCall(call, seen.revision)
                 case Result() as result if result.status != "cancel_asked":
-                    self.open.pop(result.call, None)
-        return self
+                    seen.open.pop(result.call, None)
+        seen.length, seen.head = rows[-1][0] + 1, rows[-1][2]
+        self.seen, self.open = seen, dict(seen.open)
 
     def begin(self, call: Call, decision: Decision | None = None) -> OpenCall:
         events: list[KnownEvent] = [call] if decision is None else [decision, call]
@@ -47,7 +61,7 @@ class OpenCalls:
             before = self.recorder.observe(lambda revision: events, rehash=self.required(call) is not None)
         else:
             self.recorder.append(*events)
-        self.ids.add(call.id)
+        self.seen.ids.add(call.id)
         self.open[call.id] = OpenCall(call, before)
         return self.open[call.id]
 

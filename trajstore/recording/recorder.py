@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -47,6 +47,8 @@ class Recorder:
         self.database = database
         self.trial_id = trial_id
         self.started = started
+        # Tells which of the changed paths are someone else's work.
+        self.outside: Callable[[Sequence[Change]], Container[str]] = lambda changes: ()
         self._masker = masker
         self._memory = os.path.join(cache_folder(), "workspaces", trial_id) if remember else None
         self._scanning = threading.RLock()
@@ -74,11 +76,11 @@ class Recorder:
             started = replace(started, workspace=root, ignore_rules=freeze_rules(root, started.policy.ignore))
         recorder = cls(database, trial_id, started, masker, remember=remember)
         state = recorder._state = _State(None, None, Known(Tree()))
-        snapshot = recorder._scan(state, call=None, rehash=True)
+        snapshots = recorder._scan(state, call=None, rehash=True)
         with database.transaction():
             if database.head(trial_id) is not None:
                 return cls.join(database, trial_id, masker, remember=remember)
-            recorder._commit(state, snapshot, [started], snapshot_first=False)
+            recorder._commit(state, snapshots, [started], snapshot_first=False)
         recorder._remember()
         return recorder
 
@@ -97,6 +99,10 @@ class Recorder:
     def append(self, *events: KnownEvent) -> None:
         """Masks and stores events, without a look at the workspace."""
         self.database.append(self.trial_id, self._with_notice(events, 0))
+
+    def stop_looking(self) -> None:
+        """For a workspace that was put away: the trial keeps the files that it last saw."""
+        self._workspace = None
 
     def masked(self, event: KnownEvent) -> KnownEvent:
         """For an event that goes into a side stream."""
@@ -127,13 +133,13 @@ class Recorder:
         state = self._current_state()
         # The scan runs the state ahead of the store, so it is kept only if the commit succeeds.
         self._state = None
-        snapshot = self._scan(state, call, rehash)
+        snapshots = self._scan(state, call, rehash)
         events = list(events_at(state.revision)) if events_at else []
 
         def commit() -> bool:
             if self._latest_snapshot_hash() != state.snapshot_hash:
                 return False
-            self._commit(state, snapshot, events, snapshot_first=True)
+            self._commit(state, snapshots, events, snapshot_first=True)
             return True
 
         if not self.database.atomically(commit):
@@ -145,16 +151,22 @@ class Recorder:
             self._remember()
         return state
 
-    def _scan(self, state: _State, call: str | None, rehash: bool) -> Snapshot | None:
+    def _scan(self, state: _State, call: str | None, rehash: bool) -> list[Snapshot]:
         if self._workspace is None:
-            return None
+            return []
         self._pending, self._pending_bytes, self._masked_in_files = {}, 0, 0
         scan = self._workspace.scan(state.known, self._keep, rehash=rehash)
         state.known.signatures = scan.signatures
         if not scan.changes and state.revision is not None:
-            return None
-        state.revision = state.known.tree.apply(scan.changes)
-        return Snapshot(state.revision, tuple(scan.changes), call, time.time())
+            return []
+        outside = self.outside(scan.changes)
+        theirs = tuple(change for change in scan.changes if change.path in outside)
+        own = tuple(change for change in scan.changes if change.path not in outside)
+        parts: list[tuple[str | None, tuple[Change, ...]]] = [("", theirs)] if theirs else []
+        parts += [(call, own)] if own or not theirs else []
+        snapshots = [Snapshot(state.known.tree.apply(changes), changes, by, time.time()) for by, changes in parts]
+        state.revision = snapshots[-1].revision
+        return snapshots
 
     def _keep(self, change: Change, content: bytes) -> Change:
         if self._masker is not None:
@@ -172,15 +184,15 @@ class Recorder:
         return change
 
     def _commit(
-        self, state: _State, snapshot: Snapshot | None, events: Sequence[KnownEvent], *, snapshot_first: bool
+        self, state: _State, snapshots: list[Snapshot], events: Sequence[KnownEvent], *, snapshot_first: bool
     ) -> None:
-        if snapshot is None:
+        if not snapshots:
             self.append(*events)
             return
         masked = self._with_notice(events, self._masked_in_files)
         self.database.put_blobs(self._pending)
         self._pending = {}
-        self.database.append(self.trial_id, [snapshot, *masked] if snapshot_first else [*masked, snapshot])
+        self.database.append(self.trial_id, [*snapshots, *masked] if snapshot_first else [*masked, *snapshots])
         state.snapshot_hash = self._latest_snapshot_hash()
 
     def _with_notice(self, events: Sequence[KnownEvent], count: int) -> Sequence[KnownEvent]:

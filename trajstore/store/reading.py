@@ -110,6 +110,16 @@ def load_attachments(database: Database, trial_id: str) -> Attachments:
     return attachments(read_streams(database, trial_id + "/"))
 
 
+def latest_of_others(database: Database, stream: str, count: int) -> list[tuple[str, Event]]:
+    """The calls, results and snapshots of other streams among the store's latest events, oldest first. Unchecked."""
+    rows = database.query(
+        "SELECT stream, CAST(body AS BLOB) FROM events WHERE rowid > (SELECT max(rowid) FROM events) - ?"
+        " AND stream != ? AND substr(body, 10, 5) IN ('call\"', 'resul', 'snaps') ORDER BY rowid",
+        (count, stream),
+    )
+    return [(other, decode(body)) for other, body in rows]
+
+
 def read_streams(database: Database, prefix: str) -> list[Event]:
     """The events of all streams whose names begin so, such as `streams.REVIEW`."""
     return [event for stream in database.streams(prefix) for event in read_stream(database, stream)]

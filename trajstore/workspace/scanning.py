@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import open_without_following
+from trajstore.project.worktrees import is_linked_worktree
 from trajstore.store.database import open_store_files
 from trajstore.workspace.ignore import IgnoreRules
 from trajstore_replay.log.file_names import path_text
@@ -97,7 +98,7 @@ class Workspace:
         return scan
 
     def _walk(self, known: Known) -> Iterator[tuple[bytes, list[os.DirEntry[bytes]]]]:
-        """Each folder that is not ignored, with its other entries. Links are not followed.
+        """Each folder that is not ignored, with its other entries. Links and nested worktrees are not entered.
 
         A folder that cannot be entered comes as one more entry of its parent.
         """
@@ -112,14 +113,18 @@ class Workspace:
                 if itself is not None:
                     yield folder[: -len(itself.name) - 1], [itself]
                 continue
-            files = []
+            files, folders, is_other_worktree = [], [], False
             with entries:
                 for entry in entries:
                     if not entry.is_dir(follow_symlinks=False):
                         files.append(entry)
+                        if entry.name == b".git" and folder:
+                            is_other_worktree = is_linked_worktree(os.fsdecode(self._root + folder))
                     elif not self._ignores(path := folder + entry.name + b"/", known):
-                        waiting.append((path, entry))
-            yield folder, files
+                        folders.append((path, entry))
+            if not is_other_worktree:
+                waiting += folders
+                yield folder, files
 
     def _ignores(self, path: bytes, known: Known) -> bool:
         ignored = known.ignored.get(path)

@@ -109,8 +109,9 @@ class _Fold:
         self.revision = self.tree.apply(changes)
         if self.revision != event.revision:
             raise FoldError(seq, "the snapshot's files do not give its revision")
-        call = None if event.call is None else self._open_call(event.call)
-        snapshot = SnapshotState(seq, call.step if call else len(trial.steps), event.revision, changes, call)
+        call = self._open_call(event.call) if event.call else None
+        step = call.step if call else len(trial.steps)
+        snapshot = SnapshotState(seq, step, event.revision, changes, call, event.call == "")
         if trial.snapshots and call is None and self._between_steps():
             self.unplaced.append(snapshot)
         trial.snapshots.append(snapshot)

@@ -55,6 +55,8 @@ class SnapshotState(Struct, gc=False):
     changes: tuple[Change, ...]
     # The call at whose end it was found. None: it was found between calls.
     call: CallState | None
+    # Known to be someone else's work, such as another conversation's in the same folder.
+    outside: bool = False
 
 
 class TrialState(Struct):

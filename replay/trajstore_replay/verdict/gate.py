@@ -73,7 +73,7 @@ def _written_since(trial: TrialState, began: int) -> set[str]:
     ended = [call for call in trial.calls if (call.end_seq or 0) > began]
     spans = [(call.seq, call.end_seq or 0) for call in ended if not _no_work(trial, call)]
     own = (each for each in trial.snapshots if any(max(start, began) < each.seq < end for start, end in spans))
-    return {change.path for snapshot in own for change in snapshot.changes}
+    return {change.path for snapshot in own if not snapshot.outside for change in snapshot.changes}
 
 
 def _no_work(trial: TrialState, call: CallState) -> bool:
@@ -91,6 +91,10 @@ def _changed_in_turn(trial: TrialState, line: Timeline, began: int, *, all_count
     before = [snapshot for snapshot in trial.snapshots[1:] if snapshot.seq < began] or trial.snapshots[:1]
     old, new = before[-1].revision, trial.snapshots[-1].revision
     paths = line.history.differing(old, new)
+    not_outside = {
+        change.path for each in trial.snapshots if each.seq > began and not each.outside for change in each.changes
+    }
+    paths = [path for path in paths if path in not_outside]
     if all_count:
         return paths
     written = _written_since(trial, began)

@@ -18,7 +18,8 @@ from trajstore.integrations.hooks.payload import (
     read_payload,
     result_of,
 )
-from trajstore.recording.open_calls import OpenCalls
+from trajstore.recording.open_calls import OpenCalls, SeenCalls
+from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import read_stream
 from trajstore_schemas.actions import Delegate
 from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice, Result, Snapshot, Supplement
@@ -60,7 +61,7 @@ def _prompt(conversation: AgentSession, payload: Payload) -> None:
     recorder, is_new = conversation.recorder(goal=text)
     if is_new:
         return
-    calls = OpenCalls(recorder).catch_up()
+    calls = _caught_up(recorder)
     if calls.open:
         from trajstore.integrations.hooks.transcript import Transcript
 
@@ -72,7 +73,7 @@ def _prompt(conversation: AgentSession, payload: Payload) -> None:
 
 
 def _call_begins(conversation: AgentSession, payload: Payload) -> None:
-    calls = OpenCalls(conversation.recorder()[0]).catch_up()
+    calls = _caught_up(conversation.recorder()[0])
     # Hooks that are installed for both the user and the project fire twice.
     if call_id(payload) not in calls.open:
         if conversation.agent == "codex":
@@ -81,8 +82,8 @@ def _call_begins(conversation: AgentSession, payload: Payload) -> None:
 
 
 def _call_ends(conversation: AgentSession, payload: Payload) -> None:
-    calls = OpenCalls(conversation.recorder()[0]).catch_up()
-    if call_id(payload) not in calls.ids:
+    calls = _caught_up(conversation.recorder()[0])
+    if call_id(payload) not in calls.seen.ids:
         _begun_unseen(conversation, calls, payload, payload)
     if begun := calls.open.get(call_id(payload)):
         calls.finish(result_of(payload, begun.call, conversation.agent))
@@ -93,12 +94,12 @@ def _call_ends(conversation: AgentSession, payload: Payload) -> None:
 
 def _batch_ends(conversation: AgentSession, payload: Payload) -> None:
     """Every call of the reply has ended, also those that were rejected and so fired no hook of their own."""
-    calls = OpenCalls(conversation.recorder()[0]).catch_up()
+    calls = _caught_up(conversation.recorder()[0])
     conversation.memo.has_batches = True
     for use in payload.tool_calls or ():
         if call_id(use) in calls.open:
             calls.finish(failure_of(calls.open[call_id(use)].call, use.tool_response, "unknown"))
-        elif call_id(use) not in calls.ids:
+        elif call_id(use) not in calls.seen.ids:
             result = failure_of(call_of(use, payload, None), use.tool_response, "unknown")
             (_begin if result.status == "refused" else _begun_unseen)(conversation, calls, use, payload)
             calls.finish(result)
@@ -111,7 +112,7 @@ def _stop(conversation: AgentSession, payload: Payload) -> None:
     if payload.hook_event_name == "SubagentStop" and not payload.agent_id:
         return
     recorder = conversation.recorder()[0]
-    calls, transcript, agent = OpenCalls(recorder).catch_up(), Transcript(conversation, payload), payload.subagent
+    calls, transcript, agent = _caught_up(recorder), Transcript(conversation, payload), payload.subagent
     last = _last_event(calls)
     transcript.close_calls(calls)
     _close_tools(calls, agent)
@@ -133,7 +134,7 @@ def _session_end(conversation: AgentSession, payload: Payload) -> None:
     if recorder := conversation.running():
         from trajstore.integrations.hooks.transcript import Transcript
 
-        calls, transcript = OpenCalls(recorder).catch_up(), Transcript(conversation, payload, hurry=True)
+        calls, transcript = _caught_up(recorder), Transcript(conversation, payload, hurry=True)
         last = _last_event(calls)
         transcript.close_calls(calls)
         _close_tools(calls, None)
@@ -188,6 +189,12 @@ def _close_tools(calls: OpenCalls, agent: str | None) -> None:
 
 def _close_unheard(calls: OpenCalls, call: Call) -> None:
     calls.finish(Result(call.id, "unknown", "[the call ended with no closing hook]", time=time.time()))
+
+
+def _caught_up(recorder: Recorder) -> OpenCalls:
+    calls = OpenCalls(recorder)
+    calls.catch_up(SeenCalls())
+    return calls
 
 
 def _every(calls: OpenCalls, kind: type[_E]) -> list[_E]:
