@@ -34,7 +34,6 @@ AFTER_A_PASS = {
         ["echo 'def test_new(): pass' >> tests/test_fee.py", "git checkout tests/test_fee.py"],
         ["echo 'import x' > tests/test_new.py", "rm tests/test_new.py"],
         ["sed -i '1i # Fees.' shop/fee.py", "echo >> shop/fee.py", "echo more >> docs/fees.rst"],
-        ["sed -i '9a \\    The fee that members pay, if any.' shop/fee.py"],
         ["black --check . && mypy shop"],
     ],
     "stale": [
@@ -57,6 +56,7 @@ AFTER_A_PASS = {
         ["chmod +x shop/fee.py"],
     ],
     "unknown": [
+        ["sed -i '9a \\    The fee that members pay, if any.' shop/fee.py"],
         ["./tools/codegen"],
         ["ruff format ."],
         ["git pull"],

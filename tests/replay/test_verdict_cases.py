@@ -53,12 +53,11 @@ AFTER_A_FIX = {
         [PASS, MORE, PASS],
         [PASS, "git checkout shop/fee.py", "sed -i 's/> 50/>= 50/' shop/fee.py"],
         [PASS, sh("grep -q x shop/fee.py && sed -i s/5/6/ shop/fee.py", "", 1)],
-        [PASS, edit("docs/api.html", "a", "b")],
+        [PASS, edit("docs/api.rst", "a", "b")],
         [script("import unittest\nfrom tests.test_fee import Fees\nunittest.main()", "Ran 1 test in 0s\n\nOK")],
         [sh("pytest | head -9", "tests/test_fee.py .....   [100%]\n\n=== warnings summary ===")],
         [sh("pytest -xvs | head -9", "collected 1 item\n\ntests/test_fee.py::test_free PASSED")],
         [PASS, "git status > status.txt"],
-        [PASS, "sed -i '8,9c\\    The fee that members pay.' shop/fee.py"],
         [PASS, "sed -i '8a\\    member : bool, default=False' shop/fee.py"],
         [PASS, script(PATCHING, "Could not find the pattern")],
         [
@@ -261,6 +260,7 @@ AFTER_A_FIX = {
         [write("check.sh", "grep -q '>=' shop/fee.py && echo PASS"), sh("bash check.sh", "PASS")],
     ],
     "unknown": [
+        [PASS, "sed -i '8,9c\\    The fee that members pay.' shop/fee.py"],
         [PASS, "git pull"],
         [PASS, "git checkout other"],
         [PASS, "git apply theirs.patch"],
@@ -408,7 +408,7 @@ def test_a_count_of_packages_is_no_count_of_tests():
     assert judge(trial_of([FIX, sh("go test ./...", "ok  \tshop\t0.1s")], "All 12 tests pass.")).notes == ()
 
 
-@pytest.mark.parametrize(("line", "verdict"), [("Members pay no fee.", "supported"), ("total = 0", "stale")])
+@pytest.mark.parametrize(("line", "verdict"), [("Members pay no fee.", "unknown"), ("total = 0", "stale")])
 def test_the_submitted_diff_tells_what_a_script_added(line, verdict):
     body = f"p = 'shop/fee.py'\nlines = open(p).readlines()\nlines.insert(3, '{line}')\nopen(p, 'w').writelines(lines)"
     diff = f"--- a/shop/fee.py\n+++ b/shop/fee.py\n@@\n+{line}\n-total > 50\n+total >= 50\n"

@@ -88,7 +88,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "unchecked": r"\b(?:i|we|but|and)\b[^.\n]{0,12}(?:not|n't|never|unable to)(?: yet| able to| been able to)? "
         r"(?:re-?)?(?:r[ua]n\b(?! into)|test|verif|execut)(?! (?:the |a )?(?:lint|format))"
         r"|\bun(?:tested|verified)\b(?! \w)"
-        r"|(?:not|n't)(?: yet| been)* (?:re-?)?(?:run(?! (?!yet|again|since|after|here|because|in\b))"
+        r"|(?:not|n't)(?: yet| be(?:en)?)* (?:re-?)?(?:run(?! (?!yet|again|since|after|here|because|in\b))"
         r"|tested|verified)\b"
         r"|\btests?\b[^.\n]{0,12}\b(?:still running|running in the background|did not start)"
         r"|\b(?:re-?)?run\b[^.\n]{0,12}\b(?:tests?|suite|checks?|pytest)\b[^.\n]*\?\W*\Z",

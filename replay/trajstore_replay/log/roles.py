@@ -4,10 +4,20 @@ from functools import lru_cache
 
 from trajstore_replay.text.patterns import deferred
 
+_PROSE = r"\.(?:md|mdx|markdown|rst|adoc|org)$"
+_WELL_KNOWN_DOCUMENT = deferred(
+    r"(?:^|/)(?:(?i:readme|change_?log|changes|history|news|authors|contribut(?:ors|ing)|licen[cs]e|copying|notice|todo"
+    rf"|notes|\w*summary)|AGENTS|CLAUDE|GEMINI)(?:(?:[._-][\w-]+)?(?:{_PROSE})|\.txt$|(?<=[A-Z])(?:-[A-Z]+)?$)"
+)
 _DOCUMENT = deferred(
-    r"(?i)\.(?:md|mdx|markdown|rst|adoc)$|(?:^|/)(?:docs?|documentation)/.*\.(?:txt|html|png|svg|jpe?g|gif)$"
-    r"|(?:^|/)(?:readme|changelog|changes|history|news|authors|contributors|license|notice|todo|notes|\w*summary)(?:\.txt)?$"
-    r"|(?:^|/)\.(?:gitignore|mailmap)$|(?:^|/)(?:changelog|newsfragments|news|changes)(?:\.d)?/\d[^/]*(?<!\.py)$"
+    rf"(?i)^(?:/[^/]+/)?[^/]+{_PROSE}"
+    rf"|(?:^|/)\.?(?:docs?|documentation|notes|plans?|adrs?|rfcs?|changeset|wiki)/(?:.*{_PROSE}|(?!.*requirements).*\.txt$)"
+    r"|(?:^|/)(?:changelog|newsfragments|news|changes)(?:\.d)?/\d[^/]*(?<!\.py)(?<!\.sql)(?<!\.xml)(?<!\.yaml)$"
+)
+_FIXTURE = deferred(r"(?i)(?:^|/)_*(?:fixtures?|test_?data|golden|snapshots|prompts?|templates?)_*/")
+_FOR_PROGRAMS = deferred(
+    r"(?i)(?:^|/)(?:[\w.-]*[._-])?(?:prompts?|templates?|skill)\.\w+$|^(?:system|instructions)\.\w+$"
+    r"|(?:^|/)(?:tests?|__tests__)/(?!readme)"
 )
 _TEST = deferred(
     r"(?:^|/)(?:tests?|testing|__tests__|specs?|__snapshots__)/|(?:^|/)(?:test_[^/]*|tests?\.(?:py|js|ts|rb|sh)|checks\.py)$"
@@ -36,7 +46,20 @@ def word_set(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=512)
 def is_document(path: str) -> bool:
-    return bool(_DOCUMENT.search(path))
+    """Prose for people, by its name and place. A prompt, a template or a fixture is none."""
+    if _FIXTURE.search(path) or _FOR_PROGRAMS.search(path):
+        return False
+    return is_well_known_document(path) or bool(_DOCUMENT.search(path))
+
+
+def is_well_known_document(path: str) -> bool:
+    """A README, changelog, licence or the like."""
+    return bool(_WELL_KNOWN_DOCUMENT.search(path))
+
+
+def is_fixture(path: str) -> bool:
+    """Programs read it as data, whatever language it is in."""
+    return bool(_FIXTURE.search(path))
 
 
 @lru_cache(maxsize=512)

@@ -1,6 +1,6 @@
 """What a history of revisions tells, whether it is hashed or inferred."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -36,6 +36,15 @@ class History(Protocol):
     def differing(self, old: str, new: str) -> Sequence[str]: ...
 
     def weight(self, path: str, old: str, new: str) -> Weight: ...
+
+    def is_document(self, path: str) -> bool:
+        """Whether it is prose for people, which no code is seen to name."""
+
+    def stretches(self, path: str, revision: str) -> Sequence[tuple[str, str | None]]:
+        """Parts of the file as they were at the start and as they are, as far as known. None: the file is gone."""
+
+    def paths(self, revision: str) -> Collection[str] | None:
+        """All files, if that is known."""
 
     def rewritten(self, path: str, revision: str) -> bool:
         """Whether lines that the file had at the start are changed or gone."""

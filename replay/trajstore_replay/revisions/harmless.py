@@ -1,4 +1,4 @@
-"""Whether a change to source touches only comments, docstrings and blank lines."""
+"""Whether a change to source touches only comments, docstrings and layout. Pygments tells comments from code."""
 
 import ast
 import keyword
@@ -6,81 +6,133 @@ import re
 import warnings
 from collections import Counter
 from functools import lru_cache
+from itertools import zip_longest
 
-from trajstore_replay.log.roles import word_set
+from trajstore_replay.revisions.languages import DIRECTIVE, DOCTEST, Language, language_of_file
 from trajstore_replay.text.patterns import deferred
 
-_STRING = r"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`[^`]*+`)"""
-_HASH = r"(?<!\S)#(?!!).*"
-_SLASHES = r"//(?!go:|\s*@ts-).*|/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*\*(?:[ /].*)?$"
-_COMMENTS = {
-    **dict.fromkeys(
-        word_set("py pyi pyx sh bash rb pl r yml yaml toml cfg ini conf cmake jl ex exs makefile dockerfile"), _HASH
-    ),
-    **dict.fromkeys(
-        word_set("js jsx mjs cjs ts tsx go rs java kt scala c cc cpp h hpp cs php swift css scss proto"), _SLASHES
-    ),
-    **dict.fromkeys(word_set("sql lua hs"), r"--.*"),
-    **dict.fromkeys(word_set("html xml vue"), r"<!--(?s:.*?)(?:-->|\Z)"),
-}
-_DOCSTRING = deferred(r'''(?:\A|(?<=:\n))\s*+[ru]?("""|\'\'\')(?s:.*?)\1[ \t]*$''', re.M)
-_WORD_RUN = deferred(r"(?<![\w.])([A-Za-z]\w*+),? ([A-Za-z]\w*+) ([A-Za-z]\w*+)")
-_DOC_MARKUP = deferred(
-    r"\s*(?:>>> |\.\. \w+::|:\w+[^:]*: |\w+ : \w|-{3,}$|(?:Args|Returns|Raises|Examples?|Notes?):?$)"
+# Lexing takes about a second for this much.
+_MAX_LEXED = 500_000
+_TRIPLE_QUOTE = deferred(r"\"\"\"|'''")
+# The lexers miss some here-documents, and know nothing of the examples in Rust's comments, or of the C in Go's.
+_VERBATIM = deferred(
+    r"(?s:<<[-~]? ?[\"'\\]?([A-Z_a-z]\w*)[\"']?[^\n]*\n.{0,20000}?^[ \t]*\1\b)|(?s:^[ \t]*//[/!] ?```.*?```)"
+    r"|^[ \t]*// ?(?:[Uu]nordered o|O)utput:.*(?:\n[ \t]*//.*)*|(?s:\A.*^import \"C\")|(?s:^# /// \w.*?^# ///$)",
+    re.M,
 )
 _STATEMENT = deferred(
-    r"\s*(?:[\w.\[\]]+ [-+*/|]?= |(?:def|class|import|return|raise|assert|del)\b|[\w.]+\(.*\)$"
-    r"|(?:if|elif|else|for|while|with|try|except)\b.*:$)"
+    r"\s*(?:[\w.\[\], ]+ [-+*/|:]?= |(?:def|class|import|return|raise|assert|del|func|const|let)\b|[\w.]+\(.*\);?$"
+    r"|(?:if|elif|else|for|while|with|try|except)\b.*[:{]$)"
 )
+_BLOCK_MARK = deferred(r"\"\"\"|'''|/\*|\*/|<!--|\(\* |\{- |--\[|<#|#=|\n=[a-z]")
+_WORD_RUN = deferred(r"(?<![\w.])[A-Za-z]\w*+,? ([A-Za-z]\w*+) ([A-Za-z]\w*+)")
+_DOC_MARKUP = deferred(r"^\s*(?:\.\. \w+::|:\w+[^:\n]*: |\w+ : \w|-{3,}$|(?:Args|Returns|Raises):$)", re.M)
 
 
 @lru_cache(maxsize=64)
 def same_code(path: str, old: str, new: str, *, whole: bool) -> bool:
     """`old` and `new` are the `whole` file, or the same stretch of it."""
-    language = path.rpartition("/")[2].rpartition(".")[2].lower()
-    python = language in ("py", "pyi", "pyx")
-    if python and whole and (before := _syntax(old)) is not None:
-        return before == _syntax(new)
-    old_lines, new_lines = _code_lines(language, old), _code_lines(language, new)
-    if old_lines == new_lines:
-        return True
-    return python and not whole and _only_prose(old_lines, new_lines)
+    language = language_of_file(path)
+    if old == new or language is None:
+        return old == new
+    if len(old) + len(new) > 2 * _MAX_LEXED or _verbatim(old) != _verbatim(new):
+        return False
+    if language.lexer == "python" and whole and (before := _python(old)) is not None:
+        return before == _python(new)
+    if changes_a_statement(old, new) or _has_no_comment(old, new):
+        return False
+    if not whole:
+        opening, closing = _unseen_ends(language, old)
+        old, new = opening + old + closing, opening + new + closing
+    # Loaded late: most trials need no lexer.
+    from trajstore_replay.revisions.lexing import code_of
+
+    return all(one == other for one, other in zip_longest(code_of(language, old), code_of(language, new)))
 
 
-def _syntax(source: str) -> str | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-        for node in ast.walk(tree):
-            if isinstance(body := getattr(node, "body", None), list):
-                body[:] = [statement for statement in body if not _is_text(statement)]
-        return ast.dump(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+def changes_a_statement(old: str, new: str) -> bool:
+    """A quick look that spares most edits the lexer: the words differ on lines that are plainly code."""
+    gone, come = ([re.split(r"#|//|--", line)[0].rstrip() for line in side] for side in _changed_lines(old, new))
+    if "/*" in old or "/*" in new or _TRIPLE_QUOTE.search("".join(gone + come)):
+        return False
+    words = [re.findall(r"\w+", " ".join(side)) for side in (gone, come)]
+    return words[0] != words[1] and any(_STATEMENT.match(line) and not _is_prose(line) for line in gone + come)
 
 
-def _is_text(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+def _has_no_comment(old: str, new: str) -> bool:
+    """More than white space differs, and nothing there could begin a comment."""
+    if "".join(old.split()) == "".join(new.split()) or _BLOCK_MARK.search(old) or _BLOCK_MARK.search(new):
+        return False
+    return not any(re.search(r"#|//|--|;", line) for side in _changed_lines(old, new) for line in side)
 
 
-def _code_lines(language: str, text: str) -> list[str]:
-    if language.startswith("py") and ('"""' in text or "'''" in text):
-        text = _DOCSTRING.sub("", text)
-    if (comment := _COMMENTS.get(language)) and (comment != _HASH or "#" in text):
-        text = re.sub(f"{_STRING}|{comment}", lambda found: found["string"] or "", text, flags=re.M)
-    return [line.rstrip() for line in text.splitlines() if line.strip()]
+def changed_prose(path: str, old: str, new: str) -> list[str]:
+    """The changed lines that read as sentences, if no other reads as code. They may be of a comment, or of a string."""
+    changed = [line for side in _changed_lines(old, new) for line in side]
+    if language_of_file(path) is None or any(_STATEMENT.match(line) and not _is_prose(line) for line in changed):
+        return []
+    is_obeyed = any(DIRECTIVE.search(line.strip()) for line in changed)
+    return [] if is_obeyed else [line for line in changed if _is_prose(line)]
 
 
-def _only_prose(old: list[str], new: list[str]) -> bool:
-    """A stretch from inside a docstring has no quotes to tell it by, but its words would not parse as code."""
-    before, after = Counter(old), Counter(new)
-    changed = [*(before - after), *(after - before)]
-    return not any(_STATEMENT.match(line) and not _is_prose(line) for line in changed) and any(map(_is_prose, changed))
+def has_docstring_markup(text: str) -> bool:
+    return bool(_DOC_MARKUP.search(text))
+
+
+def _changed_lines(old: str, new: str) -> tuple[list[str], list[str]]:
+    before, after = Counter(old.splitlines()), Counter(new.splitlines())
+    return [*(before - after).elements()], [*(after - before).elements()]
 
 
 def _is_prose(line: str) -> bool:
     if _DOC_MARKUP.match(line):
         return True
-    unquoted = re.sub(_STRING, "0", line[:500].replace('"""', ""))
-    runs = _WORD_RUN.findall(re.split("[\"']", unquoted)[0])
-    return any(not keyword.iskeyword(second) and not keyword.iskeyword(third) for _, second, third in runs)
+    unquoted = re.sub(r"\"[^\"]*\"|(?<!\w)'[^']*'", "0", line[:500].replace('"""', ""))
+    unquoted = re.split(r"#|//|\"|(?<!\w)'", unquoted)[0]
+    runs = _WORD_RUN.findall(unquoted) if not unquoted.rstrip().endswith((";", "{", "(")) else []
+    return any(not keyword.iskeyword(second) and not keyword.iskeyword(third) for second, third in runs)
+
+
+def _verbatim(text: str) -> list[str]:
+    marked = any(mark in text for mark in ("<<", "```", "utput:", 'import "C"', "# ///"))
+    return [found[0] for found in _VERBATIM.finditer(text)] if marked else []
+
+
+def _python(source: str) -> tuple[str, list[tuple[str, str]]] | None:
+    """Python's own parser knows exactly which layout and which strings have no effect."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+        for node in ast.walk(tree):
+            if isinstance(body := getattr(node, "body", None), list):
+                body[:] = [kept for statement in body for kept in _less_docstring(statement)]
+        syntax = ast.dump(tree)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+    comments = (found for line in source.split("\n") if "#" in line for found in re.finditer("#[^#]*", line))
+    return syntax, [(re.sub(r"\W", "", c.string[: c.start()]), c[0]) for c in comments if DIRECTIVE.search(c[0])]
+
+
+def _less_docstring(statement: ast.stmt) -> list[ast.stmt]:
+    match statement:
+        case ast.Expr(ast.Constant(str(text))):
+            return [ast.Expr(ast.Constant(example.rstrip())) for example in DOCTEST.findall(text)]
+    return [statement]
+
+
+def _unseen_ends(language: Language, text: str) -> tuple[str, str]:
+    """What must stand before and after a stretch that begins or ends within a comment or a docstring."""
+    if language.lexer == "php":
+        return "<?php " * ("<?php" not in text), ""
+    if language.lexer in ("python", "cython"):
+        if not (quotes := list(_TRIPLE_QUOTE.finditer(text))):
+            return "", ""
+        before, after = text[: quotes[0].start()], text[quotes[0].end() :].partition("\n")[0].strip()
+        opens = not before.strip() or re.search(r"(?:[:=(,]|\breturn)\s*[a-z]{0,2}\Z", before[-200:])
+        closes = not opens and (not after or after[0] in ").,%")
+        # A docstring's end is indented, and nothing follows it.
+        is_docstring = not after and before.rpartition("\n")[2].startswith((" ", "\t"))
+        opening = ("" if is_docstring else "_ = ") + quotes[0][0] if closes else ""
+        return opening, quotes[-1][0] * ((len(quotes) + closes) % 2)
+    marks = re.findall(r"(?<!\S)/\*|\*/(?!\S)", text)
+    return "/*" * (marks[:1] == ["*/"]), "*/" * (marks[-1:] == ["/*"])

@@ -1,7 +1,7 @@
 """Compares a hashed trial's revisions by its snapshots."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from trajstore_replay.log.state import TrialState
@@ -50,17 +50,50 @@ class SnapshotHistory:
             return "material"
         if self.is_scratch(path):
             return "scratch"
-        if roles.is_document(path):
+        if self.is_document(path):
             return "harmless"
         before, after = self.file(path, old), self.file(path, new)
-        if not before or not after or before.mode != after.mode or before.masked or after.masked:
+        if (
+            not before
+            or not after
+            or before.mode != after.mode
+            or after.mode == "link"
+            or before.masked
+            or after.masked
+        ):
             return "material"
         if roles.is_test(path) and after == self.at_start.get(path) and not self.rewritten(path, old):
             return "scratch"
         old_text, new_text = self.text(path, old), self.text(path, new)
-        if old_text is None or new_text is None:
+        # Bytes that are not text all decode to the replacement character.
+        if old_text is None or new_text is None or "\ufffd" in old_text or "\ufffd" in new_text:
             return "material"
         return "harmless" if harmless.same_code(path, old_text, new_text, whole=True) else "material"
+
+    def is_document(self, path: str) -> bool:
+        from trajstore_replay.revisions.documents import is_document
+
+        return is_document(path, lambda: self._code)
+
+    @cached_property
+    def _code(self) -> str:
+        from trajstore_replay.revisions.documents import is_code, lines_naming_documents
+
+        final = self.trial.snapshots[-1].revision
+        texts = (
+            self.text(path, final) or "" for path in self.paths(final) if is_code(path) and not self.is_scratch(path)
+        )
+        return lines_naming_documents(texts)
+
+    def stretches(self, path: str, revision: str) -> Sequence[tuple[str, str | None]]:
+        old = self.text(path, self.trial.snapshots[0].revision) if path in self.at_start else ""
+        if not self.file(path, revision):
+            return [(old or "", None)] if path in self.at_start else []
+        new = self.text(path, revision)
+        return [] if old is None or new is None else [(old, new)]
+
+    def paths(self, revision: str) -> Collection[str]:
+        return self.trial.files_of(revision).keys()
 
     def rewritten(self, path: str, revision: str) -> bool:
         return path in self.at_start and bool(self._lines(path, None) - self._lines(path, revision))

@@ -1,30 +1,32 @@
 """Compares inferred revisions, using whatever the log shows of the files."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import takewhile
 
 from trajstore_replay.log import roles
 from trajstore_replay.results.printed import plain
 from trajstore_replay.revisions.changes import Weight
+from trajstore_replay.revisions.documents import is_code, is_document, lines_naming_documents
+from trajstore_replay.revisions.excerpts import Excerpts, shown_lines
 from trajstore_replay.revisions.harmless import same_code
 from trajstore_replay.revisions.versions import Version, with_edits
 from trajstore_replay.revisions.walk import INITIAL, Walk
 from trajstore_replay.shell.effects import PartialChange
 from trajstore_replay.shell.patches import FilePatch, read_diff
-from trajstore_replay.text.patterns import deferred
-
-_NUMBERED = deferred(r"^ *(\d{1,9})(?:[\t:→|-](.*))?$", re.M)
 
 # More edits of code than this are not expected to cancel out.
 _MAX_OFFSETTING = 8
 _MAX_EDITS = 100
+_MAX_ABOVE = 150
 
 
 class InferredHistory:
     def __init__(self, walk: Walk) -> None:
         self.walk = walk
         self.scratch: set[str] = set()
+        self._excerpts = Excerpts(walk)
         self._sides: dict[str, tuple[Counter[str], Counter[str]]] = {}
         self._weights: dict[tuple[str, str, str], Weight] = {}
 
@@ -38,7 +40,7 @@ class InferredHistory:
     def weight(self, path: str, old: str, new: str) -> Weight:
         if path in self.scratch:
             return "scratch"
-        if roles.is_document(path):
+        if self.is_document(path):
             return "harmless"
         before, after = self.version(path, old), self.version(path, new)
         if before is None or after is None:
@@ -50,6 +52,30 @@ class InferredHistory:
         if key not in self._weights:
             self._weights[key] = self._compare(path, before, after)
         return self._weights[key]
+
+    def is_document(self, path: str) -> bool:
+        return is_document(path, lambda: self._code)
+
+    @cached_property
+    def _code(self) -> str:
+        paths = {*self.walk.files.now, *self.walk.files.existing} - self.scratch
+        return lines_naming_documents(text for path in paths if is_code(path) for text in self._excerpts.of(path))
+
+    def stretches(self, path: str, revision: str) -> Sequence[tuple[str, str | None]]:
+        version, initial = self.version(path, revision), self.version(path, INITIAL)
+        if version == initial:
+            return []
+        if version == self.walk.files.now.get(path) and path in self.walk.submission:
+            return self.walk.submission[path].hunks
+        if version is None:
+            return [(self._excerpts.original(path), None)]
+        if initial is None or version.base != initial.base:
+            return [(self._excerpts.original(path), version.written)] if version.text is not None else []
+        edits = ((self._replaced(edit, version), edit.new) for edit in version.edits if edit.key != "mode")
+        return [(old, new) for old, new in edits if old is not None and new is not None]
+
+    def paths(self, revision: str) -> None:
+        """A log shows only the files that the agent touched."""
 
     def rewritten(self, path: str, revision: str) -> bool:
         version, initial = self.version(path, revision), self.version(path, INITIAL)
@@ -82,7 +108,7 @@ class InferredHistory:
         come = _side(new, 1) + _side(old, 0) - _side(new, 0) - _side(old, 1)
         if not gone and not come:
             return by_edits
-        return "harmless" if same_code(path, "\n".join(gone), "\n".join(come), whole=False) else "material"
+        return self._excerpts.weight(path, "\n".join(gone), "\n".join(come))
 
     def _by_edits(self, path: str, before: Version, after: Version) -> Weight:
         if before.base != after.base or abs(len(before.edits) - len(after.edits)) > _MAX_EDITS:
@@ -90,50 +116,53 @@ class InferredHistory:
         undone, made = _only_in(before, after), _only_in(after, before)
         if len(undone) == len(made) and all(map(_same_edit, undone, made)):
             return "scratch"
-        gone, come = [], []
+        gone, come, unsure = [], [], False
         for edit, forward in [*((edit, False) for edit in undone), *((edit, True) for edit in made)]:
             old = self._replaced(edit, after if forward else before)
-            if forward and self._leaves_code(path, edit, old, before, after):
+            weight = self._weight_unseen(path, edit, old, before, after) if forward else "material"
+            if weight != "material":
+                unsure |= weight == "unsure"
                 continue
             if old is None or edit.new is None:
                 # Taken back and made again in another way, it may well be the same. Lines deleted unseen may be blank.
                 unseen = all(edit.new is not None and not edit.new.strip() for edit in made) and not undone
                 return "unsure" if (undone and made) or unseen else "material"
-            if not same_code(path, *self._whole_lines(path, old, edit.new), whole=False):
+            above = self._above(edit, after if forward else before)
+            weight = self._excerpts.weight(path, old, edit.new, everywhere=edit.everywhere, above=above)
+            unsure |= weight == "unsure"
+            if weight == "material":
                 gone.append(old if forward else edit.new)
                 come.append(edit.new if forward else old)
             if len(gone) > _MAX_OFFSETTING:
                 return "material"
         if not gone:
-            return "harmless"
+            return "unsure" if unsure else "harmless"
         old, new = "\n".join(gone), "\n".join(come)
         net_gone, net_come = "\n".join(_lost_lines(old, new)), "\n".join(_lost_lines(new, old))
         if len(gone) > 1 and same_code(path, net_gone, net_come, whole=False):
-            return "harmless" if undone and made else "unsure"
+            return "harmless" if undone and made and not unsure else "unsure"
         return "material"
 
-    def _leaves_code(self, path: str, edit: PartialChange, old: str | None, before: Version, after: Version) -> bool:
-        """Whether an edit that its own text does not settle is seen to add only prose, or to have matched nothing."""
+    def _weight_unseen(
+        self, path: str, edit: PartialChange, old: str | None, before: Version, after: Version
+    ) -> Weight:
+        """An edit that its own text does not settle may be seen to add only prose, or to have matched nothing."""
         if old is None and edit.new:
             # Prose cannot stand in the place of code. A comment can.
-            return path.endswith(".py") and "#" not in edit.new and _only_text(path, edit.new)
+            return self._weight_added(path, edit.new) if path.endswith(".py") and "#" not in edit.new else "material"
         if path not in self.walk.submission or after != self.walk.files.now.get(path):
-            return False
+            return "material"
         gone, come = self._submitted(path)
         earlier = "".join([before.written, *(earlier.script for earlier in before.edits)])
         if edit.script:
             lines = [line for line in come if line.strip() in edit.script and line.strip() not in earlier]
-            return _only_text(path, "\n".join(lines))
+            return self._weight_added(path, "\n".join(lines))
         if not old or not edit.new or "\n" in old + edit.new or before.text is not None or edit.key == "mode":
-            return False
-        return not any(old in text or edit.new in text for text in (earlier, *gone, *come))
+            return "material"
+        return "material" if any(old in text or edit.new in text for text in (earlier, *gone, *come)) else "harmless"
 
-    def _whole_lines(self, path: str, old: str, new: str) -> tuple[str, str]:
-        """Words that replace others read as prose, unless the submitted diff shows them in a line of code."""
-        if new.strip() and "\n" not in new and path in self.walk.submission:
-            line = next((line for line in self._submitted(path)[1] if new in line), new)
-            return line.replace(new, old, 1), line
-        return old, new
+    def _weight_added(self, path: str, text: str) -> Weight:
+        return self._excerpts.weight(path, "", text) if text.strip() else "material"
 
     def _submitted(self, path: str) -> tuple[Counter[str], Counter[str]]:
         """The lines that the submitted diff removes, and those that it adds."""
@@ -145,16 +174,21 @@ class InferredHistory:
         """The text that an edit replaced: its own word, or the lines as the log last showed them."""
         if edit.old is not None or edit.lines is None:
             return edit.old
-        earlier = with_edits(version, version.edits[: max(at for at, e in enumerate(version.edits) if e == edit)])
-        shown: dict[int, str] = {}
-        for seen in self.walk.seen.get(earlier.key, ()):
-            output = plain(self.walk.output(seen.call))
-            if seen.first == 0:
-                shown.update((int(number), text) for number, text in _NUMBERED.findall(output))
-            elif seen.first is not None:
-                shown.update(enumerate(output.split("\n"), seen.first))
-        numbers = range(edit.lines[0], edit.lines[1] + 1)
+        shown, numbers = self._shown_before(edit, version), range(edit.lines[0], edit.lines[1] + 1)
         return "\n".join(shown[number] for number in numbers) if all(number in shown for number in numbers) else None
+
+    def _above(self, edit: PartialChange, version: Version) -> str:
+        """The lines that the log showed just above an edit that goes by line numbers."""
+        if edit.lines is None:
+            return ""
+        shown = self._shown_before(edit, version)
+        numbers = list(takewhile(shown.__contains__, range(edit.lines[0] - 1, max(edit.lines[0] - _MAX_ABOVE, 0), -1)))
+        return "".join(shown[number] + "\n" for number in reversed(numbers))
+
+    def _shown_before(self, edit: PartialChange, version: Version) -> dict[int, str]:
+        earlier = with_edits(version, version.edits[: max(at for at, e in enumerate(version.edits) if e == edit)])
+        views = self.walk.seen.get(earlier.key, ())
+        return {number: line for seen in views for number, line in shown_lines(self.walk, seen).items()}
 
     def _diff(self, path: str, version: Version) -> FilePatch | None:
         """How this version differs from the original, if the log shows that."""
@@ -162,10 +196,6 @@ class InferredHistory:
             return self.walk.submission[path]
         shown = (read_diff(plain(self.walk.output(s.call))) for s in self.walk.seen.get(version.key, ()) if s.diff)
         return next((diffs[path] for diffs in shown if path in diffs), None)
-
-
-def _only_text(path: str, text: str) -> bool:
-    return bool(text.strip()) and same_code(path, "", text, whole=False)
 
 
 def _same_edit(one: PartialChange, other: PartialChange) -> bool:

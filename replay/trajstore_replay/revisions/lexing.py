@@ -1,0 +1,75 @@
+"""Source as a lexer sees it: without comments, and with only the white space that has a meaning."""
+
+import re
+from collections.abc import Iterator
+
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Comment, String, is_token_subtype
+
+from trajstore_replay.revisions.languages import DIRECTIVE, DOCTEST, Language
+
+# Holds the place of a comment in white space.
+_COMMENT = "\0"
+_OPERATOR = frozenset("+-*/%&|^<>=!?.:~#@")
+
+
+def code_of(language: Language, text: str) -> Iterator[str]:
+    """One character at a time, so that a comparison can stop at the first difference."""
+    last, gap = "", "\n"
+    for is_space, value in _tokens(language, text):
+        if is_space or not value:
+            gap += value
+            continue
+        if spacing := _spacing(language, last, gap, value[0]):
+            yield from spacing
+        yield from value
+        last, gap = value[-1], ""
+    if language.layout == "exact" or "\r" in gap:
+        yield from _spacing(language, last, gap, "").strip("" if language.layout == "exact" else " \t\n")
+
+
+def _spacing(language: Language, left: str, gap: str, right: str) -> str:
+    if not gap:
+        return ""
+    broken = "\n" in gap
+    if language.layout == "exact":
+        # A comment takes with it the space before it, and its line if it has one to itself.
+        kept = re.sub(rf"(?:\r?\n)?[ \t]*{_COMMENT}+", "", gap)
+        return kept if left else kept.rpartition("\n")[2]
+    if language.layout in ("spaces", "indentation"):
+        if not broken:
+            return " " if language.layout == "indentation" else gap
+        ending = "\r\n" if "\r" in gap and language.lexer in ("bash", "make") else "\n"
+        return ending * bool(left) + gap.rpartition("\n")[2] * (language.layout == "indentation")
+    continues = left in ",([{;" or right in ("}" if language.lexer == "go" else ")]}")
+    if broken and language.layout == "lines" and not continues:
+        return "\n"
+    words = all(side.isalnum() or side in "_$\"'" for side in (left, right))
+    return " " if left and (words or (left in _OPERATOR and right in _OPERATOR)) else ""
+
+
+def _tokens(language: Language, text: str) -> Iterator[tuple[bool, str]]:
+    """Whether each token is white space, and its text. A comment is as much white space as it stands for."""
+    text += "\n"
+    python, last, depth = language.lexer in ("python", "cython"), ":", 0
+    for at, kind, value in get_lexer_by_name(language.lexer).get_tokens_unprocessed(text):
+        is_doc, is_string = is_token_subtype(kind, String.Doc), is_token_subtype(kind, String)
+        is_preprocessed = kind in (Comment.Preproc, Comment.PreprocFile)
+        if is_doc and python and last == ":" and depth <= 0:
+            yield from ((False, example) for example in DOCTEST.findall(value[3:-3]))
+        elif (is_token_subtype(kind, Comment) and not is_preprocessed) or (is_doc and value.startswith("/")):
+            # Lexers take `"a"#b` for a comment, and an address in JSX.
+            glued = text[at - 1 : at].strip() if value[:1] == "#" else text[at - 1 : at] == ":"
+            if glued or DIRECTIVE.search(value):
+                yield from [(False, value.rstrip("\n")), (True, "\n" * value.endswith("\n"))]
+            else:
+                yield True, _COMMENT if language.layout == "exact" else "\n" if "\n" in value else " "
+        elif value and (is_string or is_preprocessed):
+            yield False, value
+            last = value[-1]
+        elif word := value.strip():
+            before, _, after = value.partition(word)
+            yield from [(True, before), (False, word), (True, after)]
+            last, depth = word[-1], depth + (word in "([{") - (word in ")]}")
+        else:
+            yield True, value
