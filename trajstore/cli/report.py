@@ -11,14 +11,14 @@ import click
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, progress, store_argument, warn
-from trajstore.cli.listing import open_catalog
+from trajstore.cli.listing import open_reader
 from trajstore.cli.page_printing import print_page
 from trajstore.query.catalog import Catalog
 from trajstore.query.gathering import gather
+from trajstore.query.reader import Reader
 from trajstore.reporting.html import as_html
 from trajstore.reporting.markdown import as_markdown
 from trajstore.store.drafts import require_free
-from trajstore.store.reading import load_trial
 from trajstore_replay.metrics.compare import build_comparison
 from trajstore_replay.metrics.plan import build_plan
 from trajstore_replay.metrics.report import GROUPINGS, build_report
@@ -100,8 +100,8 @@ def report_command(dbs: tuple[Path, ...], by: tuple[str, ...], ks: tuple[int, ..
 def compare_command(db: Path, run_a: str, run_b: str, seed: int, where: str, **output: Any) -> None:
     """Compare two runs, paired by task: B minus A. Each side is a run's name, or a filter of `ls`."""
     _check_outputs(**output)
-    with open_catalog(db) as catalog:
-        comparison, page = _compare(catalog, run_a, run_b, seed, where)
+    with open_reader(db) as reader:
+        comparison, page = _compare(reader, run_a, run_b, seed, where)
         _show(comparison, lambda: page, **output)
 
 
@@ -118,18 +118,16 @@ def plan_command(p: float, k: int, as_json: bool) -> None:
 
 
 def compare_runs(db: Path, a: str, b: str, seed: int = 0) -> tuple[Comparison, Page]:
-    with open_catalog(db) as catalog:
-        return _compare(catalog, a, b, seed)
+    with open_reader(db) as reader:
+        return _compare(reader, a, b, seed)
 
 
-def _compare(catalog: Catalog, a: str, b: str, seed: int, where: str = "") -> tuple[Comparison, Page]:
-    rows = catalog.rows()
-    kept = set(catalog.ids(where))
-    rows_a, rows_b = ([row for row in _side(catalog, rows, name) if row.trial in kept] for name in (a, b))
-    for name, side in ((a, rows_a), (b, rows_b)):
-        if not side:
-            raise TrajstoreError(f"{catalog.database.name}: --where keeps no trial of {name!r}. Widen the filter.")
-    comparison = build_comparison(a, rows_a, b, rows_b, lambda trial: load_trial(catalog.database, trial).started, seed)
+def _compare(reader: Reader, a: str, b: str, seed: int, where: str = "") -> tuple[Comparison, Page]:
+    rows, kept = reader.catalog.rows(), set(reader.catalog.ids(where))
+    rows_a, rows_b = ([row for row in _side(reader.catalog, rows, name) if row.trial in kept] for name in (a, b))
+    if not (rows_a and rows_b):
+        raise TrajstoreError(f"{reader.database.name}: --where keeps no trial of {b if rows_a else a!r}. Widen it.")
+    comparison = build_comparison(a, rows_a, b, rows_b, lambda trial: reader.trial(trial).state.started, seed)
     return comparison, comparison_page(comparison, rows_a, rows_b)
 
 

@@ -1,7 +1,7 @@
 """`trajstore sql`."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import click
 from trajstore.base.spreadsheet import write_csv
 from trajstore.cli.common import emit_json, json_option, print_table, say, store_argument, warn
 from trajstore.cli.listing import open_reader
+from trajstore.query.reader import Reader
 from trajstore.query.sql import Queries, needs_catalog
 from trajstore.store.database import Database
 from trajstore_replay.text.display import one_line, printable
@@ -36,16 +37,13 @@ def sql_command(db: Path, query: str | None, as_csv: bool, as_json: bool) -> Non
     """
     if as_csv and as_json:
         raise click.UsageError("Give either --csv or --json.")
-    with ExitStack() as stack:
-        if computed := needs_catalog(query or ""):
-            reader = stack.enter_context(open_reader(db))
-            queries = Queries(reader.database)
-            queries.compute(reader, computed)
-        else:
-            queries = Queries(stack.enter_context(Database(db)))
+    computed = needs_catalog(query or "")
+    with open_reader(db) if computed else Reader(Database(db)) as reader, closing(Queries(reader.database)) as queries:
         if query is None:
-            _describe(queries.describe(), as_json)
+            tables = queries.describe()
+            emit_json(tables) if as_json else say("\n".join(f"{name}: {', '.join(tables[name])}" for name in tables))
             return
+        queries.compute(reader, computed)
         columns, rows = queries.run(query)
         if as_json:
             names = _apart(columns)
@@ -57,14 +55,6 @@ def sql_command(db: Path, query: str | None, as_csv: bool, as_json: bool) -> Non
             print_table([one_line(column) for column in columns], cells)
         else:
             warn("No rows.")
-
-
-def _describe(tables: dict[str, list[str]], as_json: bool) -> None:
-    if as_json:
-        emit_json(tables)
-        return
-    for name, columns in tables.items():
-        say(f"{name}: {', '.join(columns)}")
 
 
 def _apart(columns: list[str]) -> list[str]:

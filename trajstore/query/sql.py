@@ -9,7 +9,7 @@ from trajstore.base.sqlite_tables import tables_of
 from trajstore.query.reader import Reader
 from trajstore.query.tables import TABLES, Row
 from trajstore.store.database import Database
-from trajstore.store.opening import explain
+from trajstore.store.opening import connect, explain
 from trajstore.store.reading import Blobs
 
 # A store has a view of its own named `calls`.
@@ -27,13 +27,14 @@ def needs_catalog(query: str) -> list[str]:
 
 
 class Queries:
-    """Works on a store's own connection, which serves nothing else afterwards."""
+    """Has a connection of its own to the store, which `close` closes."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._db = tables_of(database.connection)
+        self._name = database.name
+        self._db = tables_of(connect(database.path, database.name, write=False, timeout=300))
         self._blobs = Blobs(database)
         self._damage: DamagedStoreError | None = None
+        self.close = self._db.close
 
     def describe(self) -> dict[str, list[str]]:
         stored = {each.name: [column.name for column in each.columns] for each in (*self._db.views, *self._db.tables)}
@@ -50,12 +51,12 @@ class Queries:
                 with self._db.atomic():
                     self._db.conn.executemany(f"INSERT INTO temp.{name} VALUES ({','.join('?' * len(columns))})", rows)
         except sqlite3.DatabaseError as error:
-            raise explain(error, self._database.name) from None
+            raise explain(error, self._name) from None
         self._db.execute("PRAGMA query_only = ON")
 
     def run(self, query: str) -> tuple[list[str], Iterator[Row]]:
         """The columns' names, and the rows as they come."""
-        connection = self._database.connection
+        connection = self._db.conn
         connection.create_function("full_text", 1, self._full_text)
         connection.text_factory = lambda text: text.decode(errors="replace")
         # Python notices Ctrl-C only while it runs code of its own.
@@ -84,7 +85,7 @@ class Queries:
             raise
 
     def _explain(self, error: Exception) -> BaseException:
-        name, shown = getattr(error, "sqlite_errorname", ""), self._database.name
+        name, shown = getattr(error, "sqlite_errorname", ""), self._name
         if self._damage:
             return DamagedStoreError(f"{shown}: {self._damage}. `trajstore verify` lists all damage.")
         if name == "SQLITE_INTERRUPT":

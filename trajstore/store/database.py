@@ -63,6 +63,7 @@ class Database:
         self._writable = write or create
         self._lock: FileLock | None = None
         self.traceless = traceless
+        self._unlocked = not self._writable and (traceless or not opening.is_writable(self.path))
         self._stamp: object = None
         self._closed = False
         self._in_place_until = 0.0
@@ -160,7 +161,7 @@ class Database:
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         with self._threads:
             try:
-                if self.traceless:
+                if self._unlocked:
                     return self._query_unlocked(sql, parameters)
                 return self.connection.execute(sql, parameters).fetchall()
             except _FAILURES as error:

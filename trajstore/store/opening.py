@@ -64,35 +64,23 @@ def connect(path: str, shown: str, *, write: bool, timeout: float, traceless: bo
     if not os.path.isfile(path):
         found = "is a folder, not a store" if os.path.isdir(path) else "no such store"
         raise TrajstoreError(f"{shown}: {found}. Check the path, or make one with `trajstore import` or `demo`.")
-    in_use = os.path.exists(path + "-wal")
-    if in_use or os.path.exists(path + "-journal"):
+    if os.path.exists(path + "-wal") or os.path.exists(path + "-journal"):
         # A real connection would recover that log into a file that may not be ours.
         with suppress(sqlite3.DatabaseError), closing(open_file(path, IMMUTABLE, timeout)) as probe:
             _check_header(probe, shown)
-    if traceless:
-        # Without a -shm file no writer is at work, and SQLite can index the log in memory if it takes no locks.
-        mode = "mode=ro&readonly_shm=1" if os.path.exists(path + "-shm") else _UNLOCKED
-        mode = mode if file_stamp(path)[1] else IMMUTABLE
-    elif is_writable(path):
-        # Readers too, since only a connection that may write removes the side files when it is the last to close.
-        mode = "mode=rw"
-    elif write:
+    if write and not is_writable(path):
         raise TrajstoreError(f"{shown}: the store or its folder is read-only. Copy it to a place where you can write.")
-    else:
-        mode = "mode=ro" if in_use else IMMUTABLE
-    try:
-        return _checked(open_file(path, mode, timeout), shown, write)
-    except sqlite3.OperationalError as error:
-        name = getattr(error, "sqlite_errorname", "")
-        if write or not name.startswith(_NO_SIDE_FILES):
-            raise
-    # The side files cannot be made, as on a full disk. Without a log, the file alone is the whole store.
-    if os.path.exists(path + "-wal") and os.path.getsize(path + "-wal"):
-        raise TrajstoreError(
-            f"{shown}: its latest events are in {shown}-wal, which cannot be read in a read-only folder or on a full"
-            " disk. Copy both files to a place where you can write."
-        )
-    return _checked(open_file(path, IMMUTABLE, timeout), shown, write)
+    if is_writable(path) and not traceless:
+        try:
+            # Readers too, since only a connection that may write removes the side files when it is the last to close.
+            return _checked(open_file(path, "mode=rw", timeout), shown, write)
+        except sqlite3.OperationalError as error:
+            # A reader can do without side files that cannot be made, as on a full disk.
+            if write or not getattr(error, "sqlite_errorname", "").startswith(_NO_SIDE_FILES):
+                raise
+    # Without a -shm file no writer is at work, and SQLite can index the log in memory if it takes no locks.
+    with_log = "mode=ro&readonly_shm=1" if os.path.exists(path + "-shm") else _UNLOCKED
+    return _checked(open_file(path, with_log if file_stamp(path)[1] else IMMUTABLE, timeout), shown, write)
 
 
 def explain(error: BaseException, shown: str) -> TrajstoreError:

@@ -1,6 +1,5 @@
 """The pieces of a verification, each of which a worker can do by itself."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.database import Database
-from trajstore.store.opening import is_writable
 from trajstore.verification.seal import heads_of
 from trajstore.verification.stream_checks import Checked, StreamChecker, stream_groups
 from trajstore.verification.structure import check_structure, file_problem
@@ -63,8 +61,6 @@ def check_batch(strict: bool, batch: tuple[NamedStore, Sequence[list[str]]]) -> 
 @contextmanager
 def _reading(place: NamedStore, problems: list[Problem]) -> Iterator[Database | None]:
     """Damage that ends the reading joins the problems. None: the store is too damaged to open."""
-    unlocked = (place.remote or not is_writable(place.path)) and not os.path.exists(place.path + "-wal")
-    before = _state(place.path)
     try:
         database = Database(place.path, traceless=place.remote)
     except DamagedStoreError as error:
@@ -79,15 +75,3 @@ def _reading(place: NamedStore, problems: list[Problem]) -> Iterator[Database | 
                 yield database
             except DamagedStoreError as error:
                 problems.append(file_problem(place.name, error))
-    if problems and unlocked and _state(place.path) != before:
-        raise TrajstoreError(
-            f"{place.name}: the store was written while it was read without locks. Verify a `trajstore backup` of it."
-        )
-
-
-def _state(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
