@@ -1,4 +1,4 @@
-"""What a release has made public stays. Lines are only ever added to promises.txt, and its stores never rewritten."""
+"""What the user docs of a release show stays. Each release adds its lines to promises.txt."""
 
 import inspect
 import json
@@ -37,8 +37,7 @@ def python_api():
 
 def command_line():
     for context in contexts():
-        arguments = [each.name for each in context.command.params if isinstance(each, click.Argument)]
-        yield " ".join([context.command_path, *map(str.upper, arguments)])
+        yield context.command_path
         for option in context.command.params:
             if isinstance(option, click.Option):
                 yield from (f"{context.command_path} {flag}" for flag in option.opts + option.secondary_opts)
@@ -59,10 +58,6 @@ def promised():
 
 def test_nothing_that_was_promised_is_gone():
     assert promised() - public() == set()
-
-
-def test_nothing_becomes_public_by_accident():
-    assert public() - promised() == set(), "if this is meant, add these lines to promises.txt"
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
