@@ -43,6 +43,9 @@ class Graded(Tagged, frozen=True, tag="graded"):
     time: float | None = None
     # Given where the grader lists its tests. Otherwise replay reads them from `output`.
     tests: GraderTests | None = None
+    # Digests of a task's grader, and of the goal and initial state that the trial had. Equal ones can be compared.
+    grader_version: str | None = None
+    problem_version: str | None = None
 
     @property
     def from_report(self) -> bool:

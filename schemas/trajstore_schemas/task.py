@@ -56,6 +56,12 @@ class TaskFile(WrittenFile):
     checks: tuple[Command, ...] = (("python", "checks.py"),)
     grader: Command = ("python", "grade.py")
     grader_seconds: Amount = 600
+    # Commands that install the dependencies, once for all trials.
+    setup: tuple[Command, ...] = ()
+    setup_seconds: Amount = 1800
+    # What the grader, and the checks that trajstore runs, keep in the sandbox: the network, and these variables.
+    network: bool = False
+    variables: tuple[Name, ...] = ()
     # In lower case, so that "Easy" and "easy" are one group in reports.
     difficulty: Annotated[Name, AfterValidator(str.lower)] | None = None
     type: Annotated[Name, AfterValidator(str.lower)] | None = None
@@ -67,9 +73,9 @@ class TaskFile(WrittenFile):
         name = "none" if value is None else _name(value)
         return _FAULT_OF_SCENARIO.get(name, name) if isinstance(name, str) else name
 
-    @field_validator("checks", mode="before")
+    @field_validator("checks", "setup", mode="before")
     @classmethod
-    def _one_check_needs_no_list(cls, value: object) -> object:
+    def _one_command_needs_no_list(cls, value: object) -> object:
         return [value] if isinstance(value, str) else value
 
     @model_validator(mode="after")

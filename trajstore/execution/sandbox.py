@@ -40,6 +40,9 @@ class Sandbox(Struct, frozen=True):
     off: bool = False
     # For each command.
     timeout: float = DEFAULT_TIMEOUT
+    # For a task's commands: further folders of the PATH, and whether the network can be reached.
+    programs: tuple[Path, ...] = ()
+    network: bool = False
 
     @property
     def kind(self) -> str:
@@ -164,8 +167,9 @@ class Enclosure:
             writable(self.workspace, Path(self.place)),
         ]
         first = f"{_LAUNCHERS}:" if any(self._launchers.iterdir()) else ""
-        variables = {"PATH": f"{first}{self._environment}/bin:{SYSTEM_PATH}", "HOME": "/tmp", "LANG": "C.UTF-8"}
-        return Walls(tuple(mounts), variables | self.sandbox.variables)
+        path = ":".join(map(str, [self._environment / "bin", *self.sandbox.programs, SYSTEM_PATH]))
+        variables = {"PATH": first + path, "HOME": "/tmp", "LANG": "C.UTF-8"}
+        return Walls(tuple(mounts), variables | self.sandbox.variables, self.sandbox.network)
 
     def _write_launcher(self) -> None:
         """A system's Python often goes by `python3` alone."""

@@ -3,7 +3,7 @@
 import os
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from threading import Event
 from types import TracebackType
 from typing import Any, Literal, Self
@@ -186,6 +186,7 @@ def run_recorded(
     agent: str | None = None,
     inherit_stdin: bool = False,
     stop: Event | None = None,
+    run: Callable[..., Completed] = run_command,
 ) -> Completed:
     """Runs a command as one call, in the workspace unless `cwd` is given.
 
@@ -198,7 +199,7 @@ def run_recorded(
         fault = pending_fault(recorder) if call.check else None
         folder, limit = cwd or recorder.started.workspace, 0 if fault == "timeout" else timeout
         try:
-            done = run_command(command, folder, timeout=limit, env=env, inherit_stdin=inherit_stdin, stop=stop)
+            done = run(command, folder, timeout=limit, env=env, inherit_stdin=inherit_stdin, stop=stop)
         except KeyboardInterrupt:
             call.result("cancel_confirmed")
             raise
