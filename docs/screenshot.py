@@ -9,7 +9,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from trajstore.cli.tui_source import Sitting, StoreSource
+from trajstore.cli.tui_source import Options, StoreSource
 from trajstore_tui.app import ReviewApp
 
 # Label the three failed trials, which ends on the edit that made the last one stale.
@@ -18,11 +18,11 @@ KEYS = ["j", "j", "enter", "3", "space", "5", "space", "5"]
 
 async def picture(db: Path) -> str:
     with ExitStack() as closing:
-        app = ReviewApp(lambda progress: StoreSource(Sitting(db, "demo"), closing, progress))
+        app = ReviewApp(lambda progress: StoreSource(Options(db, "demo"), closing, progress))
         async with app.run_test(size=(160, 27)) as pilot:
             await pilot.press(*KEYS)
             await pilot.pause(1)
-            app.workbench.say("")
+            app.workbench.remark.say("")
             await pilot.pause()
             return app.export_screenshot(title="trajstore tui run.db")
 

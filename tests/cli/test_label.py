@@ -41,7 +41,12 @@ def test_agreement_needs_no_arguments_and_settling_leaves_it(db, cli, trials):
     assert [result[name] for name in ("n", "cohen_kappa", "step_exact", "step_within_one")] == [4, 0.5, 0.5, 1]
     assert result["krippendorff_alpha"] == pytest.approx(8 / 15)
     text = " ".join(cli("label", "agreement", db, "--against", "a").stdout.split())
-    for part in ("Cohen's kappa 0.50 4 trials", "1 execution 1 1 2 retrieval 0 2", "b 4 0 75% 50% -", "1 settled"):
+    for part in (
+        "Cohen's kappa 0.50 4 trials",
+        "1 execution 1 1 2 retrieval 0 2",
+        "b a 4 0 75.0% 50.0% -",
+        "1 settled",
+    ):
         assert part in text
 
 

@@ -9,7 +9,7 @@ from tests.replay.logs import FAIL, FIX, PASS, REPRO, TRACEBACK, edit, sh, trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.present.step_words import line_counts, step_words
+from trajstore_replay.model.step_words import line_counts, step_words
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager
 from textual import events
 from textual.keys import _character_to_key
 
-from trajstore.cli.tui_source import Sitting, StoreSource
+from trajstore.cli.tui_source import Options, StoreSource
 from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
 from trajstore.store.streams import random_id
@@ -29,7 +29,7 @@ class Terminal:
     @property
     def place(self):
         """The open trial's task, and the cursor's step."""
-        return self.bench.steps.opened.name, self.bench.steps.cursor
+        return self.bench.trial.trial.task, self.bench.trial.steps.cursor
 
     @property
     def text(self):
@@ -52,7 +52,6 @@ class Terminal:
             if self.app.return_code is not None:
                 return
             await self.app.ready_for_keys()
-            await self.pilot.pause(0)
             for node in self.app.screen.walk_children(with_self=True):
                 for job in vars(node).values():
                     if isinstance(job, LatestJob):
@@ -81,11 +80,11 @@ class Terminal:
 @asynccontextmanager
 async def terminal(db, size=(80, 24), reviewer="first", source=StoreSource, wait=True, **options):
     with ExitStack() as closing:
-        app = ReviewApp(lambda progress: source(Sitting(db, reviewer, **options), closing, progress))
+        app = ReviewApp(lambda progress: source(Options(db, reviewer, **options), closing, progress))
         async with app.run_test(size=size, notifications=True) as pilot:
             opened = Terminal(app, pilot)
             if wait:
-                await opened.until(lambda: app.workbench or app.failure or "holds no trials" in opened.text)
+                await opened.until(lambda: app.workbench or app.opening.failure or "holds no trials" in opened.text)
                 await opened.settle()
             yield opened
 

@@ -53,7 +53,7 @@ async def test_every_key_is_harmless_on_a_trial_without_steps_and_on_an_empty_li
     async with terminal(db, where=where) as ui:
         for key in commands():
             if key.action != "app.quit":
-                await ui.app.run_action(key.action, ui.bench)
+                await ui.app.run_action(key.bound_action, ui.bench)
                 if ui.app.screen is not ui.bench:
                     await ui.type("escape")
         assert ui.app.is_running
@@ -117,6 +117,6 @@ async def test_every_step_of_the_awkward_logs_is_drawn(shared, cli, db):
         assert ui.bench.trials.count > 5
         for _ in range(ui.bench.trials.count):
             await ui.type("space", "g")
-            for _ in range(ui.bench.steps.count):
+            for _ in range(ui.bench.trial.steps.count):
                 assert "\x1b" not in ui.text
                 await ui.type("j")

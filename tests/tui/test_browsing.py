@@ -132,7 +132,7 @@ async def test_side_by_side_starts_at_the_first_differing_action(store):
         assert re.search("─ A ─.*─ B ─", ui.text)
         assert re.search("fail · stale.*pass · supported", ui.text)
         await ui.type("enter")
-        assert (ui.bench.steps.opened.row.run, ui.place) == ("B", ("fee", 3))
+        assert (ui.bench.trial.trial.run, ui.place) == ("B", ("fee", 3))
 
 
 async def test_side_by_side_tells_two_attempts_of_one_run_apart(db):
@@ -171,7 +171,7 @@ async def test_the_place_and_the_theme_are_remembered(store):
     async with terminal(store) as ui:
         await ui.type("frun:A", "enter", "j", "enter", "kktq")
     async with terminal(store) as ui:
-        assert (ui.place, ui.bench.query_text, ui.app.theme) == (("tax", 1), "run:A", "textual-light")
+        assert (ui.place, ui.bench.trials.query_text, ui.app.theme) == (("tax", 1), "run:A", "textual-light")
         assert not ui.bench.in_list
     async with terminal(store, trial="tip") as ui:
         assert (ui.place[0], ui.bench.in_list) == ("tip", False)

@@ -99,7 +99,7 @@ async def test_a_labelled_trial_keeps_its_row_until_the_filter_is_applied_again(
     async with terminal(store, where="outcome:fail unlabelled") as ui:
         await ui.type("space", "1", "space", "2", "space")
         assert "Every trial of this list is labelled" in ui.text
-        await ui.bench.sync()
+        await ui.bench.catch_up()
         assert ui.bench.trials.count == 2
         await ui.type("f", "enter", "3")
         assert "No trial matches" in ui.text
@@ -157,14 +157,14 @@ async def test_settling_a_disagreement_leaves_the_first_pass_figures_alone(store
             causes = [("verification", 3), ("verification", 2), ("goal_misunderstanding", 1)]
             for trial, (cause, step) in zip(ui.bench.trials.ids, causes, strict=False):
                 second.label(trial, cause, step=step)
-        await ui.bench.sync()
+        await ui.bench.catch_up()
         await ui.type("A", "g")
         assert any(line.split()[1:5] == ["Cohen's", "kappa", "0.50", "3"] for line in ui.text.splitlines())
         await ui.type("enter", "enter")
         assert ui.place == ("tax", 2)
         assert "second: verification at step 2" in ui.text
         await ui.type("5", "escape")
-        assert re.search(r"> tax .*  verification@2", ui.text)
+        assert re.search(r"> tax .*  verification at step 2 \(first\)", ui.text)
         await ui.type("g")
         assert any(line.split()[1:5] == ["Cohen's", "kappa", "0.50", "3"] for line in ui.text.splitlines())
         [settlement] = [label for label in ui.bench.source.labels() if label.settlement]

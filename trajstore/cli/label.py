@@ -11,8 +11,8 @@ import msgspec
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, say, store_argument, warn
-from trajstore.cli.label_agreement import agreement_as_json, in_words, print_agreement
 from trajstore.cli.listing import open_catalog
+from trajstore.cli.page_printing import print_page
 from trajstore.query.catalog import Catalog
 from trajstore.review.label_files import as_rows, write_labels
 from trajstore.review.label_import import import_labels
@@ -25,9 +25,12 @@ from trajstore.store.drafts import require_free
 from trajstore_replay.labels.agreement import agreement, score
 from trajstore_replay.labels.current import folded
 from trajstore_replay.labels.taxonomy import DECISIVE_STEP, Taxonomy
+from trajstore_replay.labels.wording import signed_words
+from trajstore_replay.present.agreement_page import agreement_page
 from trajstore_replay.text.display import counted, one_line, printable
 from trajstore_schemas.labels import Label
 
+_DISAGREEMENTS_SHOWN = 40
 _FORMS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
 
 _reviewer_option = click.option("--reviewer", metavar="NAME", help="Default: git's user.name, else the login.")
@@ -90,7 +93,7 @@ def add_command(
         emit_json(as_rows([label])[0])
     else:
         verb = "Settled" if settle else "Corrected" if label.replaces else "Labelled"
-        say(f"{verb} {trial[:8]}: {in_words(label)}")
+        say(f"{verb} {trial[:8]}: {signed_words(label)}")
 
 
 @label_command.command("remove", epilog=_examples("remove run.db 3fa1"))
@@ -110,7 +113,7 @@ def remove_command(db: Path, trial: str, reviewer: str | None, settlement: bool,
     if as_json:
         emit_json(as_rows(removed))
     else:
-        say(f"Removed from {trial[:8]}: {'; '.join(map(in_words, removed))}")
+        say(f"Removed from {trial[:8]}: {'; '.join(map(signed_words, removed))}")
 
 
 @label_command.command(
@@ -243,9 +246,14 @@ def agreement_command(db: Path, reviewers: tuple[str, ...], against: str | None,
         if len(used) > 1:
             warn(f"The labels use different taxonomies ({', '.join(sorted(used))}). Choose some with --reviewer.")
         if as_json:
-            emit_json(agreement_as_json(result, scores))
+            disagreements = [
+                msgspec.structs.asdict(one)
+                | {"labels": as_rows(one.labels), "settlement": one.settlement and as_rows([one.settlement])[0]}
+                for one in result.disagreements
+            ]
+            emit_json(msgspec.structs.asdict(result) | {"disagreements": disagreements, "scores": scores})
         else:
-            print_agreement(result, scores)
+            print_page(agreement_page(result, scores, (), {}, _DISAGREEMENTS_SHOWN))
 
 
 @contextmanager

@@ -47,16 +47,16 @@ def tui_command(db: Path, reviewer: str | None, **options: Any) -> None:
         Database(db).close()
         raise TrajstoreError("tui needs a terminal (over SSH, use ssh -t). `ls`, `show` and `label` work without one.")
 
-    from trajstore.cli.tui_source import Sitting, StoreSource
+    from trajstore.cli.tui_source import Options, StoreSource
     from trajstore.review.sitting import default_reviewer
     from trajstore_tui.app import ReviewApp
 
-    sitting = Sitting(db, default_reviewer() if reviewer is None else reviewer, **options)
+    asked = Options(db, default_reviewer() if reviewer is None else reviewer, **options)
     with ExitStack() as closing:
-        app = ReviewApp(lambda progress: StoreSource(sitting, closing, progress))
+        app = ReviewApp(lambda progress: StoreSource(asked, closing, progress))
         app.run()
-    if app.failure:
-        damaged = isinstance(app.failure.__cause__, DamagedStoreError)
-        raise (DamagedStoreError if damaged else TrajstoreError)(str(app.failure))
+    if failure := app.opening.failure:
+        damaged = isinstance(failure.__cause__, DamagedStoreError)
+        raise (DamagedStoreError if damaged else TrajstoreError)(str(failure))
     if app.return_code:
         sys.exit(2)

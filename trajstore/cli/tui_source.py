@@ -1,4 +1,4 @@
-"""What the UI reads and labels through: a store, its catalog and one review sitting."""
+"""What the UI reads and labels through: the store's read model and one review sitting."""
 
 import os
 import shlex
@@ -12,22 +12,22 @@ from msgspec.structs import replace
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import cache_folder
-from trajstore.query.catalog import Catalog
+from trajstore.query.reader import Reader
 from trajstore.review.review_log import ReviewLog
 from trajstore.review.sitting import ReviewSession
 from trajstore.review.taxonomies import store_taxonomies
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial
+from trajstore.store.positions import last_position
 from trajstore_replay.labels.sampling import sample
 from trajstore_replay.labels.taxonomy import Cause, Taxonomy
-from trajstore_replay.log.state import TrialState
+from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.filters import NONE, QueryError, parse_query
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.source import Place, SourceError
 
 
-class Sitting(msgspec.Struct, frozen=True):
+class Options(msgspec.Struct, frozen=True):
     """What was asked for on the command line."""
 
     db: Path
@@ -55,30 +55,30 @@ class StoreSource:
 
     @_explained()
     def __init__(
-        self, sitting: Sitting, closing: ExitStack, progress: Callable[[int, int], None] | None = None
+        self, options: Options, closing: ExitStack, progress: Callable[[int, int], None] | None = None
     ) -> None:
-        path = os.path.realpath(sitting.db)
-        self.name, self.blind = sitting.db.name, sitting.blind
+        path = os.path.realpath(options.db)
+        self.name, self.blind = options.db.name, options.blind
         self.read_only = not (os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK))
-        self._database = closing.enter_context(Database(sitting.db, write=not self.read_only))
-        self._catalog = closing.enter_context(Catalog(self._database, progress))
-        taxonomy = store_taxonomies(ReviewLog(self._database), sitting.taxonomy)[0] if sitting.taxonomy else None
-        self._session = ReviewSession(self._database, sitting.reviewer, taxonomy)
+        self._reader = closing.enter_context(Reader(Database(options.db, write=not self.read_only)))
+        self._database, self._catalog = self._reader.database, self._reader.index(progress)
+        taxonomy = store_taxonomies(ReviewLog(self._database), options.taxonomy)[0] if options.taxonomy else None
+        self._session = ReviewSession(self._database, options.reviewer, taxonomy)
         self.reviewer = self._session.reviewer
         self._sample: list[str] | None = None
-        if sitting.sample:
+        if options.sample:
             # Labels come and go, so a sample that depended on them would differ between reviewers.
-            steady = [word for word in _words(sitting.where or "") if not _is_about_labels(word)]
-            self._sample = sample(self._catalog.ids(steady), sitting.sample, sitting.seed)
+            steady = [word for word in _words(options.where or "") if not _is_about_labels(word)]
+            self._sample = sample(self._catalog.ids(steady), options.sample, options.seed)
             if not self._sample:
                 # No filter that is typed later could fill an empty sample.
                 raise SourceError(
                     f"{self.name}: no trial {f'matches {shlex.join(steady)}' if steady else 'is stored'}, so there is "
                     "nothing to sample. `trajstore ls` shows what the store holds; only graded trials have an outcome."
                 )
-        key = repr((path, self.reviewer, sitting.blind, sitting.sample, sitting.seed))
+        key = repr((path, self.reviewer, options.blind, options.sample, options.seed))
         self._place_file = Path(cache_folder(), "places", sha256(key.encode()).hexdigest()[:24] + ".json")
-        self.place = self._starting_place(sitting)
+        self.place = self._starting_place(options)
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -87,9 +87,9 @@ class StoreSource:
     @_explained()
     def refresh(self) -> int:
         # The catalog cannot tell: another process may have brought its file up to date.
-        version = self._database.query("SELECT max(rowid) FROM events")[0][0]
+        version = last_position(self._database)
         self._catalog.refresh()
-        return int(version or 0)
+        return version
 
     def damage(self) -> list[str]:
         return self._catalog.damage()
@@ -98,7 +98,9 @@ class StoreSource:
         return not self._catalog.rows(limit=1)
 
     @_explained()
-    def queue(self, query: str = "", sort: str = "", *, sampled: bool = True, limit: int | None = None) -> list[str]:
+    def queue(
+        self, query: str = "", sort: str = "", *, among: Sequence[str] | None = None, limit: int | None = None
+    ) -> list[str]:
         """In a blind review or a sample, `unlabelled` means by this reviewer."""
         words = _words(query)
         personal = [word for word in words if _is_about_labels(word)] if self.blind or self._sample else []
@@ -111,11 +113,12 @@ class StoreSource:
                 raise SourceError(f"{word} would show others' labels, and this review is blind.")
             else:
                 words.append(word)
-        if limit and self._sample is None and not conditions:
+        among = self._sample if among is None else among
+        if limit and among is None and not conditions:
             return [row.trial for row in self._catalog.rows(words, sort, limit=limit)]
         ids = self._catalog.ids(words, sort)
-        if sampled and self._sample is not None:
-            order, kept = (ids, set(self._sample)) if sort else (self._sample, set(ids))
+        if among is not None:
+            order, kept = (ids, set(among)) if sort else (list(dict.fromkeys(among)), set(ids))
             ids = [trial for trial in order if trial in kept]
         if conditions:
             own = {label.trial for label in self.labels() if label.reviewer == self.reviewer and not label.settlement}
@@ -135,9 +138,15 @@ class StoreSource:
         return [other for other in near if other.task == row.task and other.trial != row.trial]
 
     @_explained()
-    def trial(self, trial_id: str) -> TrialState:
-        trial = load_trial(self._database, trial_id)
-        return replace(trial, read_blob=_explained()(trial.read_blob))
+    def trial(self, trial_id: str) -> TrialView:
+        """Its events are read now, and its texts later, so that all damage is met as a SourceError."""
+        trial = self._reader.trial(trial_id)
+        trial.state.read_blob, _ = _explained()(trial.state.read_blob), trial.attached
+        return trial
+
+    @_explained()
+    def extent(self, trial_id: str) -> int:
+        return sum(head[0] for head in map(self._database.head, self._database.streams(trial_id)) if head)
 
     @_explained()
     def raw_events(self, trial_id: str) -> list[bytes]:
@@ -168,16 +177,16 @@ class StoreSource:
             self._place_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._place_file.write_bytes(msgspec.json.encode(place))
 
-    def _starting_place(self, sitting: Sitting) -> Place:
+    def _starting_place(self, options: Options) -> Place:
         try:
             place = msgspec.json.decode(self._place_file.read_bytes(), type=Place)
         except (OSError, ValueError):
             place = Place()
-        if sitting.trial:
-            place = Place(trial=self._catalog.resolve(sitting.trial), opened=True, theme=place.theme)
-        if sitting.where is not None and sitting.where != place.query:
-            place = replace(place, query=sitting.where) if sitting.trial else Place(sitting.where, theme=place.theme)
-        return place if sitting.sort is None else replace(place, sort=sitting.sort)
+        if options.trial:
+            place = Place(trial=self._catalog.resolve(options.trial), opened=True, theme=place.theme)
+        if options.where is not None and options.where != place.query:
+            place = replace(place, query=options.where) if options.trial else Place(options.where, theme=place.theme)
+        return place if options.sort is None else replace(place, sort=options.sort)
 
     def _require_writable(self) -> None:
         if self.read_only:

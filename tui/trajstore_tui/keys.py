@@ -1,4 +1,4 @@
-"""The one table of keys. The bindings, the help and the command palette are all made from it."""
+"""The one table of keys. The bindings, the footer, the help and the command palette are all made from it."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,13 @@ class Key(NamedTuple):
     # As Textual spells them, comma-separated.
     keys: str
     shown: str
-    # Empty where a list or a text binds the keys itself.
+    # After the name of the widget that does it, if one does. Empty where a list or a text binds the keys itself.
     action: str
     does: str
+
+    @property
+    def bound_action(self) -> str:
+        return self.action if self.action.startswith("app.") else f"screen.do({self.action!r})"
 
 
 KEYS = {
@@ -22,51 +26,51 @@ KEYS = {
         Key("escape", "Esc", "back", "Go back, or end the search"),
         Key("right,l,tab", "→ l Tab", "pane(1)", "Next pane"),
         Key("left,h,shift+tab", "← h", "pane(-1)", "Previous pane"),
-        Key("J,ctrl+d", "J", "scroll_detail(0.5)", "Scroll the detail down"),
-        Key("K,ctrl+u", "K", "scroll_detail(-0.5)", "Scroll the detail up"),
-        Key("greater_than_sign", ">", "step(1)", "Next step, from any pane"),
-        Key("less_than_sign", "<", "step(-1)", "Previous step, from any pane"),
-        Key("full_stop", ".", "trial(1)", "Open the next trial"),
-        Key("comma", ",", "trial(-1)", "Open the previous trial"),
+        Key("J,ctrl+d", "J", "trial.scroll_detail(0.5)", "Scroll the detail down"),
+        Key("K,ctrl+u", "K", "trial.scroll_detail(-0.5)", "Scroll the detail up"),
+        Key("greater_than_sign", ">", "trial.step(1)", "Next step, from any pane"),
+        Key("less_than_sign", "<", "trial.step(-1)", "Previous step, from any pane"),
+        Key("full_stop", ".", "trials.visit(1)", "Open the next trial"),
+        Key("comma", ",", "trials.visit(-1)", "Open the previous trial"),
     ],
     "Label": [
         Key("", "1 to 9", "", "Save that cause, with the cursor's step as the decisive one"),
-        Key("space", "Space", "next_unlabelled", "Open the next trial that you have not labelled"),
-        Key("u", "u", "undo", "Undo your last label"),
-        Key("L", "L", "pick_cause", "Choose from all causes"),
-        Key("plus", "+", "further_cause", "Add or remove a further cause"),
-        Key("a", "a", "agent", "Name the responsible agent"),
-        Key("m", "m", "note", "Write a note"),
-        Key("W", "W", "new_cause", "Add a new cause to the taxonomy"),
+        Key("space", "Space", "trials.next_unlabelled", "Open the next trial that you have not labelled"),
+        Key("u", "u", "labels.undo", "Undo your last label"),
+        Key("L", "L", "labels.pick_cause", "Choose from all causes"),
+        Key("plus", "+", "labels.further_cause", "Add or remove a further cause"),
+        Key("a", "a", "labels.agent", "Name the responsible agent"),
+        Key("m", "m", "labels.note", "Write a note"),
+        Key("W", "W", "labels.new_cause", "Add a new cause to the taxonomy"),
     ],
     "Jump": [
-        Key("colon", ":", "go_to_step", "Go to a step by its number"),
-        Key("c", "c", "jump('claim')", "Go to the claim"),
-        Key("e", "e", "jump('evidence')", "Go to the claim's evidence"),
-        Key("x", "x", "jump('changed')", "Go to the edit that outdated the evidence"),
-        Key("right_square_bracket", "]", "seek('error', 1)", "Next error"),
-        Key("left_square_bracket", "[", "seek('error', -1)", "Previous error"),
-        Key("right_curly_bracket", "}", "seek('file change', 1)", "Next file change"),
-        Key("left_curly_bracket", "{", "seek('file change', -1)", "Previous file change"),
-        Key("H", "H", "seek('hint', 1)", "Next hint"),
+        Key("colon", ":", "trial.go_to_step", "Go to a step by its number"),
+        Key("c", "c", "trial.jump('claim')", "Go to the claim"),
+        Key("e", "e", "trial.jump('evidence')", "Go to the claim's evidence"),
+        Key("x", "x", "trial.jump('changed')", "Go to the edit that outdated the evidence"),
+        Key("right_square_bracket", "]", "trial.seek('error', 1)", "Next error"),
+        Key("left_square_bracket", "[", "trial.seek('error', -1)", "Previous error"),
+        Key("right_curly_bracket", "}", "trial.seek('file change', 1)", "Next file change"),
+        Key("left_curly_bracket", "{", "trial.seek('file change', -1)", "Previous file change"),
+        Key("H", "H", "trial.seek('hint', 1)", "Next hint"),
     ],
     "Find": [
         Key("slash", "/", "search", "Search this trial, folded text too (in the list: filter)"),
-        Key("n", "n", "match(1)", "Next match"),
-        Key("N", "N", "match(-1)", "Previous match"),
+        Key("n", "n", "trial.match(1)", "Next match"),
+        Key("N", "N", "trial.match(-1)", "Previous match"),
         Key("S", "S", "search_all", "Search all trials"),
-        Key("f", "f", "filter", "Filter the list"),
-        Key("s", "s", "sort", "Sort the list"),
+        Key("f", "f", "trials.filter", "Filter the list"),
+        Key("s", "s", "trials.sort", "Sort the list"),
     ],
     "Look": [
-        Key("z", "z", "fold", "Unfold or fold long texts"),
-        Key("D", "D", "diff", "Diff since the evidence"),
-        Key("b", "b", "files", "Browse the files as of this step"),
-        Key("r", "r", "raw", "Raw events of this step"),
-        Key("v", "v", "versus", "The same task in another run, side by side"),
-        Key("F", "F", "follow", "Follow a trial that is being recorded"),
-        Key("A", "A", "agreement", "Agreement between reviewers"),
-        Key("R", "R", "report", "Report by run"),
+        Key("z", "z", "trial.fold", "Unfold or fold long texts"),
+        Key("D", "D", "trial.diff", "Diff since the evidence"),
+        Key("b", "b", "trial.files", "Browse the files as of this step"),
+        Key("r", "r", "trial.raw", "Raw events of this step"),
+        Key("v", "v", "trial.versus", "The same task in another run, side by side"),
+        Key("F", "F", "trial.follow", "Follow a trial that is being recorded"),
+        Key("A", "A", "survey('agreement')", "Agreement between reviewers"),
+        Key("R", "R", "survey('report')", "Report by run"),
         Key("C", "C", "compare", "Compare two runs"),
     ],
     "General": [
@@ -77,22 +81,18 @@ KEYS = {
     ],
 }
 
-LIST_FOOTER = [
-    *(("enter", "open"), ("space", "next unlabelled"), ("f", "filter"), ("s", "sort"), ("S", "search all")),
-    *(("q", "quit"), ("A", "agreement"), ("R", "report"), ("C", "compare"), ("ctrl+p", "commands"), ("?", "help")),
-]
-TRIAL_FOOTER = [
-    *(("space", "next"), ("u", "undo"), ("esc", "list"), ("J", "scroll"), ("/", "search"), ("c", "claim")),
-    *(("e", "evidence"), ("x", "edit"), ("D", "diff"), ("]", "error"), ("m", "note"), ("z", "unfold"), ("b", "files")),
-    *(("v", "versus"), ("r", "raw"), ("q", "quit"), ("ctrl+p", "commands"), ("?", "help")),
-]
-DETAIL_FOOTER = [("space", "next"), ("esc", "steps"), (">", "next step"), ("<", "previous"), *TRIAL_FOOTER[4:]]
-
 
 def commands() -> list[Key]:
     return [key for section in KEYS.values() for key in section if key.action]
 
 
 def bindings() -> list[BindingType]:
-    digits: list[BindingType] = [Binding(str(digit), f"cause({digit})", show=False) for digit in range(1, 10)]
-    return [*digits, *(Binding(key.keys, key.action, key.does, show=False) for key in commands())]
+    digits = [Key(str(digit), "", f"labels.cause({digit})", "") for digit in range(1, 10)]
+    return [Binding(key.keys, key.bound_action, show=False) for key in (*digits, *commands())]
+
+
+def footer(entries: str) -> list[BindingType]:
+    """The keys to show while a pane has the focus, given as "? help, Space next"."""
+    by_name = {key.shown: key for key in commands()}
+    named = [(by_name[name], words) for name, _, words in (entry.partition(" ") for entry in entries.split(", "))]
+    return [Binding(key.keys, key.bound_action, words, key_display=key.shown) for key, words in named]

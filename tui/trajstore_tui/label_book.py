@@ -6,7 +6,9 @@ from trajstore_schemas.labels import Label
 
 
 class LabelBook:
-    def __init__(self, labels: Iterable[Label], reviewer: str, blind: bool) -> None:
+    def __init__(self, labels: Iterable[Label], reviewer: str, blind: bool, settling: bool = False) -> None:
+        """While `settling`, a cause settles a disagreement instead of being one's own label."""
+        self.settling = settling
         self._reviewer, self._blind = reviewer, blind
         self._by_trial: dict[str, list[Label]] = {}
         for label in labels:
@@ -19,6 +21,10 @@ class LabelBook:
     def settlement(self, trial: str) -> Label | None:
         return next((label for label in reversed(self.shown(trial)) if label.settlement), None)
 
+    def standing(self, trial: str) -> Label | None:
+        """The label that a cause would now replace."""
+        return self.settlement(trial) if self.settling else self.own(trial)
+
     def hides(self, trial: str) -> bool:
         """Whether the trial's hints and others' labels are kept back."""
         return self._blind and self.own(trial) is None
@@ -28,10 +34,3 @@ class LabelBook:
 
     def all_shown(self) -> list[Label]:
         return [label for trial in self._by_trial for label in self.shown(trial)]
-
-
-def label_words(label: Label) -> str:
-    """Such as `execution + retrieval at step 9, by coder: off by one`."""
-    causes = " + ".join((label.cause, *label.more_causes))
-    step = f" at step {label.step}" if label.step else ", no step"
-    return causes + step + (f", by {label.agent}" if label.agent else "") + (f": {label.note}" if label.note else "")

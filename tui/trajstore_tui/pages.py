@@ -4,34 +4,36 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
+from trajstore_replay.labels.wording import label_words
 from trajstore_replay.log.describe import call_arguments, result_word, went_wrong
 from trajstore_replay.log.hashing import short
-from trajstore_replay.log.state import CallState, Step, TrialState
-from trajstore_replay.present.diffs import FileDiff, diff_steps, logged_edits
+from trajstore_replay.log.state import CallState, TrialState
+from trajstore_replay.model.steps import StepView
+from trajstore_replay.model.trial import TrialView
+from trajstore_replay.present.diffs import FileDiff, diff_files, diff_steps, logged_edits
 from trajstore_replay.text.display import money
 from trajstore_schemas.actions import Code, Edit, Shell, Write
 from trajstore_schemas.events import Message
 from trajstore_schemas.labels import Label
-from trajstore_tui.label_book import label_words
 from trajstore_tui.layout import OUTPUT_GUTTER, Block
-from trajstore_tui.opened import CHECK_WORDS, Opened
-from trajstore_tui.spans import tone_of
+from trajstore_tui.spans import Span, tone_of
 
+CHECK_WORDS = {"passed": "✓ check passed", "failed": "✗ check failed", "none": "? check gave no result"}
 _GAP = Block("")
 _WIDEST_NAME = 25
 _PROSE, _OUTPUT, _DIFF, _BOILERPLATE = (40, 8), (10, 16), (80, 0), (2, 0)
 
 
 def step_page(
-    opened: Opened, number: int, labels: Sequence[Label] = (), *, hints: bool = False, needle: str = ""
+    view: TrialView, number: int, labels: Sequence[Label] = (), *, hints: bool = False, needle: str = ""
 ) -> list[Block]:
     if number == 0:
-        blocks = list(_overview(opened, labels, hints))
+        blocks = list(_overview(view, labels, hints))
     else:
-        blocks = [Block(f"Hint: {hint.text}", "warn") for hint in opened.steps[number].hints if hints]
-        blocks += _step(opened, opened.trial.steps[number - 1], needle.lower())
-    if number == len(opened.trial.steps):
-        blocks += _ending(opened.trial)
+        blocks = [Block(f"Hint: {hint.text}", "warn") for hint in view.hint_details if hints and hint.step == number]
+        blocks += _step(view.state, view.steps[number - 1], needle.lower())
+    if number == len(view.state.steps):
+        blocks += _ending(view.state)
     return blocks[1:] if blocks[:1] == [_GAP] else blocks or [Block("This step is empty.", "muted")]
 
 
@@ -45,9 +47,20 @@ def diff_blocks(diffs: Iterable[FileDiff], *, with_steps: bool = False) -> Itera
             yield Block(body, "diff", keep=None if with_steps else _DIFF)
 
 
-def raw_page(opened: Opened, number: int, events: Sequence[bytes]) -> list[Block]:
+def changes_since_evidence(view: TrialView) -> list[Block]:
+    trial, found = view.state, view.judgement
+    if trial.hashed and found.evidence_revision:
+        diffs = diff_files(trial, trial.files_of(found.evidence_revision), trial.files_at())
+    else:
+        # An edit can follow the check within one step.
+        start = min(found.evidence_step or 0, (found.changed_step or len(trial.steps) + 1) - 1)
+        diffs = diff_steps(trial, start, len(trial.steps))
+    return list(diff_blocks(diffs, with_steps=True))[1:] or [Block("No file changed.", "muted")]
+
+
+def raw_page(view: TrialView, number: int, events: Sequence[bytes]) -> list[Block]:
     """The events from just after the step before to the end of this one, and its calls' late results."""
-    steps = opened.trial.steps
+    steps = view.state.steps
     starts = [0, *(step.seq - len(step.messages) for step in steps), len(events)]
     positions = set(range(starts[number], starts[number + 1]))
     if number:
@@ -66,8 +79,8 @@ def _section(title: str, text: str, tone: str = "", keep: tuple[int, int] | None
     return [_GAP, Block(title, "heading"), Block(text.lstrip("\n"), tone, keep=keep)]
 
 
-def _overview(opened: Opened, labels: Sequence[Label], hints: bool) -> Iterator[Block]:
-    trial, row, found = opened.trial, opened.row, opened.judgement
+def _overview(view: TrialView, labels: Sequence[Label], hints: bool) -> Iterator[Block]:
+    trial, row, found = view.state, view.row, view.judgement
     first_words = (message.text for step in trial.steps[:1] for message in step.messages if message.role == "user")
     goal = trial.text(trial.started.goal or next(first_words, ""))
     yield from _section("Task", goal or "The log does not state it.")
@@ -78,7 +91,7 @@ def _overview(opened: Opened, labels: Sequence[Label], hints: bool) -> Iterator[
     for claim in found.earlier_claims:
         yield Block(f"earlier claim at step {claim.step}, {claim.verdict}: {claim.reason}", "muted")
     if hints:
-        yield from _section("Hints", "\n".join(f"step {hint.step}: {hint.text}" for hint in opened.hints), "warn")
+        yield from _section("Hints", "\n".join(f"step {hint.step}: {hint.text}" for hint in view.hint_details), "warn")
     said = (f"{'settled by ' * label.settlement}{label.reviewer}: {label_words(label)}" for label in labels)
     yield from _section("Labels", "\n".join(said))
     facts = {
@@ -98,28 +111,26 @@ def _overview(opened: Opened, labels: Sequence[Label], hints: bool) -> Iterator[
     yield from _section("Notices", "\n".join(f"{notice.topic}: {notice.detail}" for notice in trial.notices), "muted")
 
 
-def _step(opened: Opened, step: Step, needle: str) -> Iterator[Block]:
-    trial, facts = opened.trial, opened.steps[step.number]
-    yield from _messages(trial, step.messages)
-    yield from _section("Reasoning", trial.text(step.decision.reasoning), "thought")
-    words, claim = trial.text(step.decision.text), trial.text(step.claim.text) if step.claim else ""
-    if words != claim:
-        yield from _section(step.decision.agent or "Agent", words)
-    for call in step.calls:
+def _step(trial: TrialState, step: StepView, needle: str) -> Iterator[Block]:
+    yield from _messages(trial, step.state.messages)
+    yield from _section("Reasoning", step.reasoning, "thought")
+    if step.text != step.claim:
+        yield from _section(step.agent or "Agent", step.text)
+    for call in step.state.calls:
         yield from _call(trial, call, needle)
         yield from (
             Block(CHECK_WORDS[check.result] + f" on {short(check.revision)}", tone_of(check.result))
-            for check in facts.checks
+            for check in step.checks
             if check.call is call
         )
-    if facts.changed and trial.hashed:
+    if step.changed_paths and trial.hashed:
         yield from diff_blocks(diff_steps(trial, step.number - 1, step.number))
-    elif facts.changed:
-        yield Block(f"✎ inferred change of {', '.join(facts.changed)}", "warn", keep=_PROSE)
-    if facts.claim or step.claim:
-        yield from (_GAP, Block(f"⚑ Claim about {short(facts.revision)}", "heading"))
-        if claim:
-            yield Block(claim, "claim", keep=_PROSE)
+    elif step.changed_paths:
+        yield Block(f"✎ inferred change of {', '.join(step.changed_paths)}", "warn", keep=_PROSE)
+    if step.claims or step.state.claim:
+        yield from (_GAP, Block(f"⚑ Claim about {short(step.revision)}", "heading"))
+        if step.claim:
+            yield Block(step.claim, "claim", keep=_PROSE)
 
 
 def _messages(trial: TrialState, messages: Iterable[Message]) -> Iterator[Block]:
@@ -164,3 +175,13 @@ def _ending(trial: TrialState) -> Iterator[Block]:
     if trial.ended.detail:
         yield Block(trial.text(trial.ended.detail), keep=_OUTPUT)
     yield from _section("Submission", trial.text(trial.ended.submission), "diff", _DIFF)
+
+
+def verdict_lines(view: TrialView, blind: bool) -> list[Span]:
+    found = view.judgement
+    remarks = "".join(f" {name}" for name in (*found.violations, *found.notes))
+    hints = ", ".join(f"{hint.kind.replace('_', ' ')} at step {hint.step}" for hint in view.hint_details[:20])
+    return [
+        *((f"{found.verdict} ({found.basis})", tone_of(found.verdict)), (remarks, "warn"), (f": {found.reason}\n", "")),
+        ("Blind: hints and others' labels appear once you have saved yours." if blind else hints, "warn"),
+    ]

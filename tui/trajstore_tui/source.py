@@ -6,9 +6,11 @@ from typing import Protocol
 from msgspec import Struct
 
 from trajstore_replay.labels.taxonomy import Cause, Taxonomy
-from trajstore_replay.log.state import TrialState
+from trajstore_replay.model.trial import TrialView
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
+
+POLL_SECONDS = 1
 
 
 class SourceError(Exception):
@@ -47,8 +49,10 @@ class Source(Protocol):
 
     def is_empty(self) -> bool: ...
 
-    def queue(self, query: str = "", sort: str = "", *, sampled: bool = True, limit: int | None = None) -> list[str]:
-        """The ids that the filter keeps: of the sample under review if there is one, and it is asked for."""
+    def queue(
+        self, query: str = "", sort: str = "", *, among: Sequence[str] | None = None, limit: int | None = None
+    ) -> list[str]:
+        """The ids that the filter keeps: of those given, else of the sample under review, else of all."""
 
     def rows(self, trial_ids: Sequence[str] | None = None) -> list[TrialRow]:
         """Of these trials, or of all."""
@@ -56,7 +60,10 @@ class Source(Protocol):
     def same_task(self, row: TrialRow) -> list[TrialRow]:
         """The other trials of its task."""
 
-    def trial(self, trial_id: str) -> TrialState: ...
+    def trial(self, trial_id: str) -> TrialView: ...
+
+    def extent(self, trial_id: str) -> int:
+        """It grows whenever an event is added to the trial or attached to it."""
 
     def raw_events(self, trial_id: str) -> list[bytes]: ...
 
@@ -75,3 +82,10 @@ class Source(Protocol):
 
 # Takes `progress(done, total)`, which it calls while it indexes trials.
 Opener = Callable[[Callable[[int, int], None]], Source]
+
+
+def loaded(source: Source, trial_id: str) -> TrialView:
+    """The trial, with all that the screens ask of it worked out, so that drawing it never waits."""
+    trial = source.trial(trial_id)
+    _ = trial.judgement, trial.hint_details, trial.step_words, [step.revision for step in trial.steps[:1]]
+    return trial

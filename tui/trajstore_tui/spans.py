@@ -41,9 +41,9 @@ def content(spans: Iterable[Span]) -> Content:
     return Content.assemble(*((printable(text), TONES[tone]) for text, tone in spans))
 
 
-def plain(text: str) -> Content:
-    """For titles and placeholders."""
-    return Content(one_line(text))
+def title(*parts: str | None) -> Content:
+    """For a border. Empty parts are left out."""
+    return Content(one_line(" · ".join(filter(None, parts))))
 
 
 def fit(text: str, width: int, *, right: bool = False, keep_end: bool = False) -> str:

@@ -11,9 +11,9 @@ from typing import Any
 from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
-from textual.widgets import Input
+from textual.widgets import Footer, Input
 
-from trajstore_replay.text.display import printable
+from trajstore_tui.messages import complain
 from trajstore_tui.source import SourceError
 
 _GLANCE_SECONDS = 0.1
@@ -21,17 +21,16 @@ _MOST_GLANCES = 100
 
 
 class TypeaheadApp(App[None]):
-    """Each key's action ends before the next key is looked at. One that waits for a trial keeps later keys waiting."""
+    """A key's action ends, and the messages that it sent are handled, before the next key is looked at."""
 
-    _screen_of_last_key: object = None
+    def __init__(self) -> None:
+        super().__init__()
+        # Kept until there is a screen for them. Were only the later ones taken, a digit could label another trial.
+        self.held_keys: list[events.Key] | None = []
 
     async def on_event(self, event: events.Event) -> None:
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
-            if isinstance(event, events.MouseUp) and not event.is_forwarded:
-                # A click may choose the trial or the step that the next key labels.
-                for widget, _ in list(self.screen.get_widgets_at(event.screen_x, event.screen_y)):
-                    await _caught_up(widget)
             return
         if event.key == "ctrl+j":
             # The terminal turns an Enter that is typed before the UI has started into a line feed.
@@ -41,24 +40,20 @@ class TypeaheadApp(App[None]):
             for key in (events.Key("escape", None), events.Key(event.character or "", event.character)):
                 await self.on_event(key)
             return
-        if self.holds_back(event):
+        if self.held_keys is not None and not _quits(event, self.held_keys):
+            self.held_keys.append(event)
             return
         await self.ready_for_keys()
-        if self.screen is not self._screen_of_last_key:
-            # A screen takes the focus a moment after it is shown.
-            self._screen_of_last_key = self.screen
-            await _caught_up(self.screen)
         bound = self.screen.active_bindings.get(event.key)
         if not (bound and await self.run_action(bound.binding.action, bound.node)):
             await super().on_event(event)
-            await _caught_up(self.focused or self.screen)
-
-    def holds_back(self, key: events.Key) -> bool:
-        """Whether the app keeps this key for later."""
-        return False
 
     async def ready_for_keys(self) -> None:
-        """Keys wait until this returns."""
+        """Keys wait until this returns. A click, too, may choose the step that the next key labels."""
+        # Children first, since messages travel up.
+        for node in reversed(self.screen.walk_children(with_self=True)):
+            if not isinstance(node.parent, Footer):
+                await _caught_up(node)
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
         try:
@@ -68,8 +63,9 @@ class TypeaheadApp(App[None]):
             return True
 
 
-def complain(node: MessagePump, problem: object) -> None:
-    node.app.notify(printable(str(problem)), severity="error", timeout=15, markup=False)
+def _quits(key: events.Key, earlier: list[events.Key]) -> bool:
+    """After a digit, `q` waits its turn, so that the label is saved."""
+    return key.key in ("ctrl+c", "ctrl+q") or (key.key == "q" and not any(each.key.isdecimal() for each in earlier))
 
 
 async def _caught_up(node: MessagePump) -> None:

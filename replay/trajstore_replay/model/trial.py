@@ -12,6 +12,7 @@ from trajstore_replay.detectors.registry import hints
 from trajstore_replay.log.attachments import Attachments
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.metrics.totals import summarise
+from trajstore_replay.model.step_words import step_words
 from trajstore_replay.model.steps import StepView, step_views
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.judgement import Judgement
@@ -66,6 +67,11 @@ class TrialView:
     def steps(self) -> list[StepView]:
         """Step N is `steps[N - 1]`."""
         return step_views(self.state, lambda: self.timeline)
+
+    @cached_property
+    def step_words(self) -> list[str]:
+        """What each step did, such as "edit pricing.py +3 -1". Step N's are `step_words[N - 1]`."""
+        return step_words(self.state, self.timeline)
 
     @cached_property
     def row(self) -> TrialRow:

@@ -8,43 +8,39 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Input, Static
+from textual.widgets import Input, OptionList, Static
+from textual.widgets.option_list import Option
 
-from trajstore_replay.text.display import printable
+from trajstore_replay.text.display import one_line, printable
 from trajstore_tui.source import SourceError
-from trajstore_tui.spans import Span, content, fit, plain
-from trajstore_tui.widgets.row_list import RowList
+from trajstore_tui.spans import content, fit, title
 
-_CANCEL = Binding("escape,ctrl+c", "dismiss", show=False, priority=True)
+_CANCEL = Binding("escape,ctrl+c", "dismiss", priority=True)
 
 
 class Prompt(ModalScreen[str]):
     """Asks for one line. When `accept` raises SourceError, the prompt stays open with the text and the reason."""
 
     AUTO_FOCUS = "Input"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "accept", show=False, priority=True),
-        _CANCEL,
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "accept", priority=True), _CANCEL]
 
     def __init__(
         self,
-        title: str,
+        heading: str,
         accept: Callable[[str], Awaitable[None]] | None = None,
         value: str = "",
         advice: str = "",
-        *,
         selected: bool = False,
     ) -> None:
         super().__init__()
-        self._heading, self._accept = title, accept
+        self._heading, self._accept = heading, accept
         self._value, self._value_shown = value, printable(value).replace("\n", " ").replace("\t", " ")
         self._input = Input(self._value_shown, select_on_focus=selected, compact=True)
         self._advice = Static(content([(advice or "Enter accepts. Esc cancels.", "muted")]), markup=False)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = plain(self._heading)
+            dialog.border_title = title(self._heading)
             yield self._input
             yield self._advice
 
@@ -64,58 +60,45 @@ class Picker(ModalScreen[int]):
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", show=False, priority=True),
+        Binding("enter", "choose", priority=True),
         _CANCEL,
-        Binding("down,tab", "move(1)", show=False),
-        Binding("up,shift+tab", "move(-1)", show=False),
-        Binding("pagedown", "move(10)", show=False),
-        Binding("pageup", "move(-10)", show=False),
+        Binding("down,tab", "list('cursor_down')"),
+        Binding("up,shift+tab", "list('cursor_up')"),
+        Binding("pagedown", "list('page_down')"),
+        Binding("pageup", "list('page_up')"),
     ]
 
-    def __init__(self, title: str, choices: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, heading: str, choices: Sequence[tuple[str, str]]) -> None:
         super().__init__()
-        self._heading, self._choices = title, choices
-        self._shown = list(range(len(choices)))
-        self._name_width = max((cell_len(name) for name, _ in choices), default=0)
-        self._input = Input(placeholder="Type to narrow. ↓ ↑ move, Enter chooses, Esc cancels.", compact=True)
-        self._list = RowList(self._row)
-        self._list.can_focus = False
-        self._list.placeholder = "Nothing matches."
-        self._typed = ""
+        self._heading, self._choices, self._list = heading, choices, OptionList(compact=True)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = plain(self._heading)
-            yield self._input
+            dialog.border_title = title(self._heading)
+            yield Input(placeholder="Type to narrow. ↓ ↑ move, Enter chooses, Esc cancels.", compact=True)
             yield self._list
 
     def on_mount(self) -> None:
-        self._list.styles.height = min(len(self._choices), max(self.app.size.height - 8, 3))
-        self._list.reset(len(self._shown))
+        self._narrow("")
 
-    def on_input_changed(self) -> None:
-        self._narrow()
+    def on_input_changed(self, changed: Input.Changed) -> None:
+        self._narrow(changed.value.strip().lower().replace("_", " "))
 
-    def action_move(self, rows: int) -> None:
-        self._narrow()
-        self._list.action_move(rows)
+    def on_option_list_option_selected(self) -> None:
+        self.action_choose()
+
+    async def action_list(self, action: str) -> None:
+        await self._list.run_action(action)
 
     def action_choose(self) -> None:
-        self._narrow()
-        if self._shown:
-            self.dismiss(self._shown[self._list.cursor])
+        if option := self._list.highlighted_option:
+            self.dismiss(int(option.id or 0))
 
-    def _narrow(self) -> None:
-        typed = self._input.value.strip().lower()
-        if typed != self._typed:
-            self._typed = typed
-            names = [name.lower().replace("_", " ") for name, _ in self._choices]
-            wanted = typed.replace("_", " ")
-            found = [n for n, (_, about) in enumerate(self._choices) if wanted in names[n] or typed in about.lower()]
-            self._shown = sorted(found, key=lambda n: (not names[n].startswith(wanted), wanted not in names[n]))
-            self._list.reset(len(self._shown))
-
-    def _row(self, index: int, width: int) -> list[Span]:
-        name, about = self._choices[self._shown[index]]
-        left = min(self._name_width, width * 2 // 3)
-        return [(fit(name, left) + "  ", ""), (fit(about, width - left - 2), "muted")]
+    def _narrow(self, typed: str) -> None:
+        names = [name.lower().replace("_", " ") for name, _ in self._choices]
+        width = min(max(map(cell_len, names), default=0), 48)
+        found = [n for n, (_, about) in enumerate(self._choices) if typed in names[n] or typed in about.lower()]
+        found.sort(key=lambda n: (not names[n].startswith(typed), typed not in names[n]))
+        rows = [(fit(name, width) + "  ", one_line(about)) for name, about in self._choices]
+        self._list.set_options(Option(content([(rows[n][0], ""), (rows[n][1], "muted")]), str(n)) for n in found)
+        self._list.action_first()

@@ -1,51 +1,56 @@
 """Screens that show one long text: a diff, raw events, the help."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import Footer
 
 from trajstore_replay.labels.taxonomy import DECISIVE_STEP, Taxonomy
 from trajstore_tui.keys import KEYS
 from trajstore_tui.layout import Block
-from trajstore_tui.spans import plain
-from trajstore_tui.widgets.key_bar import KeyBar
+from trajstore_tui.spans import title
 from trajstore_tui.widgets.step_list import MARKS
 from trajstore_tui.widgets.text_view import TextView
 
-CLOSE = Binding("escape,q", "dismiss", show=False)
+_Answer = TypeVar("_Answer")
 
 
-class Pager(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        CLOSE,
-        Binding("question_mark", "dismiss", show=False),
-        Binding("space,J", "page(1)", show=False),
-        Binding("K", "page(-1)", show=False),
-    ]
+class Overlay(Screen[_Answer]):
+    """A screen that Esc leaves. Its footer shows its bindings."""
 
-    def __init__(self, title: str, build: Callable[[], list[Block]]) -> None:
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "back")]
+
+    def __init__(self, *widgets: Widget) -> None:
         super().__init__()
-        self._build = build
-        self.text = TextView()
-        self.text.border_title = plain(title)
+        self._widgets = widgets
 
     def compose(self) -> ComposeResult:
-        yield self.text.add_class("pane")
-        yield KeyBar([("j", "down"), ("k", "up"), ("space", "page"), ("G", "end"), ("esc", "back")])
+        yield from (*self._widgets, Footer(show_command_palette=False, compact=True))
+
+
+class Pager(Overlay[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark", "dismiss", show=False),
+        Binding("space,J", "focused.page(1)", "page down"),
+        Binding("K", "focused.page(-1)", "page up"),
+    ]
+
+    def __init__(self, heading: str, build: Callable[[], list[Block]]) -> None:
+        self._build, self.text = build, TextView()
+        self.text.border_title = title(heading)
+        super().__init__(self.text)
 
     def on_mount(self) -> None:
         self.text.show(self._build)
 
-    async def action_page(self, direction: int) -> None:
-        await self.text.action_pages(direction)
-
 
 def help_page(taxonomy: Taxonomy) -> list[Block]:
-    def section(title: str, entries: list[tuple[str, str]], width: int = 9) -> list[Block]:
-        return [Block(title, "heading"), *(Block(does, "", f"{key:<{width}}") for key, does in entries), Block("")]
+    def section(name: str, entries: list[tuple[str, str]], width: int = 9) -> list[Block]:
+        return [Block(name, "heading"), *(Block(does, "", f"{key:<{width}}") for key, does in entries), Block("")]
 
     causes = [
         (str(number) if number < 10 else "L", f"{cause.name}: {cause.description}".rstrip(": "))
@@ -56,7 +61,7 @@ def help_page(taxonomy: Taxonomy) -> list[Block]:
         Block(""),
         *(Block("Decisive step", "heading"), Block(DECISIVE_STEP), Block("")),
         *section(f"Causes ({taxonomy.name}/{taxonomy.version}) {taxonomy.credit}", causes, 3),
-        *(block for title, keys in KEYS.items() for block in section(title, [(key.shown, key.does) for key in keys])),
+        *(block for name, keys in KEYS.items() for block in section(name, [(key.shown, key.does) for key in keys])),
         *section("Marks in the timeline", list(MARKS.items())),
         *section(
             "The list",

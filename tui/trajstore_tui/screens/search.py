@@ -3,17 +3,14 @@
 import asyncio
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import Screen
 
 from trajstore_replay.present.search import Hit, search_trial
 from trajstore_replay.text.display import counted, printable
-from trajstore_tui.opened import trial_name
-from trajstore_tui.screens.pager import CLOSE
+from trajstore_tui.names import trial_name
+from trajstore_tui.screens.pager import Overlay
 from trajstore_tui.source import Source, SourceError
-from trajstore_tui.spans import Span, fit, plain
-from trajstore_tui.widgets.key_bar import KeyBar
+from trajstore_tui.spans import Span, fit, title
 from trajstore_tui.widgets.row_list import RowList
 
 _BATCH = 10
@@ -23,8 +20,8 @@ _BEFORE_MATCH = 16
 class Search:
     """It outlives its screen, so that one can come back for the next match."""
 
-    def __init__(self, source: Source, needle: str, trials: list[str]) -> None:
-        self.source, self.needle, self.trials = source, needle, trials
+    def __init__(self, source: Source, needle: str) -> None:
+        self.source, self.needle, self.trials = source, needle, [row.trial for row in source.rows()]
         # With each trial's name.
         self.hits: list[tuple[Hit, str]] = []
         self.searched = self.unreadable = self.cursor = 0
@@ -38,24 +35,19 @@ class Search:
 
     def _hits(self, trial: str) -> list[tuple[Hit, str]] | None:
         try:
-            hits = search_trial(self.source.trial(trial), self.needle)
-            name = trial_name(self.source.rows([trial])[0]) if hits else ""
+            view = self.source.trial(trial)
+            return [(hit, trial_name(view.row)) for hit in search_trial(view.state, self.needle)]
         except SourceError:
             return None
-        return [(hit, name) for hit in hits]
 
 
-class SearchScreen(Screen[Hit]):
-    BINDINGS: ClassVar[list[BindingType]] = [CLOSE, Binding("enter", "open", show=False)]
+class SearchScreen(Overlay[Hit]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "open the step")]
 
     def __init__(self, search: Search) -> None:
-        super().__init__()
         self._search = search
         self.hits = RowList(self._row)
-
-    def compose(self) -> ComposeResult:
-        yield self.hits.add_class("pane")
-        yield KeyBar([("enter", "open the step"), ("esc", "back")])
+        super().__init__(self.hits)
 
     def on_mount(self) -> None:
         self._show(self._search.cursor)
@@ -76,7 +68,7 @@ class SearchScreen(Screen[Hit]):
         done = search.searched == total
         extent = counted(total, "trial") if done else f"{search.searched:,} of {total:,} trials so far"
         unreadable = f", {search.unreadable:,} unreadable" * bool(search.unreadable)
-        self.hits.border_title = plain(f"{search.needle} · {counted(len(search.hits), 'step')} in {extent}{unreadable}")
+        self.hits.border_title = title(f"{search.needle} · {counted(len(search.hits), 'step')} in {extent}{unreadable}")
         self.hits.placeholder = "No trial holds this text." if done else "Searching…"
         self.hits.reset(len(search.hits), cursor)
 

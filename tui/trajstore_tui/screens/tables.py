@@ -3,17 +3,13 @@
 from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import Screen
 
 from trajstore_replay.present.page import Page, Row, Table, text_bar
 from trajstore_tui.layout import Block, lay_out
-from trajstore_tui.opened import neighbour
-from trajstore_tui.screens.pager import CLOSE
-from trajstore_tui.spans import Span, fit, plain
-from trajstore_tui.widgets.key_bar import KeyBar
-from trajstore_tui.widgets.row_list import RowList
+from trajstore_tui.screens.pager import Overlay
+from trajstore_tui.spans import Span, fit, title
+from trajstore_tui.widgets.row_list import RowList, neighbour
 
 _BAR_WIDTH = 20
 _SHORTEST_NAME = 16
@@ -33,31 +29,23 @@ class _TableLine(NamedTuple):
     row: Row | None
 
 
-class TablesScreen(Screen[Chosen]):
+class TablesScreen(Overlay[Chosen]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        CLOSE,
-        Binding("enter", "open", show=False),
-        Binding("tab,n", "table(1)", show=False),
+        Binding("enter", "open", "open its trials"),
+        Binding("tab,n", "table(1)", "next table"),
         Binding("shift+tab,N", "table(-1)", show=False),
-        Binding("right,l", "shift(1)", show=False),
+        Binding("right,l", "shift(1)", "more columns"),
         Binding("left,h", "shift(-1)", show=False),
     ]
 
     def __init__(self, page: Page, line: int | None = None) -> None:
-        super().__init__()
         self._page, self._first_line = page, line
         self._lines: list[Span | _TableLine] = []
         # How many columns of figures have been scrolled away in the tables that are too wide.
         self._shift = 0
         self.lines = RowList(self._draw)
-        self.lines.border_title = plain(page.title)
-        self._keys = KeyBar(
-            [("enter", "open its trials"), ("tab", "next table"), ("l", "more columns"), ("esc", "back")]
-        )
-
-    def compose(self) -> ComposeResult:
-        yield self.lines.add_class("pane")
-        yield self._keys
+        self.lines.border_title = title(page.title)
+        super().__init__(self.lines)
 
     def on_mount(self) -> None:
         self._arrange()

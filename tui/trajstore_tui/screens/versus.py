@@ -1,24 +1,29 @@
 """Two trials of one task, step against step."""
 
+import asyncio
 from functools import partial
 from itertools import zip_longest
 from typing import ClassVar
 
 import msgspec
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.screen import Screen
+from textual.message_pump import MessagePump
 
 from trajstore_replay.log.describe import relative_path
 from trajstore_replay.log.state import Step, TrialState
+from trajstore_replay.model.trial import TrialView
+from trajstore_replay.text.display import counted
+from trajstore_schemas.summary import TrialRow
 from trajstore_tui.layout import Block
-from trajstore_tui.opened import Opened, attempt_name, neighbour
+from trajstore_tui.messages import Said, Visit, ask
+from trajstore_tui.names import attempt_name, trial_name
 from trajstore_tui.pages import step_page
-from trajstore_tui.screens.pager import CLOSE
-from trajstore_tui.spans import Span, fit, plain
-from trajstore_tui.widgets.key_bar import KeyBar
-from trajstore_tui.widgets.row_list import RowList
+from trajstore_tui.screens.dialogs import Picker
+from trajstore_tui.screens.pager import Overlay
+from trajstore_tui.source import Source, loaded
+from trajstore_tui.spans import Span, fit, title
+from trajstore_tui.widgets.row_list import RowList, neighbour
 from trajstore_tui.widgets.step_list import step_marks
 from trajstore_tui.widgets.text_view import TextView
 
@@ -43,48 +48,32 @@ def _actions(trial: TrialState, step: Step) -> list[object]:
     return done
 
 
-class VersusScreen(Screen[int]):
+class VersusScreen(Overlay[int]):
     """Gives the step at which to open the second trial."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        CLOSE,
-        Binding("enter", "open", show=False),
-        Binding("n", "difference(1)", show=False),
+        Binding("enter", "open", "open the right one"),
+        Binding("n", "difference(1)", "next difference"),
         Binding("N", "difference(-1)", show=False),
-        Binding("J,ctrl+d", "scroll_both(0.5)", show=False),
+        Binding("J,ctrl+d", "scroll_both(0.5)", "scroll"),
         Binding("K,ctrl+u", "scroll_both(-0.5)", show=False),
-        Binding("z", "fold", show=False),
+        Binding("z", "fold", "unfold"),
     ]
 
-    def __init__(self, first: Opened, second: Opened, differing: list[int]) -> None:
-        super().__init__()
+    def __init__(self, first: TrialView, second: TrialView, differing: list[int]) -> None:
         self._sides, self._differing, self._differs = (first, second), differing, set(differing)
-        self.steps = RowList(self._row, moved=self._show_step, id="pairs")
+        self.steps = RowList(self._row, "pairs")
         self.texts = TextView(), TextView()
-
-    def compose(self) -> ComposeResult:
-        yield self.steps.add_class("pane")
-        with Horizontal():
-            yield from (text.add_class("pane") for text in self.texts)
-        keys = [
-            ("n", "next difference"),
-            ("J", "scroll"),
-            ("z", "unfold"),
-            ("enter", "open the right"),
-            ("esc", "back"),
-        ]
-        yield KeyBar(keys)
+        super().__init__(self.steps, Horizontal(*self.texts))
 
     def on_mount(self) -> None:
         first = self._differing[0] if self._differing else 0
         finding = f"first differing action at step {first}" if first else "the same actions throughout"
-        self.steps.border_title = plain(f"{self._sides[0].name} · {finding}")
-        self.steps.reset(max(len(side.steps) for side in self._sides), first)
+        self.steps.border_title = title(f"{trial_name(self._sides[0].row)} · {finding}")
+        self.steps.reset(max(len(side.steps) for side in self._sides) + 1, first)
         for text, side in zip(self.texts, self._sides, strict=True):
-            row = side.row
-            text.border_title = plain(attempt_name(row))
-            text.border_subtitle = plain(f"{row.outcome or 'no outcome'} · {row.verdict}")
-        self._show_step()
+            text.border_title, text.border_subtitle = title(attempt_name(side.row)), title(_ending(side.row))
+        self.on_row_list_moved()
 
     def action_open(self) -> None:
         self.dismiss(self.steps.cursor)
@@ -94,13 +83,13 @@ class VersusScreen(Screen[int]):
 
     async def action_scroll_both(self, pages: float) -> None:
         for text in self.texts:
-            await text.action_pages(pages)
+            await text.action_page(pages)
 
     def action_fold(self) -> None:
         for text in self.texts:
             text.toggle_folds()
 
-    def _show_step(self) -> None:
+    def on_row_list_moved(self) -> None:
         for text, side in zip(self.texts, self._sides, strict=True):
             text.show(partial(_page, side, self.steps.cursor))
 
@@ -108,8 +97,8 @@ class VersusScreen(Screen[int]):
         digits = len(str(self.steps.count - 1))
         room = (width - digits - 10) // 2
         left, right = (
-            [*step_marks(side.steps[number]), (" " + fit(side.steps[number].title, room), "")]
-            if number < len(side.steps)
+            [*step_marks(side.steps[number - 1]), (" " + fit(side.step_words[number - 1], room), "")]
+            if 0 < number <= len(side.steps)
             else [(" " * (room + 3), "")]
             for side in self._sides
         )
@@ -117,5 +106,29 @@ class VersusScreen(Screen[int]):
         return [(f"{number or '':>{digits}} ", "muted"), *left, sign, *right]
 
 
-def _page(side: Opened, number: int) -> list[Block]:
-    return step_page(side, number) if number < len(side.steps) else [Block("It had ended by this step.", "muted")]
+def _page(side: TrialView, number: int) -> list[Block]:
+    return step_page(side, number) if number <= len(side.steps) else [Block("It had ended by this step.", "muted")]
+
+
+async def open_versus(node: MessagePump, source: Source, trial: TrialView) -> None:
+    """Asks which other trial of the task, if there are several."""
+    rows = await asyncio.to_thread(source.same_task, trial.row)
+    # Another run with another outcome has most to teach.
+    rows.sort(key=lambda row: (row.run == trial.run, row.outcome == trial.outcome))
+
+    async def show(chosen: int) -> None:
+        other = await asyncio.to_thread(loaded, source, rows[chosen].trial)
+        differing = await asyncio.to_thread(differing_steps, trial.state, other.state)
+        await ask(node, VersusScreen(trial, other, differing), lambda step: node.post_message(Visit(other.id, step)))
+
+    if not rows:
+        node.post_message(Said("The store holds no other trial of this task."))
+    elif len(rows) == 1:
+        await show(0)
+    else:
+        choices = [(attempt_name(row), f"{_ending(row)} · {counted(row.steps, 'step')}") for row in rows]
+        await ask(node, Picker(f"{trial_name(trial.row)} in", choices), show)
+
+
+def _ending(row: TrialRow) -> str:
+    return f"{row.outcome or 'no outcome'} · {row.verdict}"

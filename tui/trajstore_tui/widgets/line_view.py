@@ -1,9 +1,11 @@
-"""What lists and texts share: drawing one row of spans."""
+"""What lists and texts share: the keys that move, and drawing one row of spans."""
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from rich.segment import Segment
 from rich.style import Style as RichStyle
+from textual.binding import Binding, BindingType
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
@@ -15,10 +17,19 @@ class LineView(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_MAXIMIZE = False
     ALLOW_SELECT = False
 
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down,j", "move(1)", show=False),
+        Binding("up,k", "move(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("home,g", "edge(0)", show=False),
+        Binding("end,G", "edge(1)", show=False),
+    ]
+
     focus_on_press = True
 
     def __init__(self, id: str | None = None) -> None:
-        super().__init__(id=id)
+        super().__init__(id=id, classes="pane")
         self._tone_styles: dict[tuple[str, str], RichStyle] = {}
 
     @property

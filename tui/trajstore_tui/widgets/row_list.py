@@ -1,11 +1,12 @@
 """A list with a cursor. It asks for each row as it is drawn, so its length costs nothing."""
 
-from collections.abc import Callable
-from typing import ClassVar
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
+from textual.message import Message
 from textual.strip import Strip
 
 from trajstore_tui.spans import Span
@@ -14,36 +15,28 @@ from trajstore_tui.widgets.line_view import LineView
 _ROWS_AROUND_CURSOR = 2
 
 
-class RowList(LineView, inherit_bindings=False):
-    """`draw(index, width)` gives a row's printable spans. `moved` is called at once, in order with the keys."""
+class RowList(LineView):
+    """`draw(index, width)` gives a row's printable spans."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)", show=False),
-        Binding("up,k", "move(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("home,g", "edge(0)", show=False),
-        Binding("end,G", "edge(1)", show=False),
-    ]
+    @dataclass
+    class Moved(Message):
+        rows: "RowList"
 
     def __init__(
         self,
         draw: Callable[[int, int], list[Span]],
-        *,
-        header: Callable[[int], list[Span]] | None = None,
-        moved: Callable[[], None] | None = None,
         id: str | None = None,
+        header: Callable[[int], list[Span]] | None = None,
     ) -> None:
         super().__init__(id)
-        self._draw, self._header, self._moved = draw, header, moved
-        self._header_rows = int(header is not None)
+        self._draw, self._header, self._header_rows = draw, header, int(header is not None)
         self.count = 0
         self.cursor = 0
         # Shown when there are no rows.
         self.placeholder = ""
 
     def reset(self, count: int, cursor: int = 0) -> None:
-        """New rows. It does not call `moved`."""
+        """New rows. It does not send `Moved`."""
         self.count, self.cursor = count, max(min(cursor, count - 1), 0)
         self.virtual_size = Size(0, count + self._header_rows)
         self._reveal_cursor()
@@ -56,8 +49,7 @@ class RowList(LineView, inherit_bindings=False):
             self._reveal_cursor()
             for row in (before, index):
                 self.refresh(Region(0, row + self._header_rows - self.scroll_offset.y, self.size.width, 1))
-            if self._moved:
-                self._moved()
+            self.post_message(self.Moved(self))
 
     def action_move(self, rows: int) -> None:
         self.move_to(self.cursor + rows)
@@ -102,3 +94,10 @@ class RowList(LineView, inherit_bindings=False):
                 top = self.cursor - height // 2
             top = max(min(top, self.cursor - margin), self.cursor + margin + 1 - height)
             self.scroll_to(y=top, animate=False, force=True)
+
+
+def neighbour(rows: Sequence[int], here: int, direction: int) -> int | None:
+    """The nearest of the sorted rows after or before this one. It wraps around."""
+    if not rows:
+        return None
+    return rows[bisect_right(rows, here) % len(rows)] if direction > 0 else rows[bisect_left(rows, here) - 1]

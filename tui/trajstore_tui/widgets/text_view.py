@@ -3,10 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from itertools import groupby
-from typing import ClassVar
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.strip import Strip
 
@@ -20,16 +18,7 @@ from trajstore_tui.widgets.line_view import LineView
 _ROWS_ABOVE_MATCH = 3
 
 
-class TextView(LineView, inherit_bindings=False):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "lines(1)", show=False),
-        Binding("up,k", "lines(-1)", show=False),
-        Binding("pagedown", "pages(1)", show=False),
-        Binding("pageup", "pages(-1)", show=False),
-        Binding("home,g", "edge(0)", show=False),
-        Binding("end,G", "edge(1)", show=False),
-    ]
-
+class TextView(LineView):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id)
         self.rows: list[LinePart] = []
@@ -61,12 +50,12 @@ class TextView(LineView, inherit_bindings=False):
         self._reveal_match()
         return True
 
-    async def action_lines(self, lines: int) -> None:
+    async def action_move(self, lines: int) -> None:
         await self.job.wait()
         self._scroll_to_row(self.scroll_offset.y + lines)
 
-    async def action_pages(self, pages: float) -> None:
-        await self.action_lines(int(pages * max(self.size.height - 1, 2)))
+    async def action_page(self, pages: float) -> None:
+        await self.action_move(int(pages * max(self.size.height - 1, 2)))
 
     async def action_edge(self, end: int) -> None:
         await self.job.wait()

@@ -1,1 +1,1 @@
-"""The main screen, in layers: its panes and state, then one module for each family of commands."""
+"""The main screen and its widgets. Each widget owns its state, and tells the screen of changes by messages."""

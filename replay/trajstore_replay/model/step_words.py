@@ -4,17 +4,19 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from trajstore_replay.checks.facts import Check, Timeline
 from trajstore_replay.log.describe import call_title, step_title
 from trajstore_replay.log.state import CallState, Step, TrialState
 from trajstore_replay.shell import effects
-from trajstore_replay.shell.commands import Part, read_command
 from trajstore_replay.text.display import one_line
 from trajstore_replay.text.patterns import deferred
 from trajstore_schemas.actions import Delete, Edit, Shell, Submit, Undo, Write
 from trajstore_schemas.events import Change
+
+if TYPE_CHECKING:
+    from trajstore_replay.shell.commands import Part
 
 _LONGEST = 300
 _FILES_NAMED = 2
@@ -122,7 +124,10 @@ def _call_words(trial: TrialState, call: CallState) -> str:
     return _CHANGE_OF_FOLDER.sub("", call_title(trial, call)[: 4 * _LONGEST])
 
 
-def _shell_parts(trial: TrialState, call: CallState) -> list[Part]:
+def _shell_parts(trial: TrialState, call: CallState) -> "list[Part]":
+    # Loaded late: it brings the shell parser.
+    from trajstore_replay.shell.commands import read_command
+
     commands = (trial.text(action.command) for action in call.call.actions if isinstance(action, Shell))
     return [part for command in commands for part in read_command(command)[0]]
 
