@@ -1,10 +1,10 @@
-"""Side events about a trial's work, made after it: grades, re-runs, replays and bisections."""
+"""Side events about a trial's work, made after it: grades, re-runs, replays, bisections and suggestions."""
 
 from typing import Literal
 
 from msgspec import field
 
-from trajstore_schemas.base import Record, Tagged, Text
+from trajstore_schemas.base import Record, Tagged, Text, Usage
 
 # A grade from an imported report has this and the report's hash in place of the grader's output.
 FROM_REPORT = "from the report with SHA-256 "
@@ -119,4 +119,24 @@ class Bisected(Tagged, frozen=True, tag="bisected"):
     time: float | None = None
 
 
-AfterwardsEvent = Graded | Rerun | Replayed | Bisected
+class Suggested(Tagged, frozen=True, tag="suggested"):
+    """A model's label. It is a kind of its own, so that no reader of any release takes it for a person's."""
+
+    trial: str
+    model: str
+    # None: the model abstained.
+    cause: str | None = None
+    step: int | None = None
+    # Words that the record was found to hold, and the step that holds them. None: the diff or the grader's evidence.
+    quotation: str = ""
+    quoted_step: int | None = None
+    reason: str = ""
+    # As in a label.
+    taxonomy: str = ""
+    # Some of the trial's text was left out to fit the model's context.
+    shortened: bool = False
+    usage: Usage | None = None
+    time: float | None = None
+
+
+AfterwardsEvent = Graded | Rerun | Replayed | Bisected | Suggested

@@ -22,6 +22,8 @@ class Label(Tagged, frozen=True, tag="label"):
     also_replaces: tuple[str, ...] = ()
     # It settles a disagreement: it outranks the first-pass labels, and is left out of agreement figures.
     settlement: bool = False
+    # The model whose suggestion the reviewer accepted. Such a label cannot score that model.
+    accepted_from: str | None = None
 
 
 class Withdrawn(Tagged, frozen=True, tag="withdrawn"):

@@ -1,6 +1,5 @@
 """`trajstore run`."""
 
-import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import interrupt_on_termination
 from trajstore.base.userfiles import read_text, validate
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, quoted, say, store_argument, warn
+from trajstore.cli.model_settings import model_setting
 from trajstore.harness.agents import Agent, make_agent
 from trajstore.harness.runner import RunResult, is_unexpected_error, run_tasks
 from trajstore.harness.tasks import Task, load_tasks
@@ -139,7 +139,7 @@ def _setup(
     **given: Any,
 ) -> Setup:
     given["budget"] = {"max_seconds": timeout, "max_decisions": max_decisions, "max_cost_usd": max_cost}
-    given.update(settings=dict(map(_setting, settings)), tools=tools or None)
+    given.update(settings=dict(map(model_setting, settings)), tools=tools or None)
     given["prompt"] = None if prompt_file is None else read_text(prompt_file)
     setup = validate(Path("options"), given, Setup)
     if fault := setup.fault():
@@ -149,16 +149,6 @@ def _setup(
             )
         raise TrajstoreError(f"{fault}.")
     return setup
-
-
-def _setting(text: str) -> tuple[str, object]:
-    key, equals, value = text.partition("=")
-    if not key or not equals:
-        raise TrajstoreError(f"--set {text}: write it as KEY=VALUE.")
-    try:
-        return key, json.loads(value, parse_constant=str)
-    except ValueError:
-        return key, value
 
 
 def _described(database: Database, trial_id: str) -> str:

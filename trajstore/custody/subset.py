@@ -6,7 +6,7 @@ from hashlib import sha256
 from trajstore.custody.copying import Copier, in_stored_order
 from trajstore.store.database import Database
 from trajstore.store.reading import read_stream
-from trajstore.store.streams import REVIEW, trial_of
+from trajstore.store.streams import REVIEW, SUGGESTION, trial_of
 from trajstore_schemas.codec import decode
 from trajstore_schemas.labels import Label, Withdrawn
 from trajstore_schemas.provenance import Reported
@@ -19,6 +19,8 @@ def copy_selection(source: Database, target: Database, trials: Collection[str] |
         if stream.startswith(REVIEW):
             if labels:
                 _copy_review(copier, stream, [body for _, body, _ in source.rows(stream)], trials, target)
+        elif f"/{SUGGESTION}-" in stream and not labels:
+            continue
         elif trials is None or trial_of(stream) in trials or (trial_of(stream) is None and _general(source, stream)):
             copier.copy(stream)
 

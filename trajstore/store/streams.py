@@ -14,6 +14,8 @@ from trajstore_replay.log.hashing import TRIAL_ID_LENGTH
 
 REVIEW = "review/"
 STORE = "store/"
+# The kind of side stream that holds a model's label.
+SUGGESTION = "suggestion"
 
 
 def random_id() -> str:

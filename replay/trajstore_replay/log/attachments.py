@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from trajstore_schemas.afterwards import Bisected, Graded, Replayed, Rerun
+from trajstore_schemas.afterwards import Bisected, Graded, Replayed, Rerun, Suggested
 from trajstore_schemas.base import Usage
 from trajstore_schemas.codec import Event
 from trajstore_schemas.provenance import Imported
@@ -16,6 +16,8 @@ class Attachments(Struct):
     reruns: list[Rerun] = []
     replays: list[Replayed] = []
     bisections: list[Bisected] = []
+    # Each model's latest, by its name.
+    suggestions: dict[str, Suggested] = {}
     grade: Graded | None = None
     # Names given at import, which override the trial's own.
     run: str | None = None
@@ -27,7 +29,9 @@ class Attachments(Struct):
 
 def attachments(events: Iterable[Event]) -> Attachments:
     found = Attachments()
-    dated = [event for event in events if isinstance(event, Imported | Graded | Rerun | Replayed | Bisected)]
+    dated = [
+        event for event in events if isinstance(event, Imported | Graded | Rerun | Replayed | Bisected | Suggested)
+    ]
     for event in sorted(dated, key=lambda event: event.time or 0):
         if isinstance(event, Graded):
             found.grade = event
@@ -37,6 +41,9 @@ def attachments(events: Iterable[Event]) -> Attachments:
             found.replays.append(event)
         elif isinstance(event, Bisected):
             found.bisections.append(event)
+        elif isinstance(event, Suggested):
+            found.suggestions.pop(event.model, None)
+            found.suggestions[event.model] = event
         else:
             found.imports.append(event)
             found.run = event.run or found.run
