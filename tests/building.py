@@ -38,8 +38,11 @@ def record(db, workspace, task="shipping", *, stale=False, passed=None, **option
 
 
 def tamper(db, sql, *parameters):
-    """Changes a store as someone who has dropped its guards would."""
+    """Changes a store as someone would who drops its guards, and then puts them back."""
     with closing(sqlite3.connect(db, isolation_level=None)) as connection:
-        for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+        triggers = connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'").fetchall()
+        for name, _ in triggers:
             connection.execute(f"DROP TRIGGER {name}")
         assert connection.execute(sql, parameters).rowcount
+        for _, definition in triggers:
+            connection.execute(definition)

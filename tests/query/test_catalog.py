@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -153,3 +155,46 @@ def test_a_cache_with_a_damaged_page_is_thrown_away(database):
     with Catalog(database) as catalog:
         assert len(catalog.rows()) == 3
     assert not path.exists()
+
+
+def listed(db, traceless=False):
+    with Database(db, traceless=traceless) as database, Catalog(database) as catalog:
+        return [(row.task, row.status) for row in catalog.rows()]
+
+
+def store_ending_alike(path, task):
+    with Database(path, create=True) as database:
+        add(database, "first", task)
+        add(database, "last", "same")
+    return path
+
+
+@pytest.mark.parametrize("settled", [0, 10**18])
+@pytest.mark.parametrize("traceless", [False, True])
+@pytest.mark.parametrize("replace", [os.replace, shutil.copy2])
+def test_another_store_at_the_same_path_is_not_listed_from_the_cache(db, replace, traceless, settled, monkeypatch):
+    monkeypatch.setattr("trajstore.query.indexing._SETTLED_NANOSECONDS", settled)
+    assert listed(store_ending_alike(db, "old"))[0] == ("old", "finished")
+    replace(store_ending_alike(db.with_name("other.db"), "new"), db)
+    assert listed(db, traceless) == [("new", "finished"), ("same", "finished")]
+
+
+def test_a_changed_byte_is_seen_although_the_trial_was_cached(db):
+    listed(store_ending_alike(db, "old"))
+    db.write_bytes(db.read_bytes().replace(b'"task":"old"', b'"task":"odd"'))
+    assert listed(db) == [(None, "damaged"), ("same", "finished")]
+
+
+def test_a_process_that_holds_a_deleted_store_shares_no_cache_with_the_new_one(db):
+    with Database(store_ending_alike(db, "old")) as database, Catalog(database) as catalog:
+        for path in db.parent.glob("run.db*"):
+            path.unlink()
+        assert listed(store_ending_alike(db, "new"))[0][0] == "new"
+        assert catalog.rows()[0].task == "old"
+
+
+def test_an_unchanged_store_is_not_read_again(db, monkeypatch):
+    monkeypatch.setattr("trajstore.query.indexing._SETTLED_NANOSECONDS", 0)
+    listed(store_ending_alike(db, "old"))
+    monkeypatch.setattr("trajstore.query.indexing.extended", None)
+    assert listed(db) == listed(db, traceless=True) == [("old", "finished"), ("same", "finished")]

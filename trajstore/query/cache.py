@@ -23,7 +23,7 @@ _WAIT_SECONDS = 5
 
 # The first column of each is its key. Lists are JSON text.
 CATALOG_TABLES: dict[str, dict[str, type]] = {
-    "progress": {"version": str, "position": int, "hash": str},
+    "progress": {"seen": bytes},
     "trials": {"position": int} | {name: ROW_TYPES.get(name, str) for name in (*SORT_FIELDS, *LIST_FIELDS)},
     "summaries": {"trial": str, "summary": bytes},
     "labels": {"number": int, "trial": str, "label": bytes} | dict.fromkeys(LABEL_FIELDS, str),
@@ -35,9 +35,9 @@ CATALOG_TABLES: dict[str, dict[str, type]] = {
 def open_cache(database: Database) -> sqlite3.Connection:
     """Falls back to memory where the cache folder cannot be used. Each layout of the tables has its own file."""
     folder = os.path.join(cache_folder(), "catalogs")
-    path = os.path.join(
-        folder, sha256(ascii([database.path, ROW_TYPES, CATALOG_TABLES]).encode()).hexdigest()[:24] + ".db"
-    )
+    # With the inode, a process that still has a deleted store open shares no cache with the one that took its place.
+    key = ascii([database.path, database.inode, ROW_TYPES, CATALOG_TABLES])
+    path = os.path.join(folder, sha256(key.encode()).hexdigest()[:24] + ".db")
     if database.traceless:
         return _copy_in_memory(path)
     for _ in range(2):

@@ -13,6 +13,7 @@ from trajstore.query import indexing
 from trajstore.query.cache import discard, memory_cache, open_cache
 from trajstore.query.filter_sql import order_by, where
 from trajstore.store.database import Database
+from trajstore.store.opening import file_stamp
 from trajstore.store.streams import is_trial
 from trajstore_replay.log.descent import FORKED_FROM, REPLAY_OF, latest_import
 from trajstore_replay.text.filters import QueryError, parse_query, parse_sort
@@ -34,6 +35,7 @@ class Catalog:
         self.database = database
         self.cache = open_cache(database)
         self._threads = threading.RLock()
+        self._file: tuple[int, ...] | None = None
         self.refresh(progress)
 
     def __enter__(self) -> Self:
@@ -49,10 +51,14 @@ class Catalog:
     def refresh(self, progress: indexing.Progress | None = None) -> bool:
         """Returns whether the store had grown."""
         with self._threads:
+            # While only the log grows, the file that was checked is the one that is being read.
+            file = file_stamp(self.database.path)[0]
             try:
-                return indexing.refresh(self.database, self.cache, progress)
+                grown = indexing.refresh(self.database, self.cache, progress, recheck=file != self._file)
             except sqlite3.DatabaseError as error:
-                return self._index_in_memory(error, progress)
+                grown = self._index_in_memory(error, progress)
+            self._file = file
+            return grown
 
     def count(self, query: Query = "") -> int:
         return int(self._select("count(*)", query)[0][0])
@@ -129,7 +135,7 @@ class Catalog:
             raise error
         discard(self.cache, error)
         self.cache = memory_cache()
-        return indexing.refresh(self.database, self.cache, progress)
+        return indexing.refresh(self.database, self.cache, progress, recheck=True)
 
 
 def resolve_trial(database: Database, name: str, catalog: Callable[[], Catalog] | None = None) -> str:

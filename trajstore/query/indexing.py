@@ -1,6 +1,7 @@
 """Brings a catalog up to date. Events are only appended, so only the rows after the last one seen are looked at."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
@@ -14,7 +15,8 @@ from trajstore.query import plugins
 from trajstore.query.cache import CATALOG_TABLES
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database
-from trajstore.store.positions import last_position, position_of, streams_after, supersessions
+from trajstore.store.opening import file_stamp
+from trajstore.store.positions import Extent, extended, last_position, position_of, streams_after, supersessions
 from trajstore.store.reading import read_stream
 from trajstore.store.streams import REVIEW, trial_of
 from trajstore_replay.labels.current import current_labels
@@ -28,31 +30,68 @@ from trajstore_schemas.summary import TrialRow
 Progress = Callable[[int, int], None]
 
 _BATCH = 500
+_SETTLED_NANOSECONDS = 2_000_000_000
 
 
-def refresh(database: Database, cache: sqlite3.Connection, progress: Progress | None) -> bool:
-    """Returns whether the store had changed."""
-    # Editing events means dropping a trigger first, which changes the schema's version.
-    version = f"{__version__} {RULES_VERSION} {database.query('PRAGMA schema_version')[0][0]} {plugins.fingerprint()}"
-    if _position_seen(database, cache, version) == last_position(database) > 0 and not _damaged(cache):
+class _Seen(msgspec.Struct, frozen=True):
+    """What the tables were worked out from."""
+
+    version: str = ""
+    extent: Extent = {}
+    # The files' stamp at a time when they were known to hold that extent, and no more.
+    stamp: list[tuple[int, ...]] | None = None
+
+    @property
+    def position(self) -> int:
+        return self.extent.get("events", (0, ""))[0]
+
+
+def refresh(database: Database, cache: sqlite3.Connection, progress: Progress | None, *, recheck: bool) -> bool:
+    """Returns whether the store had changed.
+
+    With `recheck`, what was indexed before counts only if the store still holds those very bytes. Another store can
+    have taken its place, even one that ends in the same event.
+    """
+    version, stamp = _version(database), _settled_stamp(database.path) if recheck else None
+    seen = _seen(cache, version)
+    unchanged = seen.stamp == stamp is not None if recheck else seen.position == last_position(database) > 0
+    if unchanged and not _damaged(cache):
         return False
+    holds = unchanged or not recheck or not seen.extent or _extended(database, {}, seen.extent) == seen.extent
     # One transaction, so that of two processes neither stores an older row over a newer one, nor lists half a store.
     with cache:
         cache.execute("BEGIN IMMEDIATE")
-        seen, last = _position_seen(database, cache, version), last_position(database)
-        _index_after(database, cache, seen, progress)
-        cache.execute("INSERT INTO progress VALUES (?, ?, ?)", (version, last, _hash_at(database, last)))
-    return last != seen
+        seen = _seen(cache, version) if holds else _Seen()
+        now = _Seen(version, _extended(database, seen.extent), stamp)
+        _index_after(database, cache, seen.position, progress)
+        cache.execute("INSERT INTO progress VALUES (?)", [msgspec.json.encode(now)])
+    return now.position != seen.position
 
 
-def _hash_at(database: Database, position: int) -> str:
-    return str(database.query("SELECT hash FROM events WHERE rowid = ?", [position]))
+def _version(database: Database) -> str:
+    """Everything besides the events on which a row depends."""
+    # Editing events means dropping a trigger first, which changes the schema's version.
+    schema = database.query("PRAGMA schema_version")[0][0]
+    return f"{__version__} {RULES_VERSION} {schema} {plugins.fingerprint()}"
 
 
-def _position_seen(database: Database, cache: sqlite3.Connection, version: str) -> int:
-    """0 if the tables describe other rules or another store."""
-    seen = cache.execute("SELECT position, hash FROM progress WHERE version = ?", [version]).fetchone()
-    return int(seen[0]) if seen and _hash_at(database, seen[0]) == seen[1] else 0
+def _seen(cache: sqlite3.Connection, version: str) -> _Seen:
+    found = (msgspec.json.decode(seen, type=_Seen) for (seen,) in cache.execute("SELECT seen FROM progress").fetchall())
+    return next((seen for seen in found if seen.version == version), _Seen())
+
+
+def _settled_stamp(path: str) -> list[tuple[int, ...]] | None:
+    """None for files written just now: a second write within the same tick of the clock would not show."""
+    stamp = file_stamp(path)
+    return stamp if all(part[-1] < time.time_ns() - _SETTLED_NANOSECONDS for part in stamp if part) else None
+
+
+def _extended(database: Database, extent: Extent, limit: Extent | None = None) -> Extent:
+    try:
+        return extended(database, extent, limit)
+    except DamagedStoreError:
+        # The intact trials are still listed, but never from an earlier look.
+        return {}
 
 
 def index_rows(cache: sqlite3.Connection, rows: Iterable[tuple[int, TrialRow]]) -> None:

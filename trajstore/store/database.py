@@ -13,10 +13,11 @@ from weakref import WeakSet
 
 import msgspec
 
-from trajstore.base.errors import TrajstoreError
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.base.system import FileLock, around_fork
 from trajstore.store import opening
 from trajstore.store.packing import Packed, pack
+from trajstore.store.schema import SCHEMA_QUERY, schema_differences
 from trajstore_replay.log.hashing import chain, genesis
 from trajstore_schemas.codec import KnownEvent
 
@@ -66,6 +67,7 @@ class Database:
         self._unlocked = not self._writable and (traceless or not opening.is_writable(self.path))
         self._stamp: object = None
         self._closed = False
+        self._schema_checked: object = None
         self._in_place_until = 0.0
         # (stream, length, head hash), once it is committed
         self._last_append: tuple[str, int, str] | None = None
@@ -75,7 +77,7 @@ class Database:
             self._connect()
             if traceless:
                 self._disconnect()
-            self._inode = os.stat(self.path).st_ino
+            self.inode = os.stat(self.path).st_ino
         except _FAILURES as error:
             raise opening.explain(error, self.name) from None
         with _opened_lock:
@@ -117,6 +119,7 @@ class Database:
                     try:
                         # A deferred transaction fails at once when another writer came first.
                         connection.execute("BEGIN IMMEDIATE")
+                        self._require_own_schema(connection)
                         yield
                         self._require_in_place()
                         connection.execute("COMMIT")
@@ -255,7 +258,12 @@ class Database:
         try:
             with self._write_lock():
                 self._require_in_place()
-                connection.execute(_INSERT_EVENT, (stream, last[1], packed.bodies[0], hashes[0]))
+                before = connection.total_changes
+                stored = connection.execute(_INSERT_EVENT, (stream, last[1], packed.bodies[0], hashes[0])).rowcount
+                if (stored, connection.total_changes - before) != (1, 1):
+                    # Only a trigger that was added since the last transaction can do that.
+                    self._require_own_schema(connection)
+                    raise DamagedStoreError(f"{self.name}: another program kept the event from being stored.")
         except sqlite3.IntegrityError:
             # Another writer has taken that position.
             return None
@@ -300,12 +308,20 @@ class Database:
         if lock is not None:
             lock.close()
 
+    def _require_own_schema(self, connection: sqlite3.Connection) -> None:
+        """Another program's trigger or index could drop or alter a write without any error."""
+        state = connection, connection.execute("PRAGMA schema_version").fetchone()
+        if state != self._schema_checked:
+            if found := schema_differences(connection.execute(SCHEMA_QUERY).fetchall()):
+                raise DamagedStoreError(f"{self.name}: nothing is written to this store: {found}")
+            self._schema_checked = state
+
     def _require_in_place(self) -> None:
         """SQLite goes on writing to a file that is gone, as after a `git clean` of the folder that held it."""
         if (now := time.monotonic()) < self._in_place_until:
             return
         with suppress(OSError):
-            if os.stat(self.path).st_ino == self._inode:
+            if os.stat(self.path).st_ino == self.inode:
                 self._in_place_until = now + _IN_PLACE_FOR_SECONDS
                 return
         raise TrajstoreError(

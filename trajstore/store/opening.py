@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
-from trajstore.store.schema import APPLICATION_ID, FORMAT_VERSION, PAGE_SIZE, TABLES
+from trajstore.store.schema import APPLICATION_ID, FORMAT_VERSION, PAGE_SIZE, SCHEMA
 
 SIDE_FILES = ("-wal", "-shm", "-journal", "-lock", "-new")
 IMMUTABLE = "mode=ro&immutable=1"
@@ -20,21 +20,18 @@ def is_blank(path: str) -> bool:
 
 def create(path: str) -> None:
     """The caller holds the lock. The file appears whole, so no reader ever sees half a store."""
-    from trajstore.store.views import VIEWS
-
     draft = path + "-new"
     # A log left by an earlier store of this name must not be replayed into the new one.
     for leftover in (draft, path + "-wal", path + "-shm"):
         with suppress(FileNotFoundError):
             os.unlink(leftover)
     os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
-    views = "".join(f"CREATE VIEW {name} AS {query};" for name, query in VIEWS.items())
     try:
         with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
             connection.executescript(
                 f"PRAGMA page_size = {PAGE_SIZE}; PRAGMA journal_mode = MEMORY;"
                 f"BEGIN; PRAGMA application_id = {APPLICATION_ID};"
-                f"PRAGMA user_version = {FORMAT_VERSION}; {TABLES} {views} COMMIT; PRAGMA journal_mode = WAL;"
+                f"PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA} COMMIT; PRAGMA journal_mode = WAL;"
             )
         os.replace(draft, path)
     finally:

@@ -1,8 +1,15 @@
 """Reads by the order in which rows were stored. Rows are only appended, so a position tells what came since."""
 
+from hashlib import sha256
+
 from trajstore.store.database import Database
 from trajstore.store.reading import intact_events
 from trajstore_schemas.provenance import Imported
+
+# By table: a position, and a digest of every row up to it.
+Extent = dict[str, tuple[int, str]]
+
+_CONTENT = {"events": "stream || ' ' || seq || ' ' || hash || body", "blobs": "hash || data"}
 
 
 def last_position(database: Database, table: str = "events") -> int:
@@ -30,3 +37,18 @@ def supersessions(database: Database, after: int = 0) -> dict[str, str]:
 def _streams(database: Database, condition: str, position: int) -> list[str]:
     rows = database.query(f"SELECT DISTINCT stream FROM events NOT INDEXED WHERE {condition}", [position])
     return [str(stream) for (stream,) in rows]
+
+
+def extended(database: Database, extent: Extent, limit: Extent | None = None) -> Extent:
+    """Takes in the rows that follow an extent: as far as `limit` goes, or all."""
+    grown = {}
+    for table, columns in _CONTENT.items():
+        position, digest = extent.get(table, (0, ""))
+        last = last_position(database, table) if limit is None else limit.get(table, (0, ""))[0]
+        select = f"SELECT rowid, CAST(rowid || ' ' || {columns} AS BLOB) FROM {table} WHERE rowid > ? AND rowid <= ?"
+        while rows := database.query(f"{select} ORDER BY rowid LIMIT 200", [position, last]):
+            for _, content in rows:
+                digest = sha256(digest.encode() + (content or b"")).hexdigest()
+            position = rows[-1][0]
+        grown[table] = position, digest
+    return grown

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from trajstore.base.errors import DamagedStoreError
 from trajstore.store.database import Database
+from trajstore.store.schema import SCHEMA_QUERY, schema_differences
 from trajstore.store.streams import trial_of
 from trajstore_schemas.integrity import Problem
 
@@ -21,7 +22,8 @@ def check_structure(database: Database) -> list[Problem]:
     try:
         [(finding,)] = database.query("PRAGMA integrity_check(1)")
         if finding == "ok":
-            return []
+            foreign = schema_differences(database.query(SCHEMA_QUERY))
+            return [Problem(database.name, None, None, None, foreign)] if foreign else []
         problem = Problem(database.name, None, None, None, f"SQLite finds the file damaged: {finding.splitlines()[-1]}")
     except DamagedStoreError as error:
         problem = file_problem(database.name, error)
