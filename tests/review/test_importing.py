@@ -122,7 +122,7 @@ def test_an_export_moves_everything_to_another_store(db, trials, tmp_path, form)
             trials[0], "execution", step=1, agent="-x", note=" =1+1\r\n'中文'\u2028\0", more_causes=["retrieval"]
         )
         session.add_cause("flaky")
-        session.settle(trials[0], "flaky")
+        session.label(trials[0], "flaky", settle=True)
     label(db, "b", trials[1], "task_derailment", MAST)
     label(db, "b", trials[2], "slow", Taxonomy("team", "3", (Cause("slow"),)))
     file = io.StringIO(newline="")

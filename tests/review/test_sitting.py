@@ -55,8 +55,8 @@ def test_a_settlement_replaces_only_settlements(db, database, trials):
     a, b = ReviewSession(database, "a"), ReviewSession(database, "b")
     a.label(trials[0], "retrieval")
     b.label(trials[0], "execution")
-    a.settle(trials[0], "parameters")
-    b.settle(trials[0], "environment")
+    a.label(trials[0], "parameters", settle=True)
+    b.label(trials[0], "environment", settle=True)
     assert standing(db) == [("a", "retrieval"), ("b", "environment"), ("b", "execution")]
     b.undo()
     assert resulting_causes(labels(db))[trials[0]].cause == "parameters"

@@ -158,10 +158,8 @@ class StoreSource:
     @_explained()
     def save(self, draft: Label) -> Label:
         self._require_writable()
-        write = self._session.settle if draft.settlement else self._session.label
-        return write(
-            draft.trial, draft.cause, step=draft.step, more_causes=draft.more_causes, agent=draft.agent, note=draft.note
-        )
+        kept = {name: getattr(draft, name) for name in ("step", "more_causes", "agent", "note", "accepted_from")}
+        return self._session.label(draft.trial, draft.cause, settle=draft.settlement, **kept)
 
     @_explained()
     def undo(self) -> Label | None:

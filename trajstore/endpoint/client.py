@@ -13,6 +13,7 @@ from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Notice
 
 _TRIES = 5
+_UNREACHABLE = "no connection"
 _FIRST_WAIT_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 60
 _WORTH_RETRYING = (408, 409, 429)
@@ -21,9 +22,9 @@ _WORTH_RETRYING = (408, 409, 429)
 class NoAnswer(TrajstoreError):
     """`status` is the last try's HTTP error status, if it had one."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, unreachable: bool = False) -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.unreachable = status, unreachable
 
 
 # Servers differ in what they leave out, so these ask for less than the client's own types do.
@@ -113,7 +114,7 @@ class ChatClient:
                 asked = error.response.headers.get("retry-after", "")
                 wait = float(asked) if asked.replace(".", "", 1).isdecimal() else wait
             except openai.APIConnectionError as error:
-                failure = f"no connection: {error.__cause__ or error}"
+                failure = f"{_UNREACHABLE}: {error.__cause__ or error}"
             except ValueError as error:
                 failure = f"the reply cannot be read: {error}"
             last = number == _TRIES or (status is not None and status < 500 and status not in _WORTH_RETRYING)
@@ -121,7 +122,9 @@ class ChatClient:
             if last:
                 break
             time.sleep(min(wait, _LONGEST_WAIT_SECONDS))
-        raise NoAnswer(f"the endpoint gave no answer (try {number}): {failure}", status)
+        raise NoAnswer(
+            f"the endpoint gave no answer (try {number}): {failure}", status, failure.startswith(_UNREACHABLE)
+        )
 
     def _usage(self, given: _Usage | None) -> Usage | None:
         if given is None:

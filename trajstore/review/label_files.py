@@ -11,13 +11,15 @@ import msgspec
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.spreadsheet import column_name, read_csv, write_csv
 from trajstore.base.userfiles import read_text
+from trajstore_replay.labels.suggestions import as_label, labeller
 from trajstore_replay.labels.taxonomy import DEFAULT
+from trajstore_schemas.afterwards import Suggested
 from trajstore_schemas.codec import utf8
 from trajstore_schemas.labels import Label
 
 COLUMNS = ("trial", "reviewer", "cause", "step", "agent", "note")
 # Written only when some label needs them.
-FURTHER_COLUMNS = ("more_causes", "settlement", "taxonomy")
+FURTHER_COLUMNS = ("more_causes", "settlement", "taxonomy", "accepted_from")
 MAX_BYTES = 100_000_000
 
 # A spreadsheet may write 3 as 3.0 or 3,00. Three zeros could be a thousand, so they are refused.
@@ -34,9 +36,18 @@ def as_rows(labels: Sequence[Label]) -> list[dict[str, Any]]:
         any(label.more_causes for label in labels),
         any(label.settlement for label in labels),
         any(label.taxonomy not in ("", DEFAULT.tag) for label in labels),
+        any(label.accepted_from for label in labels),
     )
     columns = [*COLUMNS, *(column for column, need in zip(FURTHER_COLUMNS, needed, strict=True) if need)]
     return [{column: getattr(label, column) for column in columns} for label in labels]
+
+
+def suggestion_row(suggested: Suggested) -> dict[str, Any]:
+    return as_rows([as_label(suggested)])[0] | {"suggested_by": suggested.model, "quotation": suggested.quotation}
+
+
+def is_suggestion(row: dict[str, Any]) -> bool:
+    return bool(row.get("suggested_by")) and row.get("reviewer") == labeller(row["suggested_by"])
 
 
 def write_labels(file: TextIO, labels: Sequence[Label], form: str) -> None:
@@ -92,7 +103,7 @@ def _value(column: str, text: str) -> object:
         return _FLAGS.get(text.lower(), False)
     if column == "more_causes":
         return () if blank else tuple(re.findall(r"[^\s,;|]+", text))
-    if column == "agent":
+    if column in ("agent", "accepted_from"):
         return text or None
     return text
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.query.catalog import Catalog
-from trajstore.review.label_files import COLUMNS, FURTHER_COLUMNS, parse_row, read_rows
+from trajstore.review.label_files import COLUMNS, FURTHER_COLUMNS, is_suggestion, parse_row, read_rows
 from trajstore.review.review_log import ReviewLog
 from trajstore.review.sitting import correcting, definition, rivals
 from trajstore.review.targets import Targets
@@ -61,12 +61,15 @@ class _RowReader:
         self._targets, self._history, self._known, self._reviewer = targets, history, known, reviewer
 
     def read(self, path: Path, warnings: list[str]) -> list[_Row]:
-        rows, faults = [], []
+        rows, faults, suggestions = [], [], 0
         columns: set[str] = set()
         for place, raw in read_rows(path):
             try:
                 if isinstance(raw, str):
                     raise TrajstoreError(raw)
+                if is_suggestion(raw):
+                    suggestions += 1
+                    continue
                 columns.update(raw)
                 absent = [name for name in ("step", "agent", "note", "more_causes") if name not in raw]
                 rows.append(_Row(place, self._label(parse_row(raw)), absent))
@@ -79,6 +82,8 @@ class _RowReader:
                     break
         if faults:
             raise TrajstoreError("\n".join([f"{path}: nothing was imported. Correct these rows first:", *faults]))
+        if suggestions:
+            warnings.append(f"left out {counted(suggestions, 'suggestion')}: a model's rows do not become labels")
         if unknown := sorted(columns - {*COLUMNS, *FURTHER_COLUMNS}):
             warnings.append(f"these columns were not read: {one_line(', '.join(unknown))}")
         return rows

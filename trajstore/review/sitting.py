@@ -50,23 +50,15 @@ class ReviewSession:
         more_causes: Iterable[str] = (),
         agent: str | None = None,
         note: str = "",
+        settle: bool = False,
+        accepted_from: str | None = None,
     ) -> Label:
-        """Replaces this reviewer's earlier label of the trial, which is named by its whole id."""
-        return self._save(Label(random_id(), trial, self.reviewer, cause, step, tuple(more_causes), agent, note))
+        """Replaces this reviewer's earlier label of the trial, which is named by its whole id.
 
-    def settle(
-        self,
-        trial: str,
-        cause: str,
-        *,
-        step: int | None = None,
-        more_causes: Iterable[str] = (),
-        agent: str | None = None,
-        note: str = "",
-    ) -> Label:
-        """Replaces anyone's earlier settlement of the trial, and no first-pass label."""
-        draft = Label(random_id(), trial, self.reviewer, cause, step, tuple(more_causes), agent, note, settlement=True)
-        return self._save(draft)
+        To `settle` replaces anyone's earlier settlement instead, and no first-pass label.
+        """
+        draft = Label(random_id(), trial, self.reviewer, cause, step, tuple(more_causes), agent, note)
+        return self._save(replace(draft, settlement=settle, accepted_from=accepted_from))
 
     def undo(self) -> Label | None:
         """Withdraws this sitting's latest label or settlement, and returns it. What it replaced stands again."""

@@ -61,6 +61,12 @@ class Score(Struct, frozen=True):
     cause: float | None
     step: float | None
     agent: float | None
+    step_within_one: float | None = None
+    # The reviewer is a model. It abstained on some of the `missing`, and the reference's labels that were
+    # `accepted` from it are left out of every figure.
+    model: bool = False
+    abstained: int = 0
+    accepted: int = 0
 
 
 def agreement(labels: Iterable[Label], reviewers: Collection[str] = ()) -> Agreement:
@@ -101,6 +107,7 @@ def score(labels: Iterable[Label], reviewer: str, reference: str) -> Score:
         cause=_share([given.cause == right.cause for given, right in pairs if has_cause(right)]),
         step=_share([given.step == right.step for given, right in pairs if right.step is not None]),
         agent=_share([given.agent == right.agent for given, right in pairs if right.agent]),
+        step_within_one=_share([bool(a.step and abs(a.step - b.step) <= 1) for a, b in pairs if b.step is not None]),
     )
 
 

@@ -16,7 +16,7 @@ def agreement_page(
     """`causes` are numbered in their order. `names` are the trials'. At `most` so many disagreements are listed."""
     if not found.n:
         advice = "Give each reviewer the same queue with `trajstore tui DB --sample 50 --blind --reviewer NAME`."
-        return page("Agreement", ["No trial has been labelled by two reviewers yet.", advice], [], [])
+        return page("Agreement", ["No trial has been labelled by two reviewers yet.", advice], [], _scores(scores))
     trials, steps = counted(found.cause_n, "trial"), counted(found.step_n, "pair") + " of labels"
     figures = [
         row("Cohen's kappa" + " (mean of pairs)" * (len(found.pairs) > 1), _figure(found.cohen_kappa), trials),
@@ -31,7 +31,7 @@ def agreement_page(
         Table("First pass", ("measure", "value", "over"), figures, note=undefined),
         Table("Pairs", ("reviewer", "and", "kappa", "same cause", "n"), pairs * (len(pairs) > 1), names=2),
         _confusion(found, causes),
-        _scores(scores),
+        *_scores(scores),
         _disagreements(found.disagreements, names, most),
     ]
     lead = f"{counted(found.n, 'trial')} labelled by two or more of {', '.join(found.reviewers)}."
@@ -50,9 +50,33 @@ def _confusion(found: Agreement, causes: Sequence[str]) -> Table:
     return Table("Confusion", ("cause", *numbers.values()), rows, note=f"Rows: {down}. Columns: {across}.")
 
 
-def _scores(scores: Sequence[Score]) -> Table:
-    rows = [row(s.reviewer, s.reference, s.n, s.missing, *map(percent, (s.cause, s.step, s.agent))) for s in scores]
-    return Table("Exact matches", ("reviewer", "with", "n", "missing", "cause", "step", "agent"), rows, names=2)
+def _scores(scores: Sequence[Score]) -> list[Table]:
+    people, models = ([one for one in scores if one.model == model] for model in (False, True))
+    return [
+        Table(
+            "Exact matches",
+            ("reviewer", "with", "n", "missing", "cause", "step", "agent"),
+            [row(s.reviewer, s.reference, s.n, s.missing, *map(percent, (s.cause, s.step, s.agent))) for s in people],
+            names=2,
+        ),
+        Table(
+            "Models against people",
+            ("model", "with", "n", "cause", "step", "step ±1", "abstained", "accepted"),
+            [
+                row(
+                    s.reviewer,
+                    s.reference,
+                    s.n,
+                    *map(percent, (s.cause, s.step, s.step_within_one)),
+                    s.abstained,
+                    s.accepted,
+                )
+                for s in models
+            ],
+            names=2,
+            note="The n trials leave out those where the model abstained, or the person accepted its suggestion.",
+        ),
+    ]
 
 
 def _disagreements(found: Sequence[Disagreement], names: Mapping[str, str], most: int | None) -> Table:
