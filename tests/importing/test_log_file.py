@@ -6,11 +6,9 @@ import zipfile
 
 import pytest
 import zstandard
-from hypothesis import given
-from hypothesis import strategies as st
 
 from trajstore.formats.builder.contract import LogError
-from trajstore.importing import decoding, unpacking
+from trajstore.importing import unpacking
 from trajstore.importing.log_file import Findings, open_log
 
 RECORDS = [{"text": "café \u2028 满"}, {"n": 2}]
@@ -38,8 +36,8 @@ def test_compression_is_found_by_content(tmp_path, compress):
     assert read(tmp_path, compress(LINES.encode())) == (RECORDS, "")
 
 
-def test_stray_bytes_read_as_windows_1252(tmp_path):
-    assert read(tmp_path, '{"a": "café €"}'.encode("cp1252"))[0] == [{"a": "café €"}]
+def test_a_stray_byte_costs_only_its_character(tmp_path):
+    assert read(tmp_path, b'{"a": "caf\xe9 au lait"}')[0] == [{"a": "caf\ufffd au lait"}]
 
 
 def test_a_document_with_one_item_a_line_is_a_document(tmp_path):
@@ -90,7 +88,7 @@ def test_limits_on_expansion_and_size(tmp_path, monkeypatch):
         archive.writestr("header.json", " " * (8 << 20))
     with pytest.raises(LogError, match="times its size"):
         open_log(tmp_path / "a.eval").members()
-    for module in ("json_values", "decoding"):
+    for module in ("json_values", "log_file"):
         monkeypatch.setattr(f"trajstore.importing.{module}.MAX_VALUE_BYTES", 1 << 20)
     with pytest.raises(LogError, match="over 1 MB"):
         read(tmp_path, b'{"a": "' + b"x" * (2 << 20) + b'"}')
@@ -106,9 +104,3 @@ def test_a_named_path_is_followed_only_within_the_folder(tmp_path):
     assert log.follow("b.json").document == {"a": 1}
     for name in ("../private.json", str(tmp_path / "private.json"), "link.json", "missing", ".", "\0", "x" * 5000):
         assert log.follow(name) is None
-
-
-@given(st.lists(st.sampled_from([b"a", b"b", b"\r", b"\n", b"\r\n", b"a\nb"])))
-def test_lines_do_not_depend_on_where_chunks_end(chunks):
-    expected = [(number, line) for number, line in enumerate(b"".join(chunks).splitlines(), 1) if line]
-    assert list(decoding.lines_of(chunks)) == expected

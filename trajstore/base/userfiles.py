@@ -1,6 +1,5 @@
 """Reading the files that people write: JSON, TOML or YAML, checked by a pydantic model."""
 
-import codecs
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +9,8 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 MAX_BYTES = 5_000_000
+# What editors, PowerShell and Excel write. Odd characters are no reason to refuse a file.
+_ENCODINGS, _ANY_MESS = ["utf_8", "utf_16", "cp1252"], 100
 
 _Model = TypeVar("_Model", bound="BaseModel")
 
@@ -30,7 +31,8 @@ def read_data(path: Path) -> Any:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """UTF-8 or UTF-16, with or without a byte order mark; else Windows-1252."""
+    from charset_normalizer import from_bytes
+
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
@@ -38,18 +40,10 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise TrajstoreError(f"{path}: {error.strerror}.") from None
     if len(content) > limit:
         raise TrajstoreError(f"{path}: larger than the limit of {limit // 1_000_000} MB.")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in content[:2]:
-        encodings = ["utf-16-be" if content.startswith(b"\0") else "utf-16-le"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        try:
-            return content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise TrajstoreError(f"{path}: not text in a known encoding. Save it as UTF-8.")
+    text = from_bytes(content, threshold=_ANY_MESS, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if text is None:
+        raise TrajstoreError(f"{path}: not text in a known encoding. Save it as UTF-8.")
+    return str(text)
 
 
 def validate(path: Path, data: Any, model: type[_Model]) -> _Model:

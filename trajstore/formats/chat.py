@@ -16,7 +16,7 @@ _LISTS = ("messages", "conversation", "conversations", "history", "trajectory", 
 def detect(log: Log) -> bool:
     if log.head:
         return any(_is_message(record) or _messages_in(record) for record in log.head)
-    return not log.is_zip and bool(_messages_in(next(log.records(), None)))
+    return bool(_messages_in(next(log.records(), None)))
 
 
 def read(log: Log) -> Iterator[ParsedTrial]:

@@ -1,21 +1,21 @@
 """An input file, as format readers see it."""
 
+import io
 import json
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from msgspec import Struct, field
 
 from trajstore.formats.builder.contract import Log, LogError
-from trajstore.importing import decoding
-from trajstore.importing.json_values import MB, parse, text_from
-from trajstore.importing.signatures import is_compressed, is_zip
+from trajstore.importing.json_values import MAX_VALUE_BYTES, MB, parse, require_small
 from trajstore.store.database import open_store_files
 
 HEAD_RECORDS = 50
@@ -25,8 +25,10 @@ _NAMED_BAD_LINES = 5
 _PEEK_BYTES = 4 * MB
 _ENDINGS = re.compile(r"(\.(gz|bz2|xz|zst|json|jsonl|ndjson|traj|trajectory|eval|txt|log))+$", re.IGNORECASE)
 # A line that is a whole object. Pretty-printed documents indent theirs, and lists put commas between them.
-_OBJECT_LINE = re.compile(rb'[\r\n]\{ ?"[^\r\n]*\}[ \t]*(?=[\r\n]|\Z)')
-_JSON_START = re.compile(rb'\s*(?:\{|\[\s*(?:[\[\]{"]|\Z))')
+_OBJECT_LINE = re.compile(r'^\{ ?".*\}[ \t]*$', re.MULTILINE)
+_JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|\Z))')
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bzip2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+_SIGNATURES = _COMPRESSIONS | {b"PK\x03\x04": "zip", b"SQLite format 3\0": "sqlite"}
 
 
 class NotALogError(LogError):
@@ -66,8 +68,10 @@ class FileLog:
         return _ENDINGS.sub("", self.path.name) or self.path.name
 
     @cached_property
-    def is_zip(self) -> bool:
-        return is_zip(self.path)
+    def container(self) -> str | None:
+        with self.path.open("rb") as file:
+            start = file.read(16)
+        return next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), None)
 
     @property
     def document(self) -> Any:
@@ -87,7 +91,10 @@ class FileLog:
         return dict(self._members)
 
     def text(self) -> str:
-        return text_from(decoding.joined(self._chunks()))
+        with self._opened() as file:
+            text = file.read(MAX_VALUE_BYTES + 1)
+        require_small(len(text))
+        return text
 
     def follow(self, relative: str) -> Log | None:
         try:
@@ -109,60 +116,68 @@ class FileLog:
 
     @cached_property
     def _members(self) -> dict[str, Callable[[], Any]]:
-        if not self.is_zip:
+        if self.container != "zip":
             return {}
         from trajstore.importing.unpacking import json_members
 
         return json_members(self.path)
 
-    def _chunks(self) -> Iterator[bytes]:
-        return decoding.chunks_of(self.path, self.warn, partial(setattr, self._findings, "offset"))
+    @contextmanager
+    def _opened(self) -> Iterator[TextIO]:
+        with self.path.open("rb") as file:
+            stream, self._findings.offset = file, 0
+            if self.container in _COMPRESSIONS.values():
+                # Hooks read plain transcripts, and cannot afford to load the decompressors.
+                from trajstore.importing.unpacking import Decompressed
+
+                stream = io.BufferedReader(Decompressed(file, str(self.container), self.warn))
+            yield io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors="replace")
+
+    def _numbered_lines(self) -> Iterator[tuple[int, str]]:
+        with self._opened() as file:
+            for number, line in enumerate(iter(partial(file.readline, MAX_VALUE_BYTES + 1), ""), 1):
+                if not line.isspace():
+                    self._findings.offset += len(line)
+                    yield number, line
 
     @cached_property
     def _values(self) -> list[Any] | None:
         """The file's top-level values, or None for JSON Lines, which are streamed."""
-        if self.is_zip:
+        if self.container == "zip":
             return []
-        chunks = self._chunks()
-        start = b""
-        for chunk in chunks:
-            start += chunk
-            if len(start) > _PEEK_BYTES:
-                if start.isspace() or self._begins_as_lines(start):
-                    if is_compressed(self.path):
-                        from trajstore.importing.unpacking import refuse_if_expansive
-
-                        refuse_if_expansive(self.path)
-                    return None
-                break
-        if start.startswith(b"SQLite format 3\0"):
+        if self.container == "sqlite":
             raise NotALogError("an SQLite file; `trajstore merge` adds one store to another")
-        if not _JSON_START.match(start):
-            if _OBJECT_LINE.search(start) and b"\0" not in start[:1000].strip(b"\0"):
-                return None
-            raise NotALogError("not JSON" if start.strip() else "the file is empty")
-        data = decoding.joined(chain([start], chunks))
-        try:
-            return [parse(data)]
-        except ValueError as error:
-            if _OBJECT_LINE.search(b"\n" + data) or self._begins_as_lines(data):
-                return None
-            return _concatenated(text_from(data), error)
+        with self._opened() as file:
+            text = file.read(_PEEK_BYTES)
+        if len(text) == _PEEK_BYTES:
+            if self.container:
+                from trajstore.importing.unpacking import refuse_if_expansive
 
-    def _begins_as_lines(self, start: bytes) -> bool:
+                refuse_if_expansive(self.path, self.container)
+            if text.isspace() or (_JSON_START.match(text) and self._begins_as_lines()):
+                return None
+        if not _JSON_START.match(text):
+            if _OBJECT_LINE.search(text) and "\0" not in text[:1000].strip("\0"):
+                return None
+            raise NotALogError("not JSON" if text.strip() else "the file is empty")
+        text = self.text() if len(text) == _PEEK_BYTES else text
+        try:
+            return [parse(text)]
+        except ValueError as error:
+            return None if _OBJECT_LINE.search(text) or self._begins_as_lines() else _concatenated(text, error)
+
+    def _begins_as_lines(self) -> bool:
         """Whether one of the first lines is a whole value that another follows. One line at a time is held."""
-        if b"\n" not in start and b"\r" not in start and start.lstrip()[:1] not in (b"{", b"["):
-            return False
         whole = False
-        for _, line in islice(decoding.lines_of(self._chunks()), HEAD_RECORDS):
-            if whole and not line.startswith((b"]", b",")):
+        for _, line in islice(self._numbered_lines(), HEAD_RECORDS):
+            if whole and not line.startswith(("]", ",")):
                 return True
-            whole = line.startswith((b"{", b"[")) and line.rstrip().endswith((b"}", b"]"))
+            whole = line.startswith(("{", "[")) and line.rstrip().endswith(("}", "]"))
         return False
 
     def _lines(self, warn: Callable[[str], None]) -> Iterator[Any]:
         bad = in_a_row = 0
-        for number, line in decoding.lines_of(self._chunks()):
+        for number, line in self._numbered_lines():
             try:
                 record = parse(line)
             except ValueError:

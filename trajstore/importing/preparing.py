@@ -127,7 +127,9 @@ def _format(log: Log, options: Options, read: FileRead) -> Format | None:
 
         read.is_export = is_export(log.head[0])
     if found is None and not read.is_export:
-        read.problem = "a zip that is no Inspect log; unpack it first" if log.is_zip else "in no known format"
+        read.problem = (
+            "a zip that is no Inspect log; unpack it first" if log.container == "zip" else "in no known format"
+        )
         read.never_a_log = not read.findings.torn or bool(log.head)
     return found
 

@@ -2,7 +2,9 @@
 
 import bz2
 import gzip
+import io
 import lzma
+import os
 import struct
 import zipfile
 import zlib
@@ -10,24 +12,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import zstandard
 
 from trajstore.formats.builder.contract import LogError
-from trajstore.importing.json_values import MAX_VALUE_BYTES, MB, parse, too_large
-from trajstore.importing.signatures import BZIP2, GZIP, XZ, ZSTD
+from trajstore.importing.json_values import MB, parse, require_small
 
 # A compressed file may grow to this many times its size, and always to the floor.
 MAX_EXPANSION = 200
 EXPANSION_FLOOR = 256 * MB
 
 _ZIP_ZSTD = 93
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    GZIP: gzip.open,
-    BZIP2: bz2.open,
-    XZ: lzma.open,
-    ZSTD: lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
+_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "zstd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
 }
 _DAMAGE = (
     OSError,
@@ -42,48 +43,51 @@ _DAMAGE = (
 
 
 class _ExpansionError(LogError):
-    def __str__(self) -> str:
-        return f"expands to over {MAX_EXPANSION} times its size; if it is a real log, unpack it first"
+    pass
 
 
-def decompressed(path: Path, warn: Callable[[str], None], reached: Callable[[int], None]) -> Iterator[bytes]:
-    with _explaining_damage(), path.open("rb") as file:
-        magic = file.peek(8)
-        decompress = next(opener for start, opener in _DECOMPRESSORS.items() if magic.startswith(start))
-        room = _expansion_limit(path)
-        with decompress(file) as stream:
-            try:
+class Decompressed(io.RawIOBase):
+    def __init__(self, file: BinaryIO, method: str, warn: Callable[[str], None]) -> None:
+        self._stream, self._warn = _DECOMPRESSORS[method](file), warn
+        self._packed, self._unpacked = os.fstat(file.fileno()).st_size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            with _explaining_damage():
                 # One read at a time, so that what precedes a cut is not lost with it.
-                while chunk := stream.read1(MB):
-                    room -= len(chunk)
-                    if room < 0:
-                        raise _ExpansionError
-                    reached(file.tell())
-                    yield chunk
-            except EOFError:
-                warn("the compressed data is cut off; what precedes the cut was read")
+                data = self._stream.read1(min(len(buffer), MB))
+        except EOFError:
+            self._warn("the compressed data is cut off; what precedes the cut was read")
+            return 0
+        self._unpacked += len(data)
+        _require_modest(self._packed, self._unpacked)
+        buffer[: len(data)] = data
+        return len(data)
 
 
-def _expansion_limit(path: Path) -> int:
-    return max(EXPANSION_FLOOR, MAX_EXPANSION * path.stat().st_size)
-
-
-def refuse_if_expansive(path: Path) -> None:
+def refuse_if_expansive(path: Path, method: str) -> None:
     """Decompressing alone is much quicker than parsing up to the limit. Other faults are left for the real read."""
     try:
-        for _ in decompressed(path, lambda message: None, lambda offset: None):
-            pass
-    except _ExpansionError:
-        raise
-    except LogError:
-        return
+        with path.open("rb") as file, Decompressed(file, method, lambda message: None) as stream:
+            while stream.read(MB):
+                pass
+    except LogError as error:
+        if isinstance(error, _ExpansionError):
+            raise
+
+
+def _require_modest(packed: int, unpacked: int) -> None:
+    if unpacked > max(EXPANSION_FLOOR, MAX_EXPANSION * packed):
+        raise _ExpansionError(f"expands to over {MAX_EXPANSION} times its size; if it is a real log, unpack it first")
 
 
 def json_members(path: Path) -> dict[str, Callable[[], Any]]:
     with _explaining_damage(), zipfile.ZipFile(path) as archive:
         entries = archive.infolist()
-    if sum(entry.file_size for entry in entries) > _expansion_limit(path):
-        raise _ExpansionError
+    _require_modest(path.stat().st_size, sum(entry.file_size for entry in entries))
     return {entry.filename: partial(_member, path, entry) for entry in entries if entry.filename.endswith(".json")}
 
 
@@ -96,8 +100,7 @@ def _member(path: Path, entry: zipfile.ZipInfo) -> Any:
 
 def _read_entry(path: Path, entry: zipfile.ZipInfo) -> bytes:
     """Reads the raw entry, since `zipfile` knows no zstd before Python 3.14."""
-    if entry.file_size > MAX_VALUE_BYTES:
-        raise too_large()
+    require_small(entry.file_size)
     with _explaining_damage(), path.open("rb") as file:
         file.seek(entry.header_offset + 26)
         file.seek(sum(struct.unpack("<HH", file.read(4))), 1)

@@ -33,7 +33,8 @@ class Log(Protocol):
         """For detection: the first objects among `records()`."""
 
     @property
-    def is_zip(self) -> bool: ...
+    def container(self) -> str | None:
+        """By the file's first bytes: "zip", "sqlite", the name of a compression, or None for plain text."""
 
     def records(self) -> Iterator[Any]:
         """A list's items, a lone object, or JSON lines (streamed; a torn line is warned of and passed over)."""

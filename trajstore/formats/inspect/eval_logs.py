@@ -30,13 +30,13 @@ _GRADES = {"c": 1.0, "i": 0.0, "p": 0.5, "n": 0.0, "yes": 1.0, "true": 1.0, "no"
 
 
 def detect(log: Log) -> bool:
-    if log.is_zip:
+    if log.container == "zip":
         return any(name in _HEADERS for name in log.members())
     return isinstance(log.document, dict) and "task" in as_dict(log.document.get("eval"))
 
 
 def read(log: Log) -> Iterator[ParsedTrial]:
-    if log.is_zip:
+    if log.container == "zip":
         members = log.members()
         header = as_dict(next(members[name] for name in _HEADERS if name in members)())
         names = sorted(name for name in members if name.startswith("samples/"))
