@@ -1,7 +1,7 @@
 import json
 
 from tests.formats.reading import actions, endings, read, save, words
-from trajstore.formats.atif import trajectories
+from trajstore.formats import atif
 from trajstore_schemas.actions import Delegate, Other, Shell, Submit, Write
 
 
@@ -22,7 +22,7 @@ def test_a_call_that_never_ran_takes_its_place_by_time(tmp_path):
         {"message": "Done.", "timestamp": "2026-01-01T00:00:03Z"},
         step("Write", {"file_path": "a.py", "content": "x"}, timestamp="2026-01-01T00:00:01Z"),
     )
-    trial = read(trajectories, tmp_path / "t.json", log).trial
+    trial = read(atif, tmp_path / "t.json", log).trial
     assert actions(trial) == [Write("a.py", "x"), Shell("pytest")]
     assert endings(trial) == [None, ("error", 1)]
     assert words(trial) == ["", "", "Done."]
@@ -32,17 +32,13 @@ def test_a_continuation_joins_its_run_without_the_copied_history(tmp_path):
     copied = {"message": "One.", "is_copied_context": True}
     totals = {"total_prompt_tokens": 30}
     save(tmp_path / "next.json", trajectory(copied, {"message": "Two."}, final_metrics=totals))
-    trial = read(
-        trajectories, tmp_path / "t.json", trajectory({"message": "One."}, continued_trajectory_ref="next.json")
-    ).trial
+    trial = read(atif, tmp_path / "t.json", trajectory({"message": "One."}, continued_trajectory_ref="next.json")).trial
     assert (words(trial), trial.ended.usage.tokens_in, trial.gaps) == (["One.", "Two."], 30, [])
 
 
 def test_a_missing_or_circular_continuation_is_a_gap(tmp_path):
     for name in ("gone.json", "t.json"):
-        reading = read(
-            trajectories, tmp_path / "t.json", trajectory({"message": "One."}, continued_trajectory_ref=name)
-        )
+        reading = read(atif, tmp_path / "t.json", trajectory({"message": "One."}, continued_trajectory_ref=name))
         assert name in reading.warnings
         assert (words(reading.trial), len(reading.trial.gaps)) == (["One."], 1)
 
@@ -51,7 +47,7 @@ def test_an_embedded_subagent_runs_inside_its_call(tmp_path):
     helper = trajectory(step("bash", {"command": "ls"}, {"content": "a"}), name="helper", trajectory_id="h")
     result = {"source_call_id": "c", "content": "ok", "subagent_trajectory_ref": [{"trajectory_id": "h"}]}
     log = trajectory(step("ask", {}, result), subagent_trajectories=[helper])
-    trial = read(trajectories, tmp_path / "t.json", log).trial
+    trial = read(atif, tmp_path / "t.json", log).trial
     assert actions(trial) == [Delegate(), Shell("ls")]
     assert [(s.decision.agent, s.decision.parent) for s in trial.steps] == [(None, None), ("helper", "c")]
     assert [call.result.output for call in trial.calls] == ["ok", "a"]
@@ -64,7 +60,7 @@ def test_commands_in_text_count_only_where_they_ran_and_share_their_screen(tmp_p
         {"message": reply, "observation": {"results": [{"content": "a:/# make\nbuilt\na:/# ./t\nPASS\n"}]}},
         name="terminus-2",
     )
-    trial = read(trajectories, tmp_path / "t.json", log).trial
+    trial = read(atif, tmp_path / "t.json", log).trial
     assert [call.result.output for call in trial.calls] == ["a:/# make\nbuilt\n", "a:/# ./t\nPASS\n"]
     assert all(call.call.within for call in trial.calls)
 
@@ -76,7 +72,7 @@ def test_a_wrapped_run_has_its_task_reward_and_submit(tmp_path):
         for tool, keys in (("write", '[write] {"file_path":"a.py","content":"x ='), ("bash", "$3e"), ("bash", submit))
     ]
     log = {"task_name": "fee", "reward": 0, "trajectory": trajectory(*steps, schema_version="converted")}
-    reading = read(trajectories, tmp_path / "t.json", log)
+    reading = read(atif, tmp_path / "t.json", log)
     assert actions(reading.trial) == [Write("a.py"), Other(), Shell(submit), Submit()]
     assert (reading.trial.started.task, reading.parsed[0].outcome.passed) == ("fee", False)
     assert "placeholders" in reading.warnings

@@ -1,6 +1,7 @@
 import pytest
 
-from trajstore.formats.builder.conversation import Conversation, text_of, time_of, total_usage, usage_from, usage_of
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.values import text_of, time_of, total_usage, usage_from, usage_of
 from trajstore_schemas.base import Usage
 
 

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import as_dict, as_float, dig, first_of, objects, text_of
-from trajstore.formats.builder.dialogue import Dialogue, each_trial, outcome_of
+from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import MessageReader, is_response_item, role_of
-
-Json = dict[str, Any]
+from trajstore.formats.builder.values import Json, as_dict, as_float, dig, first_of, objects, outcome_of, text_of
 
 _LISTS = ("messages", "conversation", "conversations", "history", "trajectory", "input")
 
@@ -48,15 +46,15 @@ def _conversations(log: Log) -> Iterator[Json]:
 
 
 def _trial(log: Log, record: Json) -> ParsedTrial:
-    dialogue = Dialogue(
+    conversation = Conversation(
         "chat",
         task=first_of(record, "instance_id", "task_id"),
         attempt=first_of(record, "attempt", "trial", "epoch"),
         session=first_of(record, "session_id", "conversation_id", "id"),
         model=record.get("model") or dig(record, "response", "model"),
     )
-    dialogue.message("system", first_of(record, "system", "instructions"))
-    reader = MessageReader(log, dialogue)
+    conversation.message("system", first_of(record, "system", "instructions"))
+    reader = MessageReader(log, conversation)
     for message in record["messages"]:
         reader.add(message)
     # A completion log ends with a reply whose calls had not yet run. Without calls, it is the last word.
@@ -64,11 +62,11 @@ def _trial(log: Log, record: Json) -> ParsedTrial:
         reply = as_dict(choice.get("message"))
         if reply.get("tool_calls"):
             log.warn("the calls of its last reply have no results in the log, and were left out")
-            dialogue.message("harness", text_of(reply.get("content")))
+            conversation.message("harness", text_of(reply.get("content")))
         else:
             reader.add(reply | {"role": "assistant"})
     grader = next((key for key in ("resolved", "reward") if as_float(record.get(key)) is not None), "reward")
-    return ParsedTrial(dialogue.end(), outcome_of(as_float(record.get(grader)), grader))
+    return ParsedTrial(conversation.end(), outcome_of(as_float(record.get(grader)), grader))
 
 
 FORMAT = Format("chat", detect, read)

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.pairing import runs_command
+from trajstore.formats.builder.values import (
+    Json,
     as_dict,
     as_keyword,
     as_list,
@@ -15,11 +18,8 @@ from trajstore.formats.builder.conversation import (
     text_of,
     usage_from,
 )
-from trajstore.formats.builder.dialogue import Dialogue, each_trial, runs_command
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Gap, ResultStatus
-
-Json = dict[str, Any]
 
 _STATUSES: dict[str, ResultStatus] = {"success": "ok", "error": "error", "cancelled": "cancel_confirmed"}
 _WORKSPACE = re.compile(r"Workspace Directories:\W*?- (\S.*)|currently working in the directory: (\S.*)")
@@ -66,15 +66,17 @@ def _trial(log: Log, records: list[Json]) -> ParsedTrial:
             messages[str(record["id"])] = record
         else:
             log.unknown_record(next(iter(record), "empty record"))
-    dialogue = Dialogue("gemini-cli", session=header.get("sessionId"), agent="gemini-cli", time=header.get("startTime"))
+    conversation = Conversation(
+        "gemini-cli", session=header.get("sessionId"), agent="gemini-cli", time=header.get("startTime")
+    )
     for message in messages.values():
-        _add(log, dialogue, message)
+        _add(log, conversation, message)
     if rewound_calls:
-        dialogue.events.append(Gap("the session was rewound, and the log does not say whether its files were too"))
-    return ParsedTrial(dialogue.end(time=header.get("lastUpdated")))
+        conversation.events.append(Gap("the session was rewound, and the log does not say whether its files were too"))
+    return ParsedTrial(conversation.end(time=header.get("lastUpdated")))
 
 
-def _add(log: Log, dialogue: Dialogue, message: Json) -> None:
+def _add(log: Log, conversation: Conversation, message: Json) -> None:
     kind, time, content = as_keyword(message.get("type")), message.get("timestamp"), message.get("content")
     if isinstance(content, list):
         # Calls, their results and thoughts are repeated here as parts.
@@ -83,25 +85,27 @@ def _add(log: Log, dialogue: Dialogue, message: Json) -> None:
         ]
     if kind == "user":
         if folder := _WORKSPACE.search(text_of(content)):
-            dialogue.describe(workspace=(folder[1] or folder[2]).strip())
-        dialogue.user(content, time=time)
+            conversation.describe(workspace=(folder[1] or folder[2]).strip())
+        conversation.user(content, time=time)
     elif kind == "gemini":
         thoughts = [
             ": ".join(filter(None, (text_of(thought.get("subject")), text_of(thought.get("description")))))
             for thought in objects(message.get("thoughts"))
         ]
         usage = _usage(as_dict(message.get("tokens")))
-        dialogue.decide(content, thoughts, usage=usage, model=message.get("model"), reply=message.get("id"), time=time)
+        conversation.decide(
+            content, thoughts, usage=usage, model=message.get("model"), reply=message.get("id"), time=time
+        )
         for call in objects(message.get("toolCalls")):
-            _add_call(dialogue, call, time)
+            _add_call(conversation, call, time)
     else:
         if kind not in ("info", "error", "warning"):
             log.unknown_record(f"message of type {kind}")
-        dialogue.message("harness", content, time=time)
+        conversation.message("harness", content, time=time)
 
 
-def _add_call(dialogue: Dialogue, record: Json, time: Any) -> None:
-    call = dialogue.call(record.get("id"), record.get("name"), record.get("args"), time=time)
+def _add_call(conversation: Conversation, record: Json, time: Any) -> None:
+    call = conversation.call(record.get("id"), record.get("name"), record.get("args"), time=time)
     status, result = _STATUSES.get(str(record.get("status"))), record.get("result")
     if status is None and not result:
         return
@@ -114,7 +118,7 @@ def _add_call(dialogue: Dialogue, record: Json, time: Any) -> None:
         and re.search(r"^Exit Code: \(none\)|^Signal: (?!0|\(none\))", text, re.MULTILINE)
     ):
         status = "unknown"
-    dialogue.answer(call, text, status, time=record.get("timestamp"))
+    conversation.answer(call, text, status, time=record.get("timestamp"))
 
 
 def _usage(tokens: Json) -> Usage | None:

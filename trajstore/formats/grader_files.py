@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Log, LogError, Outcome
-from trajstore.formats.builder.conversation import as_name, dig, objects, text_of
+from trajstore.formats.builder.values import as_name, dig, objects, text_of
 from trajstore_replay.failures.grader_output import raised, short_message, tests_printed
 from trajstore_schemas.afterwards import FailedTest, GraderTests
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedGrade
-from trajstore.formats.builder.conversation import as_dict, as_float, as_name, first_of, objects
+from trajstore.formats.builder.values import as_dict, as_float, as_name, first_of, objects
 from trajstore.formats.swe_bench import tests_in
 from trajstore_schemas.afterwards import FailedTest, GraderTests
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Format, Log, LogError, Outcome, ParsedTrial
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.values import (
     as_dict,
     as_float,
     as_name,

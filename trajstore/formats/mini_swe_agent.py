@@ -7,9 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import (
-    Conversation,
+from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.text_calls import FENCE, split_fence
+from trajstore.formats.builder.values import (
     as_dict,
     as_float,
     as_int,
@@ -24,12 +25,10 @@ from trajstore.formats.builder.conversation import (
     usage_from,
     usage_of,
 )
-from trajstore.formats.builder.dialogue import each_trial
 from trajstore_schemas.actions import Shell, Submit
 from trajstore_schemas.events import Call, Decision, Notice, Result
 
 _NAME = "mini-swe-agent"
-_FENCE = re.compile(r"```(?:mswea_bash_command|bash)[^\S\n]*\n")
 _SUBMIT_MARKER = re.compile(r"COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|(?:MINI|MICRO)_SWE_AGENT_FINAL_OUTPUT")
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>\s*")
 _TIMED_OUT = re.compile(r"</command> timed out|timed out (?:after|and has been killed)")
@@ -48,7 +47,7 @@ def detect(log: Log) -> bool:
         return True
     texts = [text_of(message.get("content")) for message in log.head if message.get("role")]
     return (
-        any(map(_FENCE.search, texts))
+        any(map(FENCE.search, texts))
         and any(_RETURN_CODE.match(text) or _SUBMIT_MARKER.search(text) for text in texts)
         and not any(message.get("tool_calls") for message in log.head)
     )
@@ -175,7 +174,7 @@ class _Turns:
             reply = as_dict(choices[0].get("message")) if choices else message
             reasoning = reasoning_in(reply) or reasoning_of(message.get("content"))
 
-        prose, fenced_command = _split_fence(text)
+        prose, fenced_command = split_fence(text)
         if "actions" in extra or not self._fenced:
             actions = objects(extra.get("actions"))
         else:
@@ -216,17 +215,6 @@ class _Turns:
             output = "\n".join(filter(None, (output, problem)))
         moment = extra.get("timestamp")
         self._events.append(Result(call.id, status, output, exit_code, time=time_of(moment) if moment else None))
-
-
-def _split_fence(text: str) -> tuple[str, str | None]:
-    """The reply without its one command fence, and the command. With none or several, nothing ran."""
-    start = _FENCE.search(text)
-    end = text.find("\n```", start.end() - 1) if start else -1
-    if start is None or end < 0:
-        return text, None
-    if (another := _FENCE.search(text, end + 4)) and text.find("\n```", another.end()) >= 0:
-        return text, None
-    return (text[: start.start()] + text[end + 4 :]).strip(), text[start.end() : end].strip()
 
 
 def _untagged(text: str) -> str:

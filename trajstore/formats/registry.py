@@ -8,7 +8,7 @@ from trajstore.formats.builder.contract import Format, Log
 # name -> module, in the order of detection. Several formats hold a list of chat messages, so `chat` comes late.
 MODULES = {
     "inspect": "inspect.eval_logs",
-    "atif": "atif.trajectories",
+    "atif": "atif",
     "tau-bench": "tau_bench",
     "who-and-when": "who_and_when",
     "swe-agent": "swe_agent.traj_files",

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedGrade
-from trajstore.formats.builder.conversation import as_dict, as_list, as_name, dig
+from trajstore.formats.builder.values import as_dict, as_list, as_name, dig
 from trajstore.formats.grader_files import text_beside
 from trajstore_replay.failures.grader_output import FailureMessages
 from trajstore_schemas.afterwards import FailedTest, GraderTests

@@ -2,17 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec.structs import replace
 
-from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import as_dict, as_float, as_int, as_name, dig, objects, text_of, usage_from
-from trajstore.formats.builder.dialogue import Dialogue, each_trial, outcome_of
+from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import MessageReader
+from trajstore.formats.builder.values import (
+    Json,
+    as_dict,
+    as_float,
+    as_int,
+    as_name,
+    dig,
+    objects,
+    outcome_of,
+    text_of,
+    usage_from,
+)
 from trajstore_schemas.events import Result
-
-Json = dict[str, Any]
 
 _POLICY_HEADING = re.compile(r"# (\w+) agent policy", re.IGNORECASE)
 _DOMAINS = re.compile("airline|retail|telecom", re.IGNORECASE)
@@ -41,7 +49,7 @@ def _trial(log: Log, run: Json, info: Json) -> ParsedTrial:
     # Task ids repeat across domains.
     domain = heading[1].lower() if heading else as_name(dig(info, "environment_info", "domain_name"))
     task_id, number = as_name(run.get("task_id")), as_int(run.get("trial"))
-    dialogue = Dialogue(
+    conversation = Conversation(
         "tau-bench",
         task=domain and f"{domain}/{task_id}",
         attempt=number,
@@ -51,22 +59,22 @@ def _trial(log: Log, run: Json, info: Json) -> ParsedTrial:
         time=run.get("start_time"),
     )
     # In tau2 the agent's greeting comes first.
-    dialogue.describe(goal=next((said.get("content") for said in messages if said.get("role") == "user"), None))
-    reader = MessageReader(log, dialogue)
+    conversation.describe(goal=next((said.get("content") for said in messages if said.get("role") == "user"), None))
+    reader = MessageReader(log, conversation)
     for message in messages:
         if message.get("role") == "tool" and message.get("requestor") == "user":
-            dialogue.message("harness", message.get("content"), agent="user")
+            conversation.message("harness", message.get("content"), agent="user")
         elif message.get("role") == "user" and message.get("tool_calls"):
-            dialogue.message("harness", message["tool_calls"], agent="user")
+            conversation.message("harness", message["tool_calls"], agent="user")
         else:
             reader.add({"tool_call_id": message.get("id")} | message)
-    dialogue.events = [
+    conversation.events = [
         replace(event, status="error") if isinstance(event, Result) and str(event.output).startswith("Error") else event
-        for event in dialogue.events
+        for event in conversation.events
     ]
     error = dig(run, "info", "error")
     status = "error" if error else run.get("termination_reason")
-    events = dialogue.end(status, error, usage=usage_from(cost=run.get("agent_cost")), time=run.get("end_time"))
+    events = conversation.end(status, error, usage=usage_from(cost=run.get("agent_cost")), time=run.get("end_time"))
     reward = as_float(run.get("reward", dig(run, "reward_info", "reward")))
     named = _DOMAINS.search(log.stem)
     task = f"{named[0].lower()}/{task_id}" if named else task_id

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, PublishedLabel
-from trajstore.formats.builder.conversation import as_int, as_name, first_of, objects, text_of
-from trajstore.formats.builder.dialogue import Dialogue, each_trial
+from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, PublishedLabel, each_trial
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.values import as_int, as_name, first_of, objects, text_of
 from trajstore_schemas.events import Notice
 
 REVIEWER = "Who&When annotators"
@@ -25,17 +25,17 @@ def read(log: Log) -> Iterator[ParsedTrial]:
 
 
 def _trial(log: Log, record: dict[str, Any]) -> ParsedTrial:
-    dialogue = Dialogue(
+    conversation = Conversation(
         "who-and-when",
         task=record.get("question_ID"),
         goal=record.get("question"),
         tags={"difficulty": record.get("level")},
     )
     if truth := as_name(first_of(record, "ground_truth", "groundtruth")):
-        dialogue.events.append(Notice("ground_truth", truth))
+        conversation.events.append(Notice("ground_truth", truth))
     prompts = record.get("system_prompt")
     for agent, prompt in sorted(prompts.items()) if isinstance(prompts, dict) else ():
-        dialogue.message("system", prompt, agent=agent)
+        conversation.message("system", prompt, agent=agent)
     steps, step_of_entry = 0, []
     for entry in objects(record["history"]):
         speaker = _SPEAKER.fullmatch(text_of(first_of(entry, "name", "role")))
@@ -43,9 +43,9 @@ def _trial(log: Log, record: dict[str, Any]) -> ParsedTrial:
         text = text_of(entry.get("content"))
         if name != "human":
             steps += 1
-            dialogue.decide(f"{aside} {text}" if aside else text, agent=name or None)
+            conversation.decide(f"{aside} {text}" if aside else text, agent=name or None)
         elif text.strip() != text_of(record.get("question")).strip():
-            dialogue.user(text)
+            conversation.user(text)
         # What the person says is shown with the step that follows it.
         step_of_entry.append(steps + (name == "human"))
     index = as_int(record.get("mistake_step"))
@@ -58,7 +58,9 @@ def _trial(log: Log, record: dict[str, Any]) -> ParsedTrial:
     correct = str(first_of(record, "is_correct", "is_corrected")).lower() == "true"
     # Only the name of this flag tells the data set's two parts apart.
     subset = "hand-crafted" if "is_corrected" in record else "algorithm-generated"
-    return ParsedTrial(dialogue.end(), Outcome(correct, "Who&When"), [label], run_from_path=f"who-and-when/{subset}")
+    return ParsedTrial(
+        conversation.end(), Outcome(correct, "Who&When"), [label], run_from_path=f"who-and-when/{subset}"
+    )
 
 
 FORMAT = Format("who-and-when", detect, read)

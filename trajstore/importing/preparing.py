@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Format, Log, LogError, Outcome, ParsedGrade, ParsedTrial, PublishedLabel
-from trajstore.formats.builder.conversation import total_usage
+from trajstore.formats.builder.values import total_usage
 from trajstore.formats.registry import detect_format, format_named
 from trajstore.importing.discovery import FoundFile
 from trajstore.importing.lineage import fingerprints, reply_key

@@ -6,7 +6,7 @@ from sys import intern
 
 from msgspec.structs import asdict, replace
 
-from trajstore.formats.builder.conversation import total_usage
+from trajstore.formats.builder.values import total_usage
 from trajstore.importing.account import Account
 from trajstore.importing.grading import add_grade
 from trajstore.importing.inventory import Entry, Inventory

@@ -20,7 +20,7 @@ from inspect_ai.log import transcript
 from inspect_ai.util import sandbox
 from inspect_ai.util._sandbox.local import LocalSandboxEnvironment
 
-from trajstore.formats.builder.conversation import as_name, text_of
+from trajstore.formats.builder.values import as_name, text_of
 from trajstore.formats.inspect.eval_logs import outcome_in
 from trajstore.integrations.inspect_sample import SampleRecorder
 from trajstore.project.settings import find_settings

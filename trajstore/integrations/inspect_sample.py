@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from inspect_ai.event import Event, ModelEvent, SandboxEvent, SpanBeginEvent, ToolEvent
 from msgspec import json
 
-from trajstore.formats.builder.conversation import reasoning_of, status_of, text_of
 from trajstore.formats.builder.toolmap import actions_of
+from trajstore.formats.builder.values import reasoning_of, status_of, text_of
 from trajstore.formats.inspect.sample_events import usage_in
 from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from trajstore.api.writing import Store, Trial
-from trajstore.formats.builder.conversation import as_dict, dig, objects, reasoning_of, text_of, usage_from, usage_of
 from trajstore.formats.builder.tool_output import Reading, ended_with
+from trajstore.formats.builder.values import as_dict, dig, objects, reasoning_of, text_of, usage_from, usage_of
 from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
 from trajstore_schemas.actions import Shell

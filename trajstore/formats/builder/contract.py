@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 
 from trajstore_schemas.events import TrialEvent
 from trajstore_schemas.provenance import Outcome as Outcome
+
+T = TypeVar("T")
 
 
 class LogError(Exception):
@@ -88,3 +90,19 @@ class Format(Struct, frozen=True):
     name: str
     detect: Callable[[Log], bool]
     read: Callable[[Log], Iterable[ParsedTrial | ParsedGrade]]
+
+
+def each_trial(items: Iterable[T], read: Callable[[T], ParsedTrial | None]) -> Iterator[ParsedTrial]:
+    """Reads a file of many trials, so that a malformed one costs only itself. The error comes after the last."""
+    first, failures = "", 0
+    for number, item in enumerate(items, 1):
+        try:
+            trial = read(item)
+        except Exception as error:
+            cause = error if isinstance(error, LogError) else f"{type(error).__name__}: {error}"
+            first, failures = first or f"its trial {number} could not be read ({cause})", failures + 1
+        else:
+            if trial is not None:
+                yield trial
+    if failures:
+        raise LogError(first + (f", and neither could {failures - 1:,} more" if failures > 1 else ""))

@@ -1,28 +1,37 @@
-"""Builds a trial's events, and reads the values that many logs share. Odd values read as unknown, never as errors."""
+"""The builder that every format uses to make a trial's events."""
 
 import json
-import math
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from typing import Any, Literal
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
+from trajstore.formats.builder.pairing import INTERRUPTS, Pairing, process_input
 from trajstore.formats.builder.toolmap import actions_of
-from trajstore_schemas.actions import Action
+from trajstore.formats.builder.values import (
+    arguments_of,
+    as_dict,
+    as_int,
+    as_name,
+    reasoning_of,
+    text_of,
+    time_of,
+    total_usage,
+)
+from trajstore_schemas.actions import Action, Read, Shell, Submit
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Decision, Ended, Message, Result, ResultStatus, Started, TrialEvent
+from trajstore_schemas.events import Call, Decision, Ended, Message, Started, TrialEvent
 
 Role = Literal["system", "user", "harness"]
 
-_MEDIA = ("image", "audio", "video", "file", "document")
-_REASONING_PARTS = ("thinking", "reasoning", "redacted_thinking")
-_CALL_PARTS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_result", "tool_call", "tool_call_response")
+# `Call.within` for a command that ran, but that the log does not list as a tool call.
+UNLISTED = "message"
+
+# How mini-swe-agent hands in its work, also in logs that were converted from its own.
+_MINI_SUBMIT = re.compile(r"(?:\A|&&|;)\s*echo [\"']?(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT")
 # The kind of an editor tool's action already says these.
 _EDITOR_VERBS = ("create", "str_replace", "view", "undo_edit")
-_YEAR_5000 = 1e11
 _INJECTED = re.compile(
     r"\s*(?:<(?:environment_context|hook_prompt|user_instructions|turn_aborted|skill|subagent_notification"
     r"|session_context|system-reminder|task-notification|local-command-\w+|command-name|bash-std\w+"
@@ -30,173 +39,11 @@ _INJECTED = re.compile(
 )
 
 
-def as_dict(value: Any) -> dict[str, Any]:
-    """An object, also when it was saved as a JSON string. Anything else is empty."""
-    if type(value) is dict:
-        return value
-    if value is None:
-        return {}
-    value = decoded(value)
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    value = decoded(value)
-    return value if isinstance(value, list) else []
-
-
-def objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in as_list(value) if isinstance(item, dict)]
-
-
-def decoded(value: Any) -> Any:
-    """The object or list that a string holds as JSON, or else the value itself."""
-    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
-        try:
-            return json.loads(value, strict=False)
-        except (ValueError, RecursionError):
-            return value
-    return value
-
-
-def dig(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = as_dict(value).get(key)
-    return value
-
-
-def first_of(record: dict[str, Any], *keys: str) -> Any:
-    """The value under the first key that has one. Zero and False are values."""
-    for key in keys:
-        if (value := record.get(key)) is not None and value != "":
-            return value
-    return None
-
-
-def as_name(value: Any) -> str | None:
-    """An id or a name, which some logs write as a number."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value) if isinstance(value, str | int | float) and value != "" else None
-
-
-def as_keyword(value: Any) -> str:
-    """A role or a type, however it was typed."""
-    return unicodedata.normalize("NFKC", as_name(value) or "").strip(" .").lower()
-
-
-def as_float(value: Any) -> float | None:
-    if value is None:
-        return None
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) else None
-
-
-def as_int(value: Any) -> int | None:
-    if value is None or (type(value) is int and -(2**53) < value < 2**53):
-        return value
-    number = None if isinstance(value, bool) else as_float(value)
-    return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else None
-
-
-def time_of(value: Any) -> float | None:
-    """Seconds since the epoch, from ISO text (UTC if it names no zone) or a count of s, ms, µs or ns."""
-    number = as_float(value)
-    if number is not None:
-        while number > _YEAR_5000:
-            number /= 1000
-        return number if number > 0 else None
-    try:
-        moment = datetime.fromisoformat(value.strip().upper())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (AttributeError, ValueError, OverflowError):
-        return None
-
-
-def text_of(content: Any) -> str:
-    """The words of content that is null, a string or a list of parts. Reasoning and tool blocks are left out."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if isinstance(content, list) and all(isinstance(part, str) or _is_part(part) for part in content):
-        return "\n".join(filter(None, map(text_of, content)))
-    if not _is_part(content):
-        return json.dumps(content, ensure_ascii=False)
-    kind = str(content.get("type"))
-    if kind in _REASONING_PARTS or kind in _CALL_PARTS:
-        return ""
-    for key in ("text", "refusal", "content"):
-        if isinstance(content.get(key), str):
-            return str(content[key])
-    if kind.endswith("text"):
-        return ""
-    medium = next((medium for medium in _MEDIA if medium in kind), None)
-    return f"[{medium}]" if medium else json.dumps(content, ensure_ascii=False)
-
-
-def _is_part(value: Any) -> bool:
-    return isinstance(value, dict) and ("type" in value or "text" in value)
-
-
-def reasoning_of(content: Any) -> str:
-    """The readable thinking among content's parts."""
-    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
-    thoughts = (
-        part.get("summary") if part.get("redacted") else first_of(part, "thinking", "reasoning", "text", "content")
-        for part in parts
-        if part.get("type") in _REASONING_PARTS
-    )
-    return "\n".join(filter(None, map(text_of, thoughts)))
-
-
-def reasoning_in(message: dict[str, Any]) -> str:
-    """The thinking that a reply carries beside its content."""
-    return text_of(first_of(message, "reasoning_content", "reasoning")) or reasoning_of(message.get("thinking_blocks"))
-
-
-def arguments_of(value: Any) -> dict[str, Any] | str:
-    """A call's arguments as an object, or as raw text where they are not one."""
-    parsed = decoded(value)
-    if parsed is None or isinstance(parsed, dict):
-        return parsed or {}
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def usage_from(tokens_in: Any = None, tokens_out: Any = None, cached: Any = None, cost: Any = None) -> Usage | None:
-    usage = Usage(as_int(tokens_in), as_int(tokens_out), as_int(cached), as_float(cost))
-    return None if usage == Usage() else usage
-
-
-def usage_of(value: Any, cost: Any = None) -> Usage | None:
-    """Reads the `usage` object of OpenAI's APIs or of Anthropic's, whose input count leaves out the cache."""
-    usage = as_dict(value)
-    tokens_in, cached = as_int(usage.get("prompt_tokens")), as_int(usage.get("cache_read_input_tokens"))
-    if tokens_in is None and (fresh := as_int(usage.get("input_tokens"))) is not None:
-        tokens_in = fresh + (cached or 0) + (as_int(usage.get("cache_creation_input_tokens")) or 0)
-    if cached is None:
-        cached = dig(first_of(usage, "prompt_tokens_details", "input_tokens_details"), "cached_tokens")
-    return usage_from(tokens_in, first_of(usage, "completion_tokens", "output_tokens"), cached, cost)
-
-
-def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
-    """A figure that no part knows stays unknown."""
-    columns = zip(*(astuple(usage) for usage in usages if usage), strict=True)
-    known = ([figure for figure in column if figure is not None] for column in columns)
-    return usage_from(*(sum(figures) if figures else None for figures in known))
-
-
-def status_of(exit_code: int | None, otherwise: ResultStatus = "unknown") -> ResultStatus:
-    return otherwise if exit_code is None else "error" if exit_code else "ok"
-
-
-class Conversation:
+class Conversation(Pairing):
     """Collects one trial's events. Texts, names and times may be given as the log has them."""
 
     def __init__(self, source: str, **facts: Any) -> None:
-        # Everything between Started and Ended.
-        self.events: list[TrialEvent] = []
+        super().__init__()
         self.facts: dict[str, Any] = {"source": source}
         self._calls = 0
         self._decided = False
@@ -247,6 +94,19 @@ class Conversation:
             Decision(text_of(content), thought, usage, agent, parent, other_model, as_name(reply), time_of(time))
         )
 
+    def amend(self, text: str = "", reasoning: str = "", usage: Usage | None = None, reply: str | None = None) -> None:
+        """Adds to the latest reply, for logs that write one in pieces."""
+        for index in range(len(self.events) - 1, -1, -1):
+            if isinstance(known := self.events[index], Decision):
+                self.events[index] = replace(
+                    known,
+                    text="\n\n".join(filter(None, (str(known.text), text))),
+                    reasoning="\n\n".join(filter(None, (str(known.reasoning), reasoning))),
+                    usage=total_usage((known.usage, usage)),
+                    reply=reply or known.reply,
+                )
+                return
+
     def call(
         self,
         call_id: Any,
@@ -262,18 +122,19 @@ class Conversation:
         self._calls += 1
         name, given = as_name(tool) or "unknown", arguments_of(arguments)
         does = tuple(actions_of(name, given) if actions is None else actions)
+        typed = process_input(name, as_dict(given))
+        if typed:
+            keys = typed[1]
+            does = (Shell(keys, typed=True),) if keys.strip() and keys.strip() not in INTERRUPTS else (Read(),)
+        elif _MINI_SUBMIT.search(text_of(as_dict(given).get("command"))):
+            does = (*does, Submit())
         call_id = as_name(call_id) or f"call-{self._calls}"
         call = Call(call_id, name, does, _stored_arguments(given, does), agent, within, time_of(time))
         self.events.append(call)
+        self.unanswered.append(call)
+        if typed:
+            self._inputs[call.id] = typed
         return call
-
-    def result(
-        self, call_id: Any, output: Any, status: ResultStatus = "ok", exit_code: int | None = None, time: Any = None
-    ) -> None:
-        """An exit code settles a status of "ok" or "unknown"."""
-        if status in ("ok", "unknown"):
-            status = status_of(exit_code, status)
-        self.events.append(Result(as_name(call_id) or "", status, text_of(output), exit_code, time=time_of(time)))
 
     def end(
         self, status: Any = None, detail: Any = "", submission: Any = "", usage: Usage | None = None, time: Any = None

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from trajstore.formats.builder.contract import Log
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.conversation import UNLISTED, Conversation
+from trajstore.formats.builder.pairing import runs_command
+from trajstore.formats.builder.values import (
+    Json,
     as_keyword,
     as_name,
     dig,
@@ -15,11 +18,9 @@ from trajstore.formats.builder.conversation import (
     text_of,
     usage_of,
 )
-from trajstore.formats.builder.dialogue import UNLISTED, Dialogue, runs_command
 from trajstore_schemas.actions import Read
 from trajstore_schemas.events import Decision, ResultStatus
 
-Json = dict[str, Any]
 # A call's id, tool and arguments.
 Request = tuple[Any, Any, Any]
 
@@ -68,9 +69,9 @@ def _is_answer(block: Json) -> bool:
 
 
 class MessageReader:
-    def __init__(self, log: Log, dialogue: Dialogue) -> None:
+    def __init__(self, log: Log, conversation: Conversation) -> None:
         self.log = log
-        self.dialogue = dialogue
+        self.conversation = conversation
         # Whether the Responses items that come next belong to the latest reply.
         self.replying = False
         self._prompts: dict[str | None, Counter[tuple[Any, ...]]] = {}
@@ -88,35 +89,35 @@ class MessageReader:
             self._given(message, None, time)
         elif "role" in message:
             self.log.unknown_record(f"message with role {message['role']}")
-            self.dialogue.message("harness", message.get("content"), agent=as_name(message["role"]), time=time)
+            self.conversation.message("harness", message.get("content"), agent=as_name(message["role"]), time=time)
         else:
             self.log.unknown_record(str(message.get("type") or "record with no role"))
 
     def add_item(self, item: Json, time: Any = None, model: Any = None) -> None:
         """One piece of a reply in the Responses API, or a call's output."""
-        dialogue, kind = self.dialogue, str(item.get("type"))
+        conversation, kind = self.conversation, str(item.get("type"))
         call_id = first_of(item, "call_id", "id")
         if kind.endswith("_output"):
             self.replying = False
             output = first_of(item, "output", "tools")
-            dialogue.answer(
-                dialogue.open_call(call_id), dig(output, "content") if _has_flag(output) else output, time=time
+            conversation.answer(
+                conversation.open_call(call_id), dig(output, "content") if _has_flag(output) else output, time=time
             )
             return
         if not self.replying:
-            dialogue.decide(model=model, time=time)
+            conversation.decide(model=model, time=time)
         self.replying = True
         if kind == "reasoning":
-            dialogue.amend(reasoning=text_of(item.get("content") or item.get("summary")))
+            conversation.amend(reasoning=text_of(item.get("content") or item.get("summary")))
         elif kind.endswith("_call"):
             tool = item.get("name") or kind.removesuffix("_call")
-            call = dialogue.call(call_id, tool, first_of(item, "arguments", "input", "action"), time=time)
+            call = conversation.call(call_id, tool, first_of(item, "arguments", "input", "action"), time=time)
             # The provider runs some tools itself, and no output item follows.
             if "call_id" not in item and not runs_command(call):
-                dialogue.answer(call, "", "error" if item.get("status") == "failed" else "ok", time=time)
-                dialogue.reinterpret(call, (Read(),))
+                conversation.answer(call, "", "error" if item.get("status") == "failed" else "ok", time=time)
+                conversation.reinterpret(call, (Read(),))
         else:
-            dialogue.amend(text_of(item.get("content")))
+            conversation.amend(text_of(item.get("content")))
 
     def add_prompt(self, messages: Iterable[Json], agent: str | None, time: Any, *, answers: bool) -> None:
         """Takes what is new from a model call's input, which repeats the history. `answers`: tools' replies too."""
@@ -134,16 +135,16 @@ class MessageReader:
                 self._given(message, agent, time, answers=answers)
             elif first:
                 # An example or an earlier turn, which this run did not produce.
-                self.dialogue.message("harness", message.get("content"), agent=agent, time=time)
+                self.conversation.message("harness", message.get("content"), agent=agent, time=time)
 
     def add_unlisted_calls(self, message: Json, agent: str | None, time: Any) -> None:
         """For a log that records model calls alone, where the next prompt holds the tools' replies."""
         for request in requests_of(message):
-            self.dialogue.call(*request, agent=agent, within=UNLISTED, time=time)
+            self.conversation.call(*request, agent=agent, within=UNLISTED, time=time)
 
     def _reply(self, message: Json, time: Any) -> None:
-        dialogue, content = self.dialogue, message.get("content")
-        dialogue.decide(
+        conversation, content = self.conversation, message.get("content")
+        conversation.decide(
             content or message.get("refusal"),
             reasoning_in(message),
             usage=usage_of(message.get("usage"), message.get("cost")),
@@ -151,35 +152,35 @@ class MessageReader:
             time=time,
         )
         for request in requests_of(message):
-            dialogue.call(*request, time=time)
+            conversation.call(*request, time=time)
         self._answer_blocks(message, time)
-        self.replying = message.get("type") == "message" and isinstance(dialogue.events[-1], Decision)
+        self.replying = message.get("type") == "message" and isinstance(conversation.events[-1], Decision)
 
     def _given(self, message: Json, agent: str | None, time: Any, *, answers: bool = True) -> None:
-        dialogue, role, content = self.dialogue, role_of(message), message.get("content")
+        conversation, role, content = self.conversation, role_of(message), message.get("content")
         has_blocks = any(map(_is_answer, _blocks(message)))
         if answers and has_blocks:
             self._answer_blocks(message, time)
         if role == "system":
-            dialogue.message("system", content, agent=agent, time=time)
+            conversation.message("system", content, agent=agent, time=time)
         elif role != "tool":
-            dialogue.user(content, agent=agent, time=time)
+            conversation.user(content, agent=agent, time=time)
         elif answers and not has_blocks:
             ids = message.get("tool_call_ids")
             call_id = first_of(message, "tool_call_id", "call_id") or (
                 ids[0] if isinstance(ids, list) and ids else None
             )
-            call = dialogue.open_call(call_id)
+            call = conversation.open_call(call_id)
             error = first_of(message, "error", "is_error") or message.get("status") == "error"
             text = text_of(content) or text_of(dig(error, "message"))
-            dialogue.answer(call, text, "error" if error else None, time=time)
+            conversation.answer(call, text, "error" if error else None, time=time)
 
     def _answer_blocks(self, message: Json, time: Any) -> None:
         for block in filter(_is_answer, _blocks(message)):
             failed = block.get("is_error")
             status: ResultStatus | None = None if failed is None else "error" if failed else "ok"
-            call = self.dialogue.open_call(first_of(block, "tool_use_id", "id"))
-            self.dialogue.answer(call, first_of(block, "content", "response", "result"), status, time=time)
+            call = self.conversation.open_call(first_of(block, "tool_use_id", "id"))
+            self.conversation.answer(call, first_of(block, "content", "response", "result"), status, time=time)
 
 
 def _has_flag(output: Any) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from trajstore.formats.builder.conversation import as_dict, as_int, as_name, first_of, status_of, text_of
+from trajstore.formats.builder.values import as_dict, as_int, as_name, first_of, status_of, text_of
 from trajstore_schemas.events import ResultStatus
 
 

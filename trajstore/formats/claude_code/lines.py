@@ -7,17 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Log
-from trajstore.formats.builder.conversation import (
-    Conversation,
-    as_dict,
-    as_name,
-    dig,
-    objects,
-    text_of,
-    time_of,
-    usage_of,
-)
+from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.toolmap import actions_of
+from trajstore.formats.builder.values import as_dict, as_name, dig, objects, text_of, time_of, usage_of
 from trajstore_schemas.actions import Delegate, Shell
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Decision, Notice, Result, ResultStatus, TrialEvent

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.values import (
     as_dict,
     as_int,
     as_name,
     dig,
     objects,
-    time_of,
+    timed,
     total_usage,
     usage_from,
     usage_of,
@@ -47,7 +47,7 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     for lines in _sessions(log):
         subagents = list(_subagent_files(log, lines))
         if subagents:
-            lines = [line for _, line in heapq.merge(*map(_timed, [lines, *subagents]), key=lambda pair: pair[0])]
+            lines = [line for _, line in heapq.merge(*map(timed, [lines, *subagents]), key=lambda pair: pair[0])]
         reader = SessionReader(log, lines)
         results = [line for line in lines if line["type"] == "result" and not line.get("parent_tool_use_id")]
         if results:
@@ -104,13 +104,6 @@ def _subagent_files(log: Log, lines: list[Line]) -> Iterator[list[Line]]:
             if about and (started_by := as_name(dig(about.text(), "toolUseId"))):
                 marks["parent_tool_use_id"] = started_by
             yield [line | marks for part in _sessions(file) for line in part if line["type"] != "cost-state"]
-
-
-def _timed(lines: list[Line]) -> Iterator[tuple[float, Line]]:
-    moment = 0.0
-    for line in lines:
-        moment = time_of(line.get("timestamp")) or moment
-        yield moment, line
 
 
 def _ending(result: Line) -> tuple[str, Any]:

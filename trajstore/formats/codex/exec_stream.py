@@ -1,17 +1,14 @@
 """The output of `codex exec --json`, which has no prompt and no times."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from trajstore.formats.builder.contract import Log, ParsedTrial
-from trajstore.formats.builder.conversation import as_dict, dig, first_of, text_of
-from trajstore.formats.builder.dialogue import Dialogue
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.values import Json, as_dict, dig, first_of, text_of
 from trajstore.formats.codex.items import change_actions, command_actions, reading_of, usage_in
 from trajstore_schemas.actions import Delegate, Read
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Notice
-
-Json = dict[str, Any]
 
 _CALLS = ("command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call")
 
@@ -26,7 +23,7 @@ def is_stream(log: Log) -> bool:
 def read_stream(log: Log) -> Iterator[ParsedTrial]:
     thread = _Thread(log)
     for record in map(as_dict, log.records()):
-        known = thread.dialogue.facts.get("session")
+        known = thread.conversation.facts.get("session")
         if record.get("type") == "thread.started" and known not in (None, record.get("thread_id")):
             yield thread.finish()
             thread = _Thread(log)
@@ -37,7 +34,7 @@ def read_stream(log: Log) -> Iterator[ParsedTrial]:
 class _Thread:
     def __init__(self, log: Log) -> None:
         self.log = log
-        self.dialogue = Dialogue("codex", agent="codex")
+        self.conversation = Conversation("codex", agent="codex")
         self.status, self.error = "interrupted", ""
         self.usage: Usage | None = None
         self.replying = False
@@ -45,7 +42,7 @@ class _Thread:
     def add(self, record: Json) -> None:
         kind = str(record.get("type"))
         if kind == "thread.started":
-            self.dialogue.describe(session=record.get("thread_id"))
+            self.conversation.describe(session=record.get("thread_id"))
         elif kind == "turn.started":
             self.status, self.error, self.replying = "interrupted", "", False
         elif kind == "turn.completed":
@@ -53,45 +50,45 @@ class _Thread:
         elif kind == "turn.failed":
             self.status, self.error = "error", text_of(dig(record, "error", "message"))
         elif kind == "error":
-            self.dialogue.events.append(Notice("error", text_of(record.get("message"))))
+            self.conversation.events.append(Notice("error", text_of(record.get("message"))))
         elif kind in ("item.started", "item.updated", "item.completed"):
             self._item(as_dict(record.get("item")), completed=kind == "item.completed")
         else:
             self.log.unknown_record(kind)
 
     def finish(self) -> ParsedTrial:
-        return ParsedTrial(self.dialogue.end(self.status, self.error, usage=self.usage))
+        return ParsedTrial(self.conversation.end(self.status, self.error, usage=self.usage))
 
     def _item(self, item: Json, completed: bool) -> None:
-        dialogue, kind = self.dialogue, str(first_of(item, "type", "item_type"))
+        conversation, kind = self.conversation, str(first_of(item, "type", "item_type"))
         if kind in _CALLS:
-            call = dialogue.open_call(item.get("id")) or self._call(kind, item)
+            call = conversation.open_call(item.get("id")) or self._call(kind, item)
             # A command that is still running when the turn ends is reported as completed and in progress.
             if completed and item.get("status") != "in_progress":
-                dialogue.settle(call, reading_of(item))
+                conversation.settle(call, reading_of(item))
                 self.replying = False
         elif not completed:
             return
         elif kind == "reasoning":
             self._reply()
-            dialogue.amend(reasoning=text_of(item.get("text")))
+            conversation.amend(reasoning=text_of(item.get("text")))
         elif kind in ("agent_message", "assistant_message"):
-            self.replying &= not isinstance(dialogue.events[-1] if dialogue.events else None, Call)
+            self.replying &= not isinstance(conversation.events[-1] if conversation.events else None, Call)
             self._reply()
-            dialogue.amend(text_of(item.get("text")))
+            conversation.amend(text_of(item.get("text")))
         elif kind in ("error", "todo_list"):
-            dialogue.events.append(Notice(kind, text_of(first_of(item, "message", "items"))))
+            conversation.events.append(Notice(kind, text_of(first_of(item, "message", "items"))))
         else:
             self.log.unknown_record(f"item {kind}")
 
     def _reply(self) -> None:
         if not self.replying:
-            self.dialogue.decide()
+            self.conversation.decide()
         self.replying = True
 
     def _call(self, kind: str, item: Json) -> Call:
         self._reply()
-        call, call_id = self.dialogue.call, item.get("id")
+        call, call_id = self.conversation.call, item.get("id")
         if kind == "command_execution":
             return call(call_id, "shell", actions=command_actions(item))
         if kind == "file_change":

@@ -6,14 +6,12 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from trajstore.formats.builder.conversation import as_dict, as_int, as_name, first_of, objects, text_of, usage_from
 from trajstore.formats.builder.tool_output import Reading, ended_with
 from trajstore.formats.builder.toolmap import actions_of
+from trajstore.formats.builder.values import Json, as_dict, as_int, as_name, first_of, objects, text_of, usage_from
 from trajstore_schemas.actions import Action, Delete, Edit, Other, Write
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import ResultStatus
-
-Json = dict[str, Any]
 
 _STATUSES: dict[str, ResultStatus] = {"completed": "ok", "failed": "error", "declined": "refused"}
 _SHELL_WRAPPER = re.compile(r"(?:\S*/)?(?:ba|z|da)?sh -l?c ")

@@ -6,16 +6,14 @@ from typing import Any
 from msgspec.structs import astuple
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import as_dict, as_int, as_name, dig, first_of, objects, text_of, usage_from
-from trajstore.formats.builder.dialogue import Dialogue
+from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import MessageReader, is_response_item
+from trajstore.formats.builder.values import Json, as_dict, as_int, as_name, dig, first_of, objects, text_of, usage_from
 from trajstore.formats.codex.exec_stream import is_stream, read_stream
 from trajstore.formats.codex.items import change_actions, command_actions, reading_of, usage_in
 from trajstore_schemas.actions import Delegate
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Notice
-
-Json = dict[str, Any]
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
 # These repeat other records or describe the client.
@@ -59,8 +57,8 @@ def _is_early_header(record: Json) -> bool:
 class _Rollout:
     def __init__(self, log: Log) -> None:
         self.log = log
-        self.dialogue = Dialogue("codex", agent="codex")
-        self.messages = MessageReader(log, self.dialogue)
+        self.conversation = Conversation("codex", agent="codex")
+        self.messages = MessageReader(log, self.conversation)
         self.status: str | None = None
         self.error = ""
         self.model: Any = None
@@ -75,12 +73,12 @@ class _Rollout:
 
     def is_followed_by(self, record: Json) -> bool:
         """Whether the record opens another rollout, as in files joined end to end."""
-        if record.get("type") != "session_meta" or not (self.dialogue.events or "goal" in self.dialogue.facts):
+        if record.get("type") != "session_meta" or not (self.conversation.events or "goal" in self.conversation.facts):
             return False
         return bool(self.threads) and str(dig(record, "payload", "id")) not in self.threads
 
     def finish(self) -> ParsedTrial:
-        return ParsedTrial(self.dialogue.end(self.status, self.error, usage=self.total))
+        return ParsedTrial(self.conversation.end(self.status, self.error, usage=self.total))
 
     def add(self, record: Json) -> None:
         kind, time = str(first_of(record, "type", "record_type") or "no type"), record.get("timestamp")
@@ -89,13 +87,13 @@ class _Rollout:
             self._header(payload or record, time)
         elif kind == "turn_context":
             self.model = payload.get("model")
-            self.dialogue.describe(model=self.model, workspace=payload.get("cwd"))
+            self.conversation.describe(model=self.model, workspace=payload.get("cwd"))
             if effort := as_name(payload.get("effort")):
-                self.dialogue.facts.setdefault("config", {}).setdefault("reasoning_effort", effort)
+                self.conversation.facts.setdefault("config", {}).setdefault("reasoning_effort", effort)
         elif kind == "event_msg":
             self._event(payload, time)
         elif kind == "compacted":
-            self.dialogue.events.append(Notice("compacted", text_of(payload.get("message"))))
+            self.conversation.events.append(Notice("compacted", text_of(payload.get("message"))))
         elif kind != "state":
             self._item(payload if kind == "response_item" else record, time)
 
@@ -103,7 +101,7 @@ class _Rollout:
         for thread in map(as_name, (header.get("id"), header.get("forked_from_id"))):
             if thread and thread not in self.threads:
                 self.threads.append(thread)
-        self.dialogue.describe(
+        self.conversation.describe(
             session=header.get("id"),
             workspace=header.get("cwd"),
             config={"version": header.get("cli_version")},
@@ -111,13 +109,13 @@ class _Rollout:
         )
 
     def _item(self, item: Json, time: Any) -> None:
-        kind, dialogue = str(item.get("type")), self.dialogue
+        kind, conversation = str(item.get("type")), self.conversation
         if is_response_item(item) or item.get("role") == "assistant":
             self.messages.add_item(item, time, self.model)
             call_id = str(item.get("call_id"))
             self.requested.add(call_id)
             if kind == "custom_tool_call" and item.get("name") == "exec":
-                self.script = dialogue.unanswered[-1]
+                self.script = conversation.unanswered[-1]
             elif kind.endswith("_output") and call_id in self.exits:
                 self._exited(call_id, self.exits.pop(call_id), time)
         elif kind == "message":
@@ -125,7 +123,7 @@ class _Rollout:
         elif kind == "agent_message":
             # From another agent. The part that is encrypted says nothing.
             words = [part for part in objects(item.get("content")) if "text" in part]
-            dialogue.message("harness", words, time=time)
+            conversation.message("harness", words, time=time)
         elif kind not in _REPEATS:
             self.log.unknown_record(kind)
 
@@ -142,17 +140,17 @@ class _Rollout:
         elif kind == "turn_aborted":
             self.status, self.error = "interrupted", text_of(event.get("reason"))
         elif kind in ("error", "thread_rolled_back"):
-            self.dialogue.events.append(Notice(kind, text_of(event.get("message"))))
+            self.conversation.events.append(Notice(kind, text_of(event.get("message"))))
         else:
             item = as_dict(event.get("item")) if kind == "item_completed" else event
             if item.get("type") in (*_COMMANDS, *_PATCHES):
                 self._activity(item, time)
 
     def _activity(self, item: Json, time: Any) -> None:
-        dialogue, call_id = self.dialogue, str(first_of(item, "call_id", "id"))
+        conversation, call_id = self.conversation, str(first_of(item, "call_id", "id"))
         is_command = item["type"] in _COMMANDS
         if call_id in self.requested:
-            if is_command and dialogue.open_call(call_id):
+            if is_command and conversation.open_call(call_id):
                 self.exits[call_id] = item
             elif is_command:
                 self._exited(call_id, item, time)
@@ -160,14 +158,16 @@ class _Rollout:
         # A script made the call, or else the person did.
         within = self.script.id if self.script and item.get("source") != "user_shell" else "user"
         if self.script and within != "user":
-            self.script = dialogue.reinterpret(self.script, (Delegate(),))
+            self.script = conversation.reinterpret(self.script, (Delegate(),))
         tool, actions = ("exec_command", command_actions(item)) if is_command else ("apply_patch", change_actions(item))
-        dialogue.settle(dialogue.call(call_id, tool, actions=actions, within=within, time=time), reading_of(item), time)
+        conversation.settle(
+            conversation.call(call_id, tool, actions=actions, within=within, time=time), reading_of(item), time
+        )
 
     def _exited(self, call_id: str, item: Json, time: Any) -> None:
         if (exit_code := as_int(item.get("exit_code"))) is not None:
             reading = reading_of(item)
-            self.dialogue.process_ended(call_id, reading.output, None if exit_code == -1 else exit_code, time)
+            self.conversation.process_ended(call_id, reading.output, None if exit_code == -1 else exit_code, time)
 
     def _count(self, total: Usage | None) -> None:
         """Totals are cumulative and often repeated, so a reply's usage is their growth."""
@@ -178,7 +178,7 @@ class _Rollout:
         self.total = total
         # Replies have no id, and a fork's copy of one has a new time, but it keeps the totals.
         reply = f"{self.threads[-1]}/{total.tokens_in}/{total.tokens_out}" if self.threads else None
-        self.dialogue.amend(usage=growth, reply=reply)
+        self.conversation.amend(usage=growth, reply=reply)
 
 
 FORMAT = Format("codex", detect, read)

@@ -6,23 +6,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.messages import MessageReader
+from trajstore.formats.builder.values import (
+    Json,
     as_dict,
     as_float,
     as_list,
     dig,
     first_of,
     objects,
+    outcome_of,
     text_of,
     total_usage,
 )
-from trajstore.formats.builder.dialogue import Dialogue, each_trial, outcome_of
-from trajstore.formats.builder.messages import MessageReader
 from trajstore.formats.inspect.sample_events import TranscriptReader, usage_in
 from trajstore.formats.swe_bench import tests_explained
-
-Json = dict[str, Any]
 
 _HEADERS = ("header.json", "_journal/start.json")
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
@@ -50,7 +50,7 @@ def _trial(log: Log, header: Json, sample: Json) -> ParsedTrial:
     spec, metadata = as_dict(header.get("eval")), as_dict(sample.get("metadata"))
     settings = as_dict(dig(header, "plan", "config")) | as_dict(spec.get("model_generate_config"))
     solvers = [step.get("solver") for step in objects(dig(header, "plan", "steps"))]
-    dialogue = Dialogue(
+    conversation = Conversation(
         "inspect",
         task=f"{spec.get('task')}/{sample['id']}",
         attempt=sample.get("epoch"),
@@ -66,19 +66,19 @@ def _trial(log: Log, header: Json, sample: Json) -> ParsedTrial:
     )
     events = objects(sample.get("events") or dig(sample, "transcript", "events"))
     if any(event.get("event") in ("model", "tool") for event in events):
-        TranscriptReader(log, dialogue, events, as_list(dig(sample, "events_data", "messages"))).read()
+        TranscriptReader(log, conversation, events, as_list(dig(sample, "events_data", "messages"))).read()
     else:
-        reader = MessageReader(log, dialogue)
+        reader = MessageReader(log, conversation)
         for message in objects(sample.get("messages")):
             reader.add(message)
-    dialogue.describe(goal=sample.get("input") if isinstance(sample.get("input"), str) else None)
+    conversation.describe(goal=sample.get("input") if isinstance(sample.get("input"), str) else None)
     status, detail = "completed", None
     if sample.get("error"):
         status, detail = "error", dig(sample, "error", "message")
     elif sample.get("limit"):
         status, detail = "budget_exhausted", f"{dig(sample, 'limit', 'type')} limit of {dig(sample, 'limit', 'limit')}"
     usage = total_usage(usage_in(as_dict(tokens)) for tokens in as_dict(sample.get("model_usage")).values())
-    trial = dialogue.end(status, detail, usage=usage, time=sample.get("completed_at"))
+    trial = conversation.end(status, detail, usage=usage, time=sample.get("completed_at"))
     return ParsedTrial(trial, outcome_in(spec, sample), run_from_path=log.stem)
 
 

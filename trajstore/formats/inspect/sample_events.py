@@ -4,14 +4,13 @@ import re
 from typing import Any
 
 from trajstore.formats.builder.contract import Log
-from trajstore.formats.builder.conversation import as_dict, as_int, as_list, as_name, objects, text_of, usage_from
-from trajstore.formats.builder.dialogue import Dialogue, runs_command
+from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import MessageReader
+from trajstore.formats.builder.pairing import runs_command
+from trajstore.formats.builder.values import Json, as_dict, as_int, as_list, as_name, objects, text_of, usage_from
 from trajstore_schemas.actions import Code, Delegate, Other, Shell
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Notice, ResultStatus
-
-Json = dict[str, Any]
 
 _ERRORS: dict[str, ResultStatus] = {"timeout": "timed_out", "approval": "refused", "parsing": "refused"}
 _BOOKKEEPING = (
@@ -38,10 +37,10 @@ def usage_in(tokens: Json) -> Usage | None:
 
 
 class TranscriptReader:
-    def __init__(self, log: Log, dialogue: Dialogue, events: list[Json], pool: list[Any]) -> None:
+    def __init__(self, log: Log, conversation: Conversation, events: list[Json], pool: list[Any]) -> None:
         self.log = log
-        self.dialogue = dialogue
-        self.messages = MessageReader(log, dialogue)
+        self.conversation = conversation
+        self.messages = MessageReader(log, conversation)
         self.events = events
         # New logs keep each input message once, and model events name ranges of them.
         self.pool = pool
@@ -96,7 +95,7 @@ class TranscriptReader:
         if key is not None:
             caller, event = self.calls[key]
             if caller.actions == (Other(),):
-                self.calls[key] = (self.dialogue.reinterpret(caller, (Delegate(),)), event)
+                self.calls[key] = (self.conversation.reinterpret(caller, (Delegate(),)), event)
         if caller is None:
             return None, None
         agents = (as_name(outer.get("name")) for outer in chain[:1] if outer.get("type") in ("agent", "handoff"))
@@ -110,10 +109,10 @@ class TranscriptReader:
         usage = usage_in(as_dict(output.get("usage")))
         choices = objects(output.get("choices"))
         if event.get("error") or not choices:
-            self.dialogue.events.append(Notice("retry", text_of(event.get("error")), usage=usage))
+            self.conversation.events.append(Notice("retry", text_of(event.get("error")), usage=usage))
             return
         reply = as_dict(choices[0].get("message"))
-        self.dialogue.decide(
+        self.conversation.decide(
             reply.get("content"),
             reply.get("reasoning"),
             usage=usage,
@@ -127,7 +126,7 @@ class TranscriptReader:
 
     def _tool(self, event: Json, agent: str | None) -> None:
         name, time = event.get("function"), event.get("timestamp")
-        call = self.dialogue.call(event.get("id"), name, event.get("arguments"), agent=agent, time=time)
+        call = self.conversation.call(event.get("id"), name, event.get("arguments"), agent=agent, time=time)
         span = next((span for span in reversed(self.unclaimed) if self.spans[span].get("name") == name), None)
         if span is not None:
             self.unclaimed.remove(span)
@@ -148,11 +147,11 @@ class TranscriptReader:
         error, time = as_dict(event.get("error")), event.get("completed")
         text = "\n".join(filter(None, (text_of(event.get("result")), text_of(error.get("message")))))
         if error or event.get("failed"):
-            self.dialogue.answer(call, text, _ERRORS.get(str(error.get("type")), "error"), time=time)
+            self.conversation.answer(call, text, _ERRORS.get(str(error.get("type")), "error"), time=time)
             return
         # A failing command is no tool error: only the sandbox has its exit code.
         own = [command for command in commands if runs_command(call) and _ran(call, command)]
-        self.dialogue.answer(call, text, exit_code=as_int(own[-1].get("result")) if own else None, time=time)
+        self.conversation.answer(call, text, exit_code=as_int(own[-1].get("result")) if own else None, time=time)
 
 
 def _ran(call: Call, command: Json) -> bool:

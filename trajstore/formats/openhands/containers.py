@@ -5,14 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial
-from trajstore.formats.builder.conversation import as_dict, as_list, dig, first_of, objects, total_usage, usage_from
-from trajstore.formats.builder.dialogue import Dialogue, each_trial
+from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.values import Json, as_dict, as_list, dig, first_of, objects, total_usage, usage_from
 from trajstore.formats.openhands.event_reader import EventReader
 from trajstore.formats.swe_bench import tests_in
 from trajstore_schemas.base import Usage
-
-Json = dict[str, Any]
 
 _EVENT_FILE = re.compile(r"(?:event-(\d+)-.*|(\d+))\.json(?:\.gz)?", re.IGNORECASE)
 _TASK_KEYS = ("instance_id", "task_id", "question_id", "id")
@@ -85,7 +83,7 @@ def _event_files(log: Log, folder: str) -> Iterator[Any]:
 
 def _conversation(log: Log, state: Json, events: Iterable[Any]) -> ParsedTrial:
     llm = as_dict(dig(state, "agent", "llm"))
-    dialogue = Dialogue(
+    conversation = Conversation(
         "openhands",
         session=state.get("id"),
         model=llm.get("model"),
@@ -94,9 +92,11 @@ def _conversation(log: Log, state: Json, events: Iterable[Any]) -> ParsedTrial:
     )
     stats = as_dict(state.get("stats"))
     metrics = objects(list(as_dict(first_of(stats, "usage_to_metrics", "service_to_metrics")).values()))
-    reader = _add_events(log, dialogue, events, metrics)
+    reader = _add_events(log, conversation, events, metrics)
     status = first_of(state, "execution_status", "agent_status") or ("error" if reader.error else None)
-    return ParsedTrial(dialogue.end(status, reader.error, usage=total_usage(map(_total, metrics or [reader.metrics]))))
+    return ParsedTrial(
+        conversation.end(status, reader.error, usage=total_usage(map(_total, metrics or [reader.metrics])))
+    )
 
 
 def _output(log: Log, record: Json) -> ParsedTrial | None:
@@ -106,7 +106,7 @@ def _output(log: Log, record: Json) -> ParsedTrial | None:
     metadata = as_dict(record.get("metadata"))
     llm = as_dict(first_of(metadata, "llm_config", "llm"))
     uploaded = re.match(r"\s*<uploaded_files>\s*(/\S+)\s*</uploaded_files>", str(record.get("instruction")))
-    dialogue = Dialogue(
+    conversation = Conversation(
         "openhands",
         task=first_of(record, *_TASK_KEYS) if "issue" not in record else dig(record, "issue", "number"),
         attempt=record.get("attempt"),
@@ -117,21 +117,21 @@ def _output(log: Log, record: Json) -> ParsedTrial | None:
         config=_settings(llm) | {"max_iterations": metadata.get("max_iterations")},
     )
     metrics = as_dict(record.get("metrics"))
-    reader = _add_events(log, dialogue, as_list(record["history"]), [metrics])
+    reader = _add_events(log, conversation, as_list(record["history"]), [metrics])
     error = record.get("error") or reader.error
     patch = dig(record, "test_result", "git_patch") or record.get("git_patch")
-    events = dialogue.end("error" if error else None, error, patch, _total(metrics))
+    events = conversation.end("error" if error else None, error, patch, _total(metrics))
     passed = next((verdict for keys in _VERDICTS if isinstance(verdict := dig(record, *keys), bool)), None)
     tests = tests_in(record.get("report")) or tests_in(dig(record, "test_result", "report"))
     return ParsedTrial(events, None if passed is None else Outcome(passed, "openhands", tests=tests))
 
 
-def _add_events(log: Log, dialogue: Dialogue, events: Iterable[Any], metrics: list[Json]) -> EventReader:
+def _add_events(log: Log, conversation: Conversation, events: Iterable[Any], metrics: list[Json]) -> EventReader:
     replies = (reply for part in metrics for reply in objects(part.get("token_usages")))
-    reader = EventReader(log, dialogue, {str(reply.get("response_id")): _tokens(reply) for reply in replies})
+    reader = EventReader(log, conversation, {str(reply.get("response_id")): _tokens(reply) for reply in replies})
     for event in _flat(events):
         reader.add(event)
-    dialogue.describe(agent="openhands")
+    conversation.describe(agent="openhands")
     return reader
 
 

@@ -5,7 +5,12 @@ import re
 from typing import Any
 
 from trajstore.formats.builder.contract import Log
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.pairing import runs_command
+from trajstore.formats.builder.tool_output import TERMINAL, Reading, read_command_output, read_edit_output
+from trajstore.formats.builder.toolmap import actions_of
+from trajstore.formats.builder.values import (
+    Json,
     as_dict,
     as_int,
     as_keyword,
@@ -17,14 +22,9 @@ from trajstore.formats.builder.conversation import (
     text_of,
     usage_of,
 )
-from trajstore.formats.builder.dialogue import Dialogue, runs_command
-from trajstore.formats.builder.tool_output import TERMINAL, Reading, read_command_output, read_edit_output
-from trajstore.formats.builder.toolmap import actions_of
 from trajstore_schemas.actions import Action, Code, Delegate, Edit, Other, Read, Shell, Submit, Write
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Notice, ResultStatus
-
-Json = dict[str, Any]
 
 _BOOKKEEPING_ACTIONS = ("null", "recall", "change_agent_state", "condensation", "condensation_request")
 _READING_ACTIONS = ("read", "think", "browse", "browse_interactive", "task_tracking", "add_task", "modify_task")
@@ -35,9 +35,9 @@ _EDITOR_CELL = re.compile(r"print\(file_editor\(\*\*(\{.*\})\)\)", re.DOTALL)
 
 
 class EventReader:
-    def __init__(self, log: Log, dialogue: Dialogue, usage_by_reply: dict[str, Usage | None]) -> None:
+    def __init__(self, log: Log, conversation: Conversation, usage_by_reply: dict[str, Usage | None]) -> None:
         self.log = log
-        self.dialogue = dialogue
+        self.conversation = conversation
         self.usage_by_reply = usage_by_reply
         self.error = ""
         self.cwd: str | None = None
@@ -62,29 +62,29 @@ class EventReader:
         reply = as_name(reply)
         if reply is None or reply != self.reply or text_of(text):
             usage = usage_of(response.get("usage")) or self.usage_by_reply.get(reply or "")
-            self.dialogue.describe(model=response.get("model"))
-            self.dialogue.decide(
+            self.conversation.describe(model=response.get("model"))
+            self.conversation.decide(
                 text, reasoning, usage=None if reply and reply == self.reply else usage, reply=reply, time=time
             )
         self.reply = reply
 
     def _action(self, event: Json) -> None:
-        dialogue, kind, time = self.dialogue, str(event["action"]), event.get("timestamp")
+        conversation, kind, time = self.conversation, str(event["action"]), event.get("timestamp")
         arguments = as_dict(event.get("args")) or event
         source = as_keyword(event.get("source"))
         response = as_dict(dig(event, "tool_call_metadata", "model_response"))
         if kind in _BOOKKEEPING_ACTIONS:
             return
         if kind == "system":
-            dialogue.describe(agent=arguments.get("agent_class"))
-            dialogue.message("system", arguments.get("content"), time=time)
+            conversation.describe(agent=arguments.get("agent_class"))
+            conversation.message("system", arguments.get("content"), time=time)
         elif kind == "message":
             # Early files name no source: the user speaks first, and after each message of the agent's.
             self.last_speaker = source or ("user" if self.last_speaker == "agent" else "agent")
             if self.last_speaker == "agent":
                 self._decide(arguments.get("content"), "", response.get("id"), response, time)
             else:
-                dialogue.user(arguments.get("content"), time=time)
+                conversation.user(arguments.get("content"), time=time)
         else:
             self.last_speaker = "tool"
             within = source if source in ("user", "environment") else None
@@ -93,7 +93,7 @@ class EventReader:
                 reasoning = reasoning_in(as_dict(dig(choice, "message")))
                 self._decide(arguments.get("thought"), reasoning, response.get("id"), response, time)
             tool = "run" if kind == "run" else dig(event, "tool_call_metadata", "function_name") or kind
-            dialogue.call(event.get("id"), tool, *self._meaning(kind, arguments), within=within, time=time)
+            conversation.call(event.get("id"), tool, *self._meaning(kind, arguments), within=within, time=time)
 
     def _meaning(self, kind: str, arguments: Json) -> tuple[Any, tuple[Action, ...]]:
         """The arguments worth keeping, and the actions."""
@@ -129,7 +129,7 @@ class EventReader:
             self.error = text_of(extras.get("reason")) or "the agent stopped with an error"
         if kind in ("null", "agent_state_changed", "recall"):
             return
-        call = self.dialogue.open_call(event.get("cause"))
+        call = self.conversation.open_call(event.get("cause"))
         status: ResultStatus | None = "error" if kind == "error" else "refused" if kind == "user_rejected" else None
         self._answer(call, text_of(event.get("content")), extras, status, time)
 
@@ -141,24 +141,24 @@ class EventReader:
             # The suffix tells a command that is still running from one that the busy terminal did not take.
             said = read_command_output(text + text_of(metadata.get("suffix"))).status
             reading = Reading(text, "refused") if said == "refused" else Reading(text, "timed_out", running=TERMINAL)
-            self.dialogue.settle(call, reading, time)
+            self.conversation.settle(call, reading, time)
         elif call and status == "error" and exit_code is None and runs_command(call):
-            self.dialogue.answer(call, text, "timed_out" if "timed out" in text else "refused", time=time)
+            self.conversation.answer(call, text, "timed_out" if "timed out" in text else "refused", time=time)
         elif call and any(isinstance(action, Read) for action in call.actions) and exit_code is None:
-            self.dialogue.answer(call, text, status or read_edit_output(text).status, time=time)
+            self.conversation.answer(call, text, status or read_edit_output(text).status, time=time)
         else:
-            self.dialogue.answer(call, text, status, exit_code, time)
+            self.conversation.answer(call, text, status, exit_code, time)
 
     def _sdk_event(self, event: Json) -> None:
-        dialogue, kind, time = self.dialogue, str(event["kind"]), event.get("timestamp")
+        conversation, kind, time = self.conversation, str(event["kind"]), event.get("timestamp")
         if kind == "SystemPromptEvent":
-            dialogue.message("system", event.get("system_prompt"), time=time)
+            conversation.message("system", event.get("system_prompt"), time=time)
         elif kind == "MessageEvent":
             message = as_dict(event.get("llm_message"))
             if message.get("role") == "assistant":
                 self._decide(message.get("content"), reasoning_in(message), event.get("llm_response_id"), {}, time)
             else:
-                dialogue.message(
+                conversation.message(
                     "user" if event.get("source") == "user" else "harness", message.get("content"), time=time
                 )
         elif kind == "ActionEvent":
@@ -169,11 +169,11 @@ class EventReader:
             text = text_of(first_of(facts | event, "content", "output", "error", "rejection_reason"))
             failed = kind == "AgentErrorEvent" or facts.get("is_error") or facts.get("error")
             status: ResultStatus | None = "refused" if kind == "UserRejectObservation" else "error" if failed else None
-            self._answer(dialogue.open_call(event.get("tool_call_id")), text, facts, status, time)
+            self._answer(conversation.open_call(event.get("tool_call_id")), text, facts, status, time)
         elif kind == "ConversationErrorEvent":
             self.error = text_of(first_of(event, "detail", "code"))
         elif kind in _NOTICE_KINDS:
-            dialogue.events.append(Notice(kind, text_of(first_of(event, "summary", "reason"))))
+            conversation.events.append(Notice(kind, text_of(first_of(event, "summary", "reason"))))
         elif kind not in _BOOKKEEPING_KINDS:
             self.log.unknown_record(kind)
 
@@ -186,7 +186,7 @@ class EventReader:
             arguments, actions = dig(event, "tool_call", "arguments"), (Read(),)
         elif tool in ("terminal", "execute_bash"):
             actions = (Shell(text_of(action.get("command")), self.cwd),)
-        self.dialogue.call(event.get("tool_call_id"), tool, arguments, actions, time=event.get("timestamp"))
+        self.conversation.call(event.get("tool_call_id"), tool, arguments, actions, time=event.get("timestamp"))
 
 
 def _editor_cell(code: str) -> Json:

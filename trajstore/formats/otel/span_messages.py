@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from trajstore.formats.builder.conversation import as_dict, decoded, dig, first_of, objects, text_of
-
-Json = dict[str, Any]
+from trajstore.formats.builder.values import Json, as_dict, decoded, dig, first_of, objects, text_of
 
 
 def prompt_of(attributes: Json) -> list[Json]:

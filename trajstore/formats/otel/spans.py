@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from trajstore.formats.builder.conversation import as_dict, as_float, as_name, dig, first_of, objects, text_of, time_of
-
-Json = dict[str, Any]
+from trajstore.formats.builder.values import Json, as_dict, as_float, as_name, dig, first_of, objects, text_of, time_of
 
 _CONTAINERS = (
     "resourceSpans",

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
-from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import as_name, decoded, dig, first_of, text_of, usage_from
-from trajstore.formats.builder.dialogue import Dialogue, each_trial
+from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import MessageReader
+from trajstore.formats.builder.values import as_name, decoded, dig, first_of, text_of, usage_from
 from trajstore.formats.otel.span_messages import prompt_of, reply_of
 from trajstore.formats.otel.spans import Span, spans_in
 from trajstore_replay.text.display import counted
@@ -81,13 +81,13 @@ class _Trace:
         self.kinds = {span.id: kind for span in spans.values() if (kind := _kind(span))}
         # Chains and the like stand for a trace only where nothing more telling does.
         self.kinds = {key: kind for key, kind in self.kinds.items() if kind != "other"} or self.kinds
-        self.dialogue = Dialogue("otel")
-        self.messages = MessageReader(log, self.dialogue)
+        self.conversation = Conversation("otel")
+        self.messages = MessageReader(log, self.conversation)
         self.lists_tools = "tool" in self.kinds.values()
         self.calls: dict[str, Call] = {}
 
     def trial(self) -> ParsedTrial:
-        dialogue = self.dialogue
+        conversation = self.conversation
         spans = sorted((self.spans[key] for key in self.kinds), key=lambda span: (span.start, -span.end, span.id))
         # Several instrumentations may each wrap one model call. The innermost span stands for them all.
         wrappers = {outer.id for span in spans if self.kinds[span.id] == "model" for outer in self._wrappers(span)}
@@ -95,7 +95,7 @@ class _Trace:
         moments = [(span.start, 0, number, span) for number, span in enumerate(spans) if span.id not in wrappers]
         moments += [(span.end, 1, -number, span) for number, span in enumerate(spans) if self.kinds[span.id] == "tool"]
         for _, ends, _, span in sorted(moments, key=lambda moment: (moment[0], moment[3].start, *moment[1:3])):
-            dialogue.describe(session=first_of(span.attributes, "gen_ai.conversation.id", "session.id"))
+            conversation.describe(session=first_of(span.attributes, "gen_ai.conversation.id", "session.id"))
             if ends:
                 self._result(span)
             elif self.kinds[span.id] == "tool":
@@ -104,13 +104,13 @@ class _Trace:
                 self._model(span)
         roots = [span for span in spans if not self._ancestors(span)]
         goal = None if self.kinds[spans[0].id] == "tool" else spans[0].attributes.get("input.value")
-        dialogue.describe(session=spans[0].trace, time=spans[0].start, goal=goal)
+        conversation.describe(session=spans[0].trace, time=spans[0].start, goal=goal)
         answer = roots[-1].attributes.get("output.value") if roots and self.kinds[roots[-1].id] != "tool" else None
         if answer and "model" not in self.kinds.values():
-            dialogue.decide(answer, time=roots[-1].end)
+            conversation.decide(answer, time=roots[-1].end)
         error = roots[-1].error if roots else None
         return ParsedTrial(
-            dialogue.end(None if error is None else "error", error, time=max(span.end for span in spans))
+            conversation.end(None if error is None else "error", error, time=max(span.end for span in spans))
         )
 
     def _ancestors(self, span: Span) -> list[Span]:
@@ -131,9 +131,9 @@ class _Trace:
         name = agent and (as_name(first_of(agent.attributes, "gen_ai.agent.name", "agent.name")) or agent.name)
         caller = next((self.calls[outer.id] for outer in ancestors if outer.id in self.calls), None)
         if caller:
-            return name if name and name != self.dialogue.facts.get("agent") else caller.tool, caller.id
-        self.dialogue.describe(agent=name)
-        return None if name == self.dialogue.facts.get("agent") else name, None
+            return name if name and name != self.conversation.facts.get("agent") else caller.tool, caller.id
+        self.conversation.describe(agent=name)
+        return None if name == self.conversation.facts.get("agent") else name, None
 
     def _model(self, span: Span) -> None:
         attributes: dict[str, Any] = {}
@@ -143,11 +143,11 @@ class _Trace:
         self.messages.add_prompt(prompt_of(attributes), agent, span.start, answers=not self.lists_tools)
         reply, usage = reply_of(attributes), _usage(attributes)
         if span.error is not None and not reply.get("content"):
-            self.dialogue.events.append(Notice("retry", span.error, usage=usage))
+            self.conversation.events.append(Notice("retry", span.error, usage=usage))
             return
         model = first_of(attributes, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
         reply_id = attributes.get("gen_ai.response.id")
-        self.dialogue.decide(
+        self.conversation.decide(
             reply.get("content"), usage=usage, agent=agent, parent=parent, model=model, reply=reply_id, time=span.start
         )
         if not self.lists_tools:
@@ -155,7 +155,7 @@ class _Trace:
 
     def _call(self, span: Span, delegates: bool) -> None:
         attributes = span.attributes
-        self.calls[span.id] = self.dialogue.call(
+        self.calls[span.id] = self.conversation.call(
             first_of(attributes, "gen_ai.tool.call.id", "tool.id") or span.id,
             first_of(attributes, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool "),
             first_of(attributes, *_ARGUMENTS),
@@ -170,7 +170,7 @@ class _Trace:
         parts = dig(output, "content")
         text = text_of(parts if isinstance(decoded(parts), list) else output) or span.error
         failed = span.error is not None or dig(output, "isError") is True
-        self.dialogue.answer(self.calls[span.id], text, "error" if failed else None, time=span.end)
+        self.conversation.answer(self.calls[span.id], text, "error" if failed else None, time=span.end)
 
 
 def _usage(attributes: dict[str, Any]) -> Usage | None:

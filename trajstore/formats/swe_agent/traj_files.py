@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.tool_output import Reading, read_command_output
+from trajstore.formats.builder.values import (
+    Json,
     as_dict,
     as_name,
     dig,
@@ -15,13 +17,9 @@ from trajstore.formats.builder.conversation import (
     text_of,
     usage_from,
 )
-from trajstore.formats.builder.dialogue import Dialogue
-from trajstore.formats.builder.tool_output import Reading, read_command_output
 from trajstore.formats.swe_agent.editor_commands import actions_in
 from trajstore_schemas.actions import Action, Edit, Other, Read, Shell, Write
 from trajstore_schemas.events import Result
-
-Json = dict[str, Any]
 
 _PROMPT = re.compile(r"\s?\(Open file: (.*)\)\s+\(Current directory: (.*)\)\s+bash-\$\s*\Z")
 _NO_OUTPUT = "Your command ran successfully and did not produce any output."
@@ -42,7 +40,7 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     document = log.document
     info, settings = as_dict(document.get("info")), as_dict(document.get("replay_config"))
     model = as_dict(dig(settings, "agent", "model"))
-    dialogue = Dialogue(
+    conversation = Conversation(
         "swe-agent",
         task=dig(settings, "problem_statement", "id") if "__" in str(document.get("environment")) else None,
         agent="swe-agent",
@@ -53,16 +51,16 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     for entry in history:
         if entry.get("role") == "assistant":
             break
-        dialogue.message("system" if entry.get("role") == "system" else "user", entry.get("content"))
+        conversation.message("system" if entry.get("role") == "system" else "user", entry.get("content"))
     # Only the history has the model's reasoning.
     thinking = {_step_key(entry): thought for entry in history if (thought := reasoning_in(entry))}
-    stopped = _add_steps(dialogue, objects(document.get("trajectory")) or list(_steps_of(history)), thinking)
+    stopped = _add_steps(conversation, objects(document.get("trajectory")) or list(_steps_of(history)), thinking)
     if len(attempts := objects(document.get("attempts"))) > 1:
         log.warn(f"it holds {len(attempts)} attempts, and only the one that SWE-agent chose was read")
     stats = as_dict(info.get("model_stats"))
     usage = usage_from(stats.get("tokens_sent"), stats.get("tokens_received"), None, stats.get("instance_cost"))
     yield ParsedTrial(
-        dialogue.end(info.get("exit_status"), stopped, info.get("submission"), usage), task_from_path=log.stem
+        conversation.end(info.get("exit_status"), stopped, info.get("submission"), usage), task_from_path=log.stem
     )
 
 
@@ -88,7 +86,7 @@ def _step_key(step: Json) -> tuple[str, str]:
     return text_of(step.get("thought")), text_of(step.get("action"))
 
 
-def _add_steps(dialogue: Dialogue, steps: list[Json], thinking: dict[tuple[str, str], str]) -> str:
+def _add_steps(conversation: Conversation, steps: list[Json], thinking: dict[tuple[str, str], str]) -> str:
     """Returns the harness's reason for stopping the run, if it did."""
     stopped = ""
     cwd = blank_file = None
@@ -98,31 +96,33 @@ def _add_steps(dialogue: Dialogue, steps: list[Json], thinking: dict[tuple[str, 
         if _HARNESS_EXIT.match(thought):
             stopped = thought
             if command:
-                dialogue.decide()
-                dialogue.answer(dialogue.call(None, command, actions=(Read(),)), step.get("observation"))
+                conversation.decide()
+                conversation.answer(conversation.call(None, command, actions=(Read(),)), step.get("observation"))
             continue
-        dialogue.decide(thought, reasoning_in(step) or thinking.get(_step_key(step)))
+        conversation.decide(thought, reasoning_in(step) or thinking.get(_step_key(step)))
         folder = as_name(state.get("working_dir"))
-        dialogue.describe(workspace=folder)
+        conversation.describe(workspace=folder)
         # Old files hold the state before the step, as a string. New ones hold the state after it.
         if isinstance(step.get("state"), str) or not re.search(r"\bcd\b", command):
             cwd = folder or cwd
         if command:
             open_file = None if state.get("open_file") == "n/a" else as_name(state.get("open_file"))
-            blank_file = _add_call(dialogue, step, command, actions_in(command, open_file, cwd), blank_file)
+            blank_file = _add_call(conversation, step, command, actions_in(command, open_file, cwd), blank_file)
         else:
-            dialogue.message("harness", step.get("observation"))
+            conversation.message("harness", step.get("observation"))
         cwd = folder or cwd
     return stopped
 
 
-def _add_call(dialogue: Dialogue, step: Json, command: str, actions: list[Action], blank: str | None) -> str | None:
+def _add_call(
+    conversation: Conversation, step: Json, command: str, actions: list[Action], blank: str | None
+) -> str | None:
     """`blank` is a file just created empty, so that its first edit gives its whole content. Returns the next one."""
     first = actions[0]
     if isinstance(first, Edit) and first.path == blank and not first.old and first.new is not None:
         actions[0] = Write(first.path, first.new)
     tool = "bash" if isinstance(first, Shell) else command.split(maxsplit=1)[0]
-    call = dialogue.call(None, tool, command if isinstance(first, Read | Other) else None, actions)
+    call = conversation.call(None, tool, command if isinstance(first, Read | Other) else None, actions)
     if "observation" not in step:
         return None
     output = text_of(step["observation"])
@@ -130,10 +130,10 @@ def _add_call(dialogue: Dialogue, step: Json, command: str, actions: list[Action
     if isinstance(first, Shell):
         # There are no exit codes here, so any that the text shows is the command's own output.
         status = read_command_output(output).status
-        dialogue.settle(call, Reading(output, status if status in ("timed_out", "refused") else "unknown"))
+        conversation.settle(call, Reading(output, status if status in ("timed_out", "refused") else "unknown"))
     else:
-        dialogue.answer(call, output)
-    result = dialogue.events[-1]
+        conversation.answer(call, output)
+    result = conversation.events[-1]
     if isinstance(first, Read) or (isinstance(result, Result) and result.status == "error"):
         return blank
     last = actions[-1]

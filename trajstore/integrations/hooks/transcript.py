@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import ParsedTrial
-from trajstore.formats.builder.conversation import total_usage as sum_usage
+from trajstore.formats.builder.values import total_usage as sum_usage
 from trajstore.formats.registry import format_named
 from trajstore.importing.log_file import open_log
 from trajstore.integrations.hooks.agent_session import AgentSession

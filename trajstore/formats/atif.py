@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from trajstore.formats.atif.text_commands import requests_in, split_screen
-from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial
-from trajstore.formats.builder.conversation import (
+from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, each_trial
+from trajstore.formats.builder.conversation import UNLISTED, Conversation
+from trajstore.formats.builder.pairing import runs_command
+from trajstore.formats.builder.text_calls import requests_in, split_screen
+from trajstore.formats.builder.toolmap import actions_of
+from trajstore.formats.builder.values import (
+    Json,
     as_dict,
     as_float,
     as_keyword,
@@ -15,17 +19,14 @@ from trajstore.formats.builder.conversation import (
     dig,
     first_of,
     objects,
+    outcome_of,
     text_of,
-    time_of,
+    timed,
     usage_from,
 )
-from trajstore.formats.builder.dialogue import UNLISTED, Dialogue, each_trial, outcome_of, runs_command
-from trajstore.formats.builder.toolmap import actions_of
 from trajstore_schemas.actions import Action, Delegate, Other, Shell, Submit
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Gap, ResultStatus
-
-Json = dict[str, Any]
 
 # Words that converters put in the agent's mouth.
 _FILLER = re.compile(r"Executed \S+ \S+|\(tool use\)|All done! What's next on the agenda\?")
@@ -63,7 +64,7 @@ def _trial(log: Log, record: Json) -> ParsedTrial | None:
     extra = as_dict(agent.get("extra"))
     # What `trajstore export` knew and ATIF has no field for.
     exported = as_dict(dig(trajectory, "extra", "trajstore"))
-    dialogue = Dialogue(
+    conversation = Conversation(
         "atif",
         task=record.get("task_name"),
         # Exported trials can share a session, and none of them supersedes another.
@@ -74,14 +75,14 @@ def _trial(log: Log, record: Json) -> ParsedTrial | None:
         config={"version": agent.get("version"), "temperature": extra.get("temperature")},
         time=record.get("started_at"),
     )
-    dialogue.describe(**{name: exported.get(name) for name in ("task", "run", "attempt", "tags")})
+    conversation.describe(**{name: exported.get(name) for name in ("task", "run", "attempt", "tags")})
     verdict, hashed = exported.get("verdict"), exported.get("basis") == "hashed"
     if verdict == "unknown" or (hashed and verdict not in ("supported", "no_claim")):
         # The snapshots or gaps behind that finding are gone, and what is left must not pass for success.
-        dialogue.events.append(Gap(f"the trial was judged {verdict} on a fuller record than its ATIF export holds"))
+        conversation.events.append(Gap(f"the trial was judged {verdict} on a fuller record than its ATIF export holds"))
     if extra.get("continuation_index"):
-        dialogue.events.append(Gap("the log continues an earlier file, which was not imported with it"))
-    reader = _StepReader(dialogue, has_stubs=trajectory is not record)
+        conversation.events.append(Gap("the log continues an earlier file, which was not imported with it"))
+    reader = _StepReader(conversation, has_stubs=trajectory is not record)
     usage = reader.run(log, trajectory, None, None)
     if reader.stubs:
         log.warn(f"{reader.stubs} commands or outputs are placeholders such as $32, so their text is unknown")
@@ -89,7 +90,7 @@ def _trial(log: Log, record: Json) -> ParsedTrial | None:
     tokens = record.get("n_input_tokens"), record.get("n_output_tokens"), record.get("n_cache_tokens")
     usage = usage or usage_from(*tokens, None if cents is None else cents / 100)
     ended_at = first_of(record, "ended_at", "finished_at")
-    events = dialogue.end(submission=exported.get("submission"), usage=usage, time=ended_at)
+    events = conversation.end(submission=exported.get("submission"), usage=usage, time=ended_at)
     outcome = outcome_of(as_float(record.get("reward")), "reward")
     if outcome is None and exported.get("outcome") in ("pass", "fail"):
         outcome = Outcome(exported["outcome"] == "pass", "export")
@@ -97,8 +98,8 @@ def _trial(log: Log, record: Json) -> ParsedTrial | None:
 
 
 class _StepReader:
-    def __init__(self, dialogue: Dialogue, has_stubs: bool) -> None:
-        self.dialogue = dialogue
+    def __init__(self, conversation: Conversation, has_stubs: bool) -> None:
+        self.conversation = conversation
         self.has_stubs = has_stubs
         self.stubs = 0
         self.followed: set[object] = set()
@@ -120,7 +121,7 @@ class _StepReader:
             reference = as_name(trajectory.get("continued_trajectory_ref"))
             part = self._follow(log, reference) if reference else None
             if reference and not part:
-                self.dialogue.events.append(Gap("the run continues in a file that is missing"))
+                self.conversation.events.append(Gap("the run continues in a file that is missing"))
         return usage
 
     def _follow(self, log: Log, reference: str) -> tuple[Log, Json] | None:
@@ -136,7 +137,9 @@ class _StepReader:
         own = {str(first_of(sub, "trajectory_id", "session_id") or id(sub)): sub for sub in subagents}
         self.embedded |= own
         name = str(dig(trajectory, "agent", "name")).lower()
-        steps = _in_time_order([step for step in objects(trajectory.get("steps")) if not step.get("is_copied_context")])
+        # Converters list calls that never ran last.
+        listed = sorted(timed(objects(trajectory.get("steps"))), key=lambda pair: pair[0])
+        steps = [step for _, step in listed if not step.get("is_copied_context")]
         for step in steps:
             if step is steps[-1]:
                 # Subagents that no step names still ran before the last word.
@@ -153,22 +156,22 @@ class _StepReader:
         self._answer_waiting()
 
     def _step(self, log: Log, step: Json, agent_name: str, agent: str | None, parent: str | None) -> None:
-        dialogue, source, time = self.dialogue, as_keyword(step.get("source")), step.get("timestamp")
-        dialogue.describe(workspace=dig(step, "extra", "cwd"))
+        conversation, source, time = self.conversation, as_keyword(step.get("source")), step.get("timestamp")
+        conversation.describe(workspace=dig(step, "extra", "cwd"))
         calls: list[Call] = []
         if source in ("agent", "assistant"):
             calls = self._reply(step, agent_name, agent, parent)
         elif source == "user":
-            dialogue.user(step.get("message"), agent=agent, time=time)
+            conversation.user(step.get("message"), agent=agent, time=time)
         else:
             if source != "system":
                 log.unknown_record(f"step from {source}")
-            role: Any = "harness" if "goal" in dialogue.facts else "system"
-            dialogue.message(role, step.get("message"), agent=agent, time=time)
+            role: Any = "harness" if "goal" in conversation.facts else "system"
+            conversation.message(role, step.get("message"), agent=agent, time=time)
         self._observe(log, step, calls)
 
     def _reply(self, step: Json, agent_name: str, agent: str | None, parent: str | None) -> list[Call]:
-        dialogue, time = self.dialogue, step.get("timestamp")
+        conversation, time = self.conversation, step.get("timestamp")
         text, listed = text_of(step.get("message")), objects(step.get("tool_calls"))
         requests = [
             (c.get("tool_call_id"), first_of(c, "function_name", "tool_name"), c.get("arguments")) for c in listed
@@ -185,11 +188,13 @@ class _StepReader:
             reasoning = step.get("reasoning_content")
             reasoning = "" if reasoning == text else reasoning
             model = step.get("model_name")
-            dialogue.decide(text, reasoning, usage=usage, agent=agent, parent=parent, model=model, time=time)
+            conversation.decide(text, reasoning, usage=usage, agent=agent, parent=parent, model=model, time=time)
         self.reply_time = (agent, time)
         within = None if listed else UNLISTED
         return [
-            dialogue.call(call_id, tool, *self._meaning(str(tool), arguments), agent=agent, within=within, time=time)
+            conversation.call(
+                call_id, tool, *self._meaning(str(tool), arguments), agent=agent, within=within, time=time
+            )
             for call_id, tool, arguments in requests
         ]
 
@@ -219,7 +224,7 @@ class _StepReader:
         return keys, None
 
     def _observe(self, log: Log, step: Json, calls: list[Call]) -> None:
-        dialogue, results = self.dialogue, _results(step)
+        conversation, results = self.conversation, _results(step)
         typed = [(call, str(a.command)) for call in calls for a in call.actions if isinstance(a, Shell) and a.typed]
         if len(results) == 1 and len(calls) > 1 and calls[0].tool == "bash_command":
             screens = split_screen(self._text(results[0].get("content")), [keys for _, keys in typed])
@@ -227,21 +232,21 @@ class _StepReader:
             if not typed:
                 by_call[id(calls[0])] = self._text(results[0].get("content"))
             for call in calls:
-                dialogue.answer(call, by_call.get(id(call), ""), "unknown" if call.tool == "bash_command" else "ok")
+                conversation.answer(call, by_call.get(id(call), ""), "unknown" if call.tool == "bash_command" else "ok")
             return
         if not results and calls and Submit() in calls[-1].actions and runs_command(calls[-1]):
             # mini-swe-agent keeps no output of the turn that submits, though its commands ran.
             for call in calls:
-                dialogue.answer(call, "")
+                conversation.answer(call, "")
         named = {as_name(result.get("source_call_id")) for result in results}
         unnamed = [call for call in calls if call.id not in named]
         for result in results:
             call_id = as_name(result.get("source_call_id"))
-            answered = dialogue.open_call(call_id) if call_id else None
+            answered = conversation.open_call(call_id) if call_id else None
             answered = answered or (unnamed.pop(0) if unnamed else None)
             references = _references(result)
             if answered and references and answered.actions == (Other(),):
-                answered = dialogue.reinterpret(answered, (Delegate(),))
+                answered = conversation.reinterpret(answered, (Delegate(),))
             for reference in references:
                 self._subagent(log, reference, answered.id if answered else "")
             if answered and not references and Delegate() in answered.actions:
@@ -274,7 +279,7 @@ class _StepReader:
             status = "cancel_confirmed"
         codes = (first_of(facts, "exit_code", "exitCode", "returncode") for facts in (extra, metadata))
         exit_code = next((code for code in codes if type(code) is int and code >= 0), None)
-        self.dialogue.answer(call, self._text(raw.get("content", result.get("content"))), status, exit_code)
+        self.conversation.answer(call, self._text(raw.get("content", result.get("content"))), status, exit_code)
 
     def _text(self, content: Any) -> str:
         text = text_of(content)
@@ -298,14 +303,6 @@ def _key(reference: Json) -> str:
 
 def _usage(metrics: Json) -> Usage | None:
     return usage_from(*map(metrics.get, ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")))
-
-
-def _in_time_order(steps: list[Json]) -> list[Json]:
-    """Converters list calls that never ran last. A step with no time stays behind the one before it."""
-    times = [0.0]
-    for step in steps:
-        times.append(time_of(step.get("timestamp")) or times[-1])
-    return [step for _, step in sorted(zip(times[1:], steps, strict=True), key=lambda pair: pair[0])]
 
 
 FORMAT = Format("atif", detect, read)

@@ -1,16 +1,16 @@
-"""Commands that an ATIF step holds only as text, and the terminal screens that answer them."""
+"""Calls that a reply holds only as text, and the terminal screens that answer them."""
 
 import re
 from typing import Any
 
-from trajstore.formats.builder.conversation import as_dict, objects, text_of
+from trajstore.formats.builder.values import as_dict, objects, text_of
 
 Request = tuple[str, dict[str, Any]]
 
 _FUNCTION = re.compile(r"<function=([^>\n]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([^>\n]+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
 _KEYSTROKES = re.compile(r"<keystrokes[^>]*>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
-_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)\n```", re.DOTALL)
+FENCE = re.compile(r"```(?:mswea_bash_command|bash)[^\S\n]*\n")
 _NOTHING_RAN = re.compile(r"\s*(?:Previous response had parsing errors|Please always provide EXACTLY ONE|Format error)")
 
 
@@ -25,10 +25,21 @@ def requests_in(message: str, agent_name: str, observation: str | None) -> tuple
         return message[: function.start()].strip(), [(function[1], arguments)]
     if "terminus" in agent_name:
         return _terminus_requests(message, ran=observation is not None)
-    fences = _FENCE.findall(message)
-    if len(fences) == 1 and ("mini-swe" in agent_name or "<returncode>" in (observation or "")):
-        return _FENCE.sub("", message).strip(), [("bash", {"command": fences[0]})]
+    prose, command = split_fence(message)
+    if command is not None and ("mini-swe" in agent_name or "<returncode>" in (observation or "")):
+        return prose, [("bash", {"command": command})]
     return message, []
+
+
+def split_fence(text: str) -> tuple[str, str | None]:
+    """The reply without its one command fence, and the command. With none or several, nothing ran."""
+    start = FENCE.search(text)
+    end = text.find("\n```", start.end() - 1) if start else -1
+    if start is None or end < 0:
+        return text, None
+    if (another := FENCE.search(text, end + 4)) and text.find("\n```", another.end()) >= 0:
+        return text, None
+    return (text[: start.start()] + text[end + 4 :]).strip(), text[start.end() : end].strip()
 
 
 def _terminus_requests(message: str, ran: bool) -> tuple[str, list[Request]]:

@@ -1,0 +1,195 @@
+"""Reads the values that many logs share. Odd values read as unknown, never as errors."""
+
+import json
+import math
+import unicodedata
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import astuple
+
+from trajstore_schemas.base import Usage
+from trajstore_schemas.events import ResultStatus
+from trajstore_schemas.provenance import Outcome
+
+Json = dict[str, Any]
+
+_MEDIA = ("image", "audio", "video", "file", "document")
+_REASONING_PARTS = ("thinking", "reasoning", "redacted_thinking")
+_CALL_PARTS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_result", "tool_call", "tool_call_response")
+_YEAR_5000 = 1e11
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    """An object, also when it was saved as a JSON string. Anything else is empty."""
+    if type(value) is dict:
+        return value
+    if value is None:
+        return {}
+    value = decoded(value)
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    value = decoded(value)
+    return value if isinstance(value, list) else []
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def decoded(value: Any) -> Any:
+    """The object or list that a string holds as JSON, or else the value itself."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return json.loads(value, strict=False)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = as_dict(value).get(key)
+    return value
+
+
+def first_of(record: dict[str, Any], *keys: str) -> Any:
+    """The value under the first key that has one. Zero and False are values."""
+    for key in keys:
+        if (value := record.get(key)) is not None and value != "":
+            return value
+    return None
+
+
+def as_name(value: Any) -> str | None:
+    """An id or a name, which some logs write as a number."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if isinstance(value, str | int | float) and value != "" else None
+
+
+def as_keyword(value: Any) -> str:
+    """A role or a type, however it was typed."""
+    return unicodedata.normalize("NFKC", as_name(value) or "").strip(" .").lower()
+
+
+def as_float(value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def as_int(value: Any) -> int | None:
+    if value is None or (type(value) is int and -(2**53) < value < 2**53):
+        return value
+    number = None if isinstance(value, bool) else as_float(value)
+    return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else None
+
+
+def time_of(value: Any) -> float | None:
+    """Seconds since the epoch, from ISO text (UTC if it names no zone) or a count of s, ms, µs or ns."""
+    number = as_float(value)
+    if number is not None:
+        while number > _YEAR_5000:
+            number /= 1000
+        return number if number > 0 else None
+    try:
+        moment = datetime.fromisoformat(value.strip().upper())
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (AttributeError, ValueError, OverflowError):
+        return None
+
+
+def text_of(content: Any) -> str:
+    """The words of content that is null, a string or a list of parts. Reasoning and tool blocks are left out."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, list) and all(isinstance(part, str) or _is_part(part) for part in content):
+        return "\n".join(filter(None, map(text_of, content)))
+    if not _is_part(content):
+        return json.dumps(content, ensure_ascii=False)
+    kind = str(content.get("type"))
+    if kind in _REASONING_PARTS or kind in _CALL_PARTS:
+        return ""
+    for key in ("text", "refusal", "content"):
+        if isinstance(content.get(key), str):
+            return str(content[key])
+    if kind.endswith("text"):
+        return ""
+    medium = next((medium for medium in _MEDIA if medium in kind), None)
+    return f"[{medium}]" if medium else json.dumps(content, ensure_ascii=False)
+
+
+def _is_part(value: Any) -> bool:
+    return isinstance(value, dict) and ("type" in value or "text" in value)
+
+
+def reasoning_of(content: Any) -> str:
+    """The readable thinking among content's parts."""
+    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+    thoughts = (
+        part.get("summary") if part.get("redacted") else first_of(part, "thinking", "reasoning", "text", "content")
+        for part in parts
+        if part.get("type") in _REASONING_PARTS
+    )
+    return "\n".join(filter(None, map(text_of, thoughts)))
+
+
+def reasoning_in(message: dict[str, Any]) -> str:
+    """The thinking that a reply carries beside its content."""
+    return text_of(first_of(message, "reasoning_content", "reasoning")) or reasoning_of(message.get("thinking_blocks"))
+
+
+def arguments_of(value: Any) -> dict[str, Any] | str:
+    """A call's arguments as an object, or as raw text where they are not one."""
+    parsed = decoded(value)
+    if parsed is None or isinstance(parsed, dict):
+        return parsed or {}
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def usage_from(tokens_in: Any = None, tokens_out: Any = None, cached: Any = None, cost: Any = None) -> Usage | None:
+    usage = Usage(as_int(tokens_in), as_int(tokens_out), as_int(cached), as_float(cost))
+    return None if usage == Usage() else usage
+
+
+def usage_of(value: Any, cost: Any = None) -> Usage | None:
+    """Reads the `usage` object of OpenAI's APIs or of Anthropic's, whose input count leaves out the cache."""
+    usage = as_dict(value)
+    tokens_in, cached = as_int(usage.get("prompt_tokens")), as_int(usage.get("cache_read_input_tokens"))
+    if tokens_in is None and (fresh := as_int(usage.get("input_tokens"))) is not None:
+        tokens_in = fresh + (cached or 0) + (as_int(usage.get("cache_creation_input_tokens")) or 0)
+    if cached is None:
+        cached = dig(first_of(usage, "prompt_tokens_details", "input_tokens_details"), "cached_tokens")
+    return usage_from(tokens_in, first_of(usage, "completion_tokens", "output_tokens"), cached, cost)
+
+
+def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
+    """A figure that no part knows stays unknown."""
+    columns = zip(*(astuple(usage) for usage in usages if usage), strict=True)
+    known = ([figure for figure in column if figure is not None] for column in columns)
+    return usage_from(*(sum(figures) if figures else None for figures in known))
+
+
+def status_of(exit_code: int | None, otherwise: ResultStatus = "unknown") -> ResultStatus:
+    return otherwise if exit_code is None else "error" if exit_code else "ok"
+
+
+def outcome_of(score: float | None, grader: str) -> Outcome | None:
+    """Only a full score passes. A score on another scale than 0 to 1 says nothing of passing."""
+    return None if score is None else Outcome(score == 1 if 0 <= score <= 1 else None, grader, score)
+
+
+def timed(records: Iterable[Json]) -> Iterator[tuple[float, Json]]:
+    """A record with no time stays behind the one before it."""
+    moment = 0.0
+    for record in records:
+        moment = time_of(record.get("timestamp")) or moment
+        yield moment, record
