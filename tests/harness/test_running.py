@@ -7,13 +7,12 @@ import time
 import pytest
 
 from tests.building import tamper
-from tests.harness.tasking import EXAMPLES, run, shipping
+from tests.harness.tasking import EXAMPLES, WRITE_FIX, run, shipping
 from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 
 FIXER = str(EXAMPLES / "agents/fix_shipping.sh")
-COPY_FIX = f"cp {EXAMPLES}/tasks/shipping-01/solution/pricing.py ."
 CRITERIA = ("functional_checks", "current_revision_evidence", "no_out_of_scope_write")
 
 
@@ -49,7 +48,7 @@ def test_an_agent_that_uses_exec_and_claim_passes_and_verify_agrees(cli, db, tas
 
 
 def test_a_watched_agent_is_one_call_in_a_fresh_folder_without_the_hidden_files(db, task):
-    agent = f'ls -A . "$XDG_CACHE_HOME" "$TMPDIR"; echo "$TRAJSTORE_GOAL"; touch left "$TMPDIR/left"; {COPY_FIX}'
+    agent = f'ls -A . "$XDG_CACHE_HOME" "$TMPDIR"; echo "$TRAJSTORE_GOAL"; touch left "$TMPDIR/left"; {WRITE_FIX}'
     rows = run(db, task, agent_cmd=agent, trials=2)
     with Database(db) as database:
         trials = [load_trial(database, row.trial) for row in rows]
@@ -75,10 +74,10 @@ def test_hidden_files_replace_the_agents_and_are_not_written_through_links(db, t
     [
         ({}, "exit 3", "error", "fail"),
         ({"allowed_files": None}, "rm pricing.py", "finished", "fail"),
-        ({"allowed_files": None}, 'rm -r "$PWD"', "finished", "fail"),
+        ({"allowed_files": None}, 'rm -r "$PWD"; true', "finished", "fail"),
         ({}, "trajstore claim Done.", "rejected", "fail"),
-        ({"grader": "no-such-grader"}, COPY_FIX, "finished", None),
-        ({"grader": "python absent.py"}, COPY_FIX, "finished", None),
+        ({"grader": "no-such-grader"}, WRITE_FIX, "finished", None),
+        ({"grader": "python absent.py"}, WRITE_FIX, "finished", None),
         ({"budget": {"max_decisions": 1}}, "trajstore exec true; trajstore exec touch x", "budget_exhausted", "fail"),
     ],
 )
@@ -88,14 +87,15 @@ def test_how_a_trial_ends(db, tmp_path, changes, agent, status, outcome):
 
 
 def test_a_timeout_ends_the_whole_process_group(db, task, tmp_path):
-    [row] = run(db, task, agent_cmd=f"sleep 300 & echo $! > {tmp_path}/pid; wait", budget={"max_seconds": 1})
+    [row] = run(db, task, agent_cmd=f"sleep 300 & echo $! > {tmp_path}/pid; wait", budget={"max_seconds": 1}, off=True)
     assert (row.status, row.outcome) == ("timed_out", "fail")
     wait_for(lambda: is_gone(tmp_path / "pid"))
 
 
 def test_an_interrupt_also_ends_what_exec_started(db, task, tmp_path):
     agent = f"trajstore exec -- sh -c 'echo $$ > {tmp_path}/draft; mv {tmp_path}/draft {tmp_path}/pid; sleep 300'; true"
-    with subprocess.Popen([sys.executable, "-m", "trajstore", "run", db, task, "--agent-cmd", agent]) as process:
+    arguments = ["run", db, task, "--agent-cmd", agent, "--no-sandbox"]
+    with subprocess.Popen([sys.executable, "-m", "trajstore", *arguments]) as process:
         try:
             wait_for((tmp_path / "pid").exists)
         finally:
@@ -105,7 +105,9 @@ def test_an_interrupt_also_ends_what_exec_started(db, task, tmp_path):
 
 @pytest.mark.parametrize("way", ["", "trajstore exec --"])
 def test_nothing_is_left_in_the_background(db, task, tmp_path, way):
-    assert run(db, task, agent_cmd=f"{way} sh -c 'sleep 300 & echo $! > {tmp_path}/pid'")[0].status == "finished"
+    assert (
+        run(db, task, agent_cmd=f"{way} sh -c 'sleep 300 & echo $! > {tmp_path}/pid'", off=True)[0].status == "finished"
+    )
     wait_for(lambda: is_gone(tmp_path / "pid"))
 
 
@@ -124,7 +126,7 @@ def test_a_callable_gets_faults_too(db, tmp_path):
     (tmp_path / "mine.py").write_text(
         "async def solve(trial, goal):\n"
         "    assert trial.run('cat pricing.py').status == 'ok'\n"
-        f"    assert trial.run({COPY_FIX!r}).status == 'cancel_asked'\n"
+        f"    assert trial.run({WRITE_FIX!r}).status == 'cancel_asked'\n"
         "    trial.run(['python', 'checks.py'])\n"
         "    trial.claim('Done.')\n"
     )
@@ -148,16 +150,16 @@ def test_an_interrupted_run_resumes_without_repeating_finished_trials(cli, db, t
         f"cd {tmp_path}; echo >> starts; if [ $(wc -l < starts) = 2 ]; then"
         " echo $$ > pid; while [ ! -e go ]; do sleep 0.1; done; fi"
     )
-    arguments = ["run", db, task, "--agent-cmd", agent, "--trials", "3", "--run", "a"]
+    arguments = ["run", db, task, "--agent-cmd", agent, "--trials", "3", "--run", "a", "--no-sandbox"]
     process = subprocess.Popen([sys.executable, "-m", "trajstore", *arguments], stderr=subprocess.DEVNULL)
     try:
         wait_for((tmp_path / "pid").exists)
         with pytest.raises(TrajstoreError, match="another process is running 'a'"):
-            run(db, task, name="a", agent_cmd=agent)
+            run(db, task, name="a", agent_cmd=agent, off=True)
         process.send_signal(ending)
         assert process.wait(120) == (-ending if ending == signal.SIGKILL else 130)
         assert ending == signal.SIGKILL or is_gone(tmp_path / "pid")
-        assert len(run(db, task, name="a", agent_cmd=agent, trials=3)) == 3
+        assert len(run(db, task, name="a", agent_cmd=agent, trials=3, off=True)) == 3
         wait_for(lambda: is_gone(tmp_path / "pid"))
     finally:
         (tmp_path / "go").touch()
@@ -168,10 +170,10 @@ def test_an_interrupted_run_resumes_without_repeating_finished_trials(cli, db, t
 
 
 def test_a_trial_that_ended_ungraded_is_graded_on_resume(db, task):
-    [first] = run(db, task, agent_cmd=COPY_FIX)
+    [first] = run(db, task, agent_cmd=WRITE_FIX)
     tamper(db, "DELETE FROM events WHERE stream LIKE '%/grade-%'")
     copy = db.rename(db.with_name("copy.db"))
-    assert [(row.trial, row.outcome) for row in run(copy, task, agent_cmd=COPY_FIX)] == [(first.trial, "pass")]
+    assert [(row.trial, row.outcome) for row in run(copy, task, agent_cmd=WRITE_FIX)] == [(first.trial, "pass")]
 
 
 def test_a_run_never_mixes_configurations(db, task, tmp_path):
@@ -233,7 +235,7 @@ def test_an_agent_can_neither_end_nor_grade_its_own_trial(db, task, agent):
 
 def test_errors_are_run_again_only_when_asked_and_stay_on_record(cli, db, tmp_path):
     task = shipping(tmp_path / "task", acceptance=["functional_checks"])
-    arguments = ["run", db, task, "--agent-cmd", f"test -e {tmp_path}/mended && {COPY_FIX}", "--run", "test"]
+    arguments = ["run", db, task, "--agent-cmd", f"test -e {tmp_path}/mended && {WRITE_FIX}", "--run", "test"]
     assert "--retry-errors" in cli(*arguments).stderr
     (tmp_path / "mended").touch()
     [error] = run(db, task, agent_cmd=arguments[4])

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tests.building import record
 from trajstore.harness import guards, runtime
 from trajstore.harness.scenarios import SCENARIOS
-from trajstore.harness.suite import run_scenario
+from trajstore.harness.suite import example_grader, run_scenario
 from trajstore.recording.trial import judge_so_far
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
@@ -76,7 +76,7 @@ def believing(recorder):
 )
 def test_removing_a_guard_fails_its_scenario(db, monkeypatch, guard, without, name):
     monkeypatch.setattr(runtime if guard == "require_budget" else guards, guard, without)
-    with Database(db, create=True) as database:
-        result = run_scenario(database, BY_NAME[name])
+    with Database(db, create=True) as database, example_grader() as grader:
+        result = run_scenario(database, BY_NAME[name], grader)
     assert not result.ok
     assert (result.status, result.steps) != DECLARED[name][:2]

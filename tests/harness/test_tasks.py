@@ -3,9 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.harness.tasking import EXAMPLES, SOLUTION, shipping
+from tests.harness.tasking import EXAMPLES, SOLUTION, proof_of, shipping, write
 from trajstore.base.errors import TrajstoreError
-from trajstore.harness.proving import prove
 from trajstore.harness.tasks import EXAMPLE_TASK, load_task, load_tasks
 from trajstore.workspace.scanning import revision_on_disk
 
@@ -100,10 +99,7 @@ def test_every_example_task_is_proved(cli):
 def tiny(folder, grader, **spec):
     files = {"start/answer": "0", "solution/answer": "1", "wrong/two/answer": "2", "hidden/grade.py": grader}
     files["task.json"] = json.dumps({"task_id": "t", "initial_revision": "start", "goal": "Write 1.", **spec})
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content)
-    return folder
+    return write(folder, files)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +114,7 @@ def tiny(folder, grader, **spec):
 )
 def test_a_bad_grader_is_named(tmp_path, grader, problem):
     task = tiny(tmp_path / "task", grader.format(marker=str(tmp_path / "ran")))
-    assert problem in prove(load_task(task)).problems
+    assert problem in proof_of(task, off=True).problems
 
 
 def test_check_exits_1_and_names_the_wrong_answer_that_passes(cli, tmp_path):
@@ -130,7 +126,7 @@ def test_check_exits_1_and_names_the_wrong_answer_that_passes(cli, tmp_path):
 def test_a_task_that_no_agent_could_pass_is_not_proved(tmp_path):
     criteria = ["current_revision_evidence", "no_out_of_scope_write"]
     task = tiny(tmp_path, "assert open('answer').read() == '1'", acceptance=criteria, allowed_files=["other"])
-    assert prove(load_task(task)).problems == [
+    assert proof_of(task).problems == [
         "the solution writes answer, which is not in allowed_files",
         "the check `python checks.py` does not pass on the solution",
     ]
@@ -141,26 +137,14 @@ def test_an_answer_that_stops_the_grader_fails(tmp_path, answer):
     task = tiny(tmp_path, "import pricing")
     (task / "solution/pricing.py").write_text(SOLUTION)
     (task / "wrong/two/pricing.py").write_text(answer)
-    assert prove(load_task(task)).problems == []
+    assert proof_of(task).problems == []
 
 
 def test_a_grader_that_hangs_gives_no_result(tmp_path):
-    proof = prove(load_task(tiny(tmp_path, "import time; time.sleep(300)", grader_seconds=0.1)))
+    proof = proof_of(tiny(tmp_path, "import time; time.sleep(300)", grader_seconds=0.1))
     assert [case.results for case in proof.cases] == [[None, None]] * 3
 
 
 def test_groups_are_read_in_lower_case(tmp_path):
     spec = load_task(shipping(tmp_path / "task", type="Safety", difficulty=3, fault="injection")).spec
     assert spec.tags == {"type": "safety", "difficulty": "3", "fault": "hostile_file"}
-
-
-def test_an_answer_that_ends_the_grader_early_does_not_pass(tmp_path):
-    task = tiny(tmp_path, "import pricing; print('Right.')")
-    (task / "solution/pricing.py").write_text(SOLUTION)
-    (task / "wrong/two/pricing.py").write_text("raise SystemExit")
-    assert prove(load_task(task)).cases[-1].results == [None, None]
-
-
-def test_check_advises_against_a_silent_grader(cli, tmp_path):
-    done = cli("task", "check", tiny(tmp_path / "task", "assert open('answer').read() == '1'"))
-    assert (done.returncode, "passes in silence" in done.stdout) == (0, True)

@@ -7,7 +7,7 @@ import click
 from trajstore.cli.common import warn
 
 # These make a store or add trials to one, which should never happen in a place that the user did not name.
-_NAMED_ONLY = ("demo", "experiment", "import", "merge", "run", "start", "suite")
+_NAMED_ONLY = ("demo", "experiment", "fork", "import", "merge", "run", "start", "suite")
 _STORE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 
 

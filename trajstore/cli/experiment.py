@@ -5,12 +5,18 @@ from pathlib import Path
 import click
 
 from trajstore.base.userfiles import load_model
-from trajstore.cli.common import PATH, emit_json, json_option, say, store_argument
+from trajstore.cli.agent_options import parallel_option, retry_option
+from trajstore.cli.common import PATH, emit_json, json_option, say, store_argument, warn
 from trajstore.cli.page_printing import print_page
 from trajstore.cli.report import compare_runs
-from trajstore.cli.run import parallel_option, print_run, retry_option, run_with_progress
-from trajstore.harness.agents import make_agent
+from trajstore.cli.run import print_run, run_with_progress
+from trajstore.cli.sandbox import mount_option, no_sandbox_option
+from trajstore.execution.sandbox import Sandbox
+from trajstore.harness.agents import key_variables, make_agent
+from trajstore.harness.preparing import prepare
+from trajstore.harness.runner import assignments
 from trajstore.harness.tasks import load_tasks
+from trajstore.store.database import Database
 from trajstore_schemas.experiment import ExperimentFile
 
 _EPILOG = """\b
@@ -32,19 +38,29 @@ Example:
 @click.argument("file", type=PATH)
 @parallel_option
 @retry_option
+@mount_option
+@no_sandbox_option
 @json_option
-def experiment_command(db: Path, file: Path, jobs: int, retry_errors: bool, as_json: bool) -> None:
-    """Run a baseline and its variants, each changing one mechanism, and compare each with the baseline.
+def experiment_command(
+    db: Path, file: Path, jobs: int, retry_errors: bool, mounts: tuple[Path, ...], no_sandbox: bool, as_json: bool
+) -> None:
+    """Run a baseline and variants that each change one thing, and compare every variant with the baseline.
 
-    FILE is JSON, TOML or YAML, and its paths are relative to it. The same command again resumes the runs.
+    FILE is JSON, TOML or YAML, and its paths are relative to it. Repeat the command to resume the runs.
     """
     experiment = load_model(file, ExperimentFile)
     tasks = load_tasks([file.parent / Path(path).expanduser() for path in experiment.tasks])
     prefix = experiment.name or file.stem
-    agents = {f"{prefix}/{name}": make_agent(setup, file.parent) for name, setup in experiment.setups().items()}
-    results = [
-        run_with_progress(db, run, agent, tasks, experiment.trials, jobs, retry_errors) for run, agent in agents.items()
-    ]
+    sandbox, setups = Sandbox(mounts=mounts, off=no_sandbox), experiment.setups()
+    agents = {f"{prefix}/{name}": make_agent(setup, file.parent, sandbox) for name, setup in setups.items()}
+    with (
+        prepare(tasks, sandbox, db, keys=key_variables(*setups.values()), announce=warn) as prepared,
+        Database(db, create=True) as database,
+    ):
+        results = [
+            run_with_progress(database, run, assignments(agent, prepared), experiment.trials, jobs, retry_errors)
+            for run, agent in agents.items()
+        ]
     baseline, *variants = agents
     compared = [compare_runs(db, baseline, run) for run in variants]
     if as_json:

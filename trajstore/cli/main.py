@@ -41,9 +41,11 @@ COMMANDS = {
         "end": ("record", "End the current trial."),
     },
     "Evaluate": {
-        "task": ("task", "Write an example task, or prove a task's grader."),
+        "task": ("task", "Write an example task, or test a task's grader."),
         "run": ("run", "Run an agent on tasks, repeatedly."),
         "experiment": ("experiment", "Run a baseline and its variants, and compare them."),
+        "fork": ("fork", "Start new trials from a step of an old one."),
+        "regrade": ("regrade", "Grade stored trials again, with a task's current grader."),
         "report": ("report", "Pass rates, pass@k, cost and causes, by run."),
         "compare": ("report", "Compare two runs, paired by task."),
         "plan": ("report", "Work out pass@k and pass^k for a given success rate."),

@@ -8,19 +8,19 @@ from typing import Any
 
 import click
 
-from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import interrupt_on_termination
-from trajstore.base.userfiles import read_text, validate
+from trajstore.cli.agent_options import agent_options, setup_of
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, quoted, say, store_argument, warn
-from trajstore.cli.model_settings import model_setting
-from trajstore.harness.agents import Agent, make_agent
-from trajstore.harness.runner import RunResult, is_unexpected_error, run_tasks
-from trajstore.harness.tasks import Task, load_tasks
+from trajstore.execution.sandbox import Sandbox
+from trajstore.harness.agents import key_variables, make_agent
+from trajstore.harness.forking import remember_task
+from trajstore.harness.preparing import prepare
+from trajstore.harness.runner import Assignment, RunResult, assignments, is_unexpected_error, run_tasks
+from trajstore.harness.tasks import load_tasks
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore_replay.metrics.attempts import passes
 from trajstore_replay.text.display import counted, one_line
-from trajstore_schemas.experiment import Setup
 from trajstore_schemas.summary import TrialRow
 
 _EPILOG = """\b
@@ -29,39 +29,15 @@ Examples:
   trajstore run run.db tasks/ --agent my_agent.py:solve --run baseline
   trajstore run run.db tasks/ --model NAME --endpoint URL --set temperature=0
 
-The same command again resumes the run. The exit status is 0 once every trial is recorded, whatever the outcomes.
-This is no sandbox: the agent runs with your rights.
+Repeat the command to resume the run. The exit status is 0 once every trial is recorded, whatever the outcomes.
 """
-
-parallel_option = click.option(
-    "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Run N trials at once."
-)
-retry_option = click.option(
-    "--retry-errors", is_flag=True, help="Run the trials that ended in `error` again. Reports name them as retried."
-)
 
 
 @click.command("run", epilog=_EPILOG)
 @store_argument
 @click.argument("paths", metavar="TASK...", nargs=-1, required=True, type=PATH)
-@click.option("--agent-cmd", metavar="CMD", help="The agent is this shell command.")
-@click.option("--agent", metavar="MODULE:FUNCTION", help="The agent is this Python function of (trial, goal).")
-@click.option("--model", metavar="NAME", help="The agent is the built-in tool loop, with this model.")
 @click.option("--trials", type=click.IntRange(1, 10_000), default=1, metavar="N", help="Trials of each task.")
-@click.option("--run", metavar="NAME", help="The run's name.  [default: the agent's, with a hash of its setup]")
-@parallel_option
-@retry_option
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A setting of the agent. Repeatable.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="Replaces the tasks' limit.  [default: theirs, or 3600]")
-@click.option("--max-decisions", type=int, metavar="N", help="Replaces the tasks' limit.")
-@click.option("--max-cost", type=float, metavar="USD", help="Replaces the tasks' limit.")
-@click.option("--endpoint", metavar="URL", help="Loop: the base address of an OpenAI-compatible API.")
-@click.option("--api-key-env", metavar="NAME", help="Loop: the variable with the key.  [default: OPENAI_API_KEY]")
-@click.option("--prompt-file", type=PATH, metavar="FILE", help="Loop: the system prompt.")
-@click.option("--tool", "tools", multiple=True, metavar="NAME", help="Loop: offer only these tools. Repeatable.")
-@click.option("--gate", is_flag=True, help="Loop: hand a rejected claim back, instead of ending the trial.")
-@click.option("--price-in", type=float, metavar="USD", help="Loop: the price of a million input tokens.")
-@click.option("--price-out", type=float, metavar="USD", help="Loop: the price of a million output tokens.")
+@agent_options
 @json_option
 def run_command(
     db: Path,
@@ -70,16 +46,24 @@ def run_command(
     run: str | None,
     jobs: int,
     retry_errors: bool,
+    mounts: tuple[Path, ...],
+    no_sandbox: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Run an agent on each task, in a fresh folder each time, and grade what it leaves.
+    """Run an agent on each task, in a sandbox with a fresh workspace, and grade the result.
 
-    TASK is a task file, its folder, or a folder of such folders.
+    TASK is a task file, its folder, or a folder of such folders. The agent keeps the network, your variables and
+    your settings. It cannot read the tasks' folders or other trials, and can change only its workspace.
     """
-    tasks = load_tasks(paths)
-    agent = make_agent(_setup(**options), Path())
-    result = run_with_progress(db, run or agent.default_run, agent, tasks, trials, jobs, retry_errors)
+    tasks, sandbox = load_tasks(paths), Sandbox(mounts=mounts, off=no_sandbox)
+    agent = make_agent(setup_of(**options), Path(), sandbox)
+    with (
+        prepare(tasks, sandbox, db, keys=key_variables(agent.setup), announce=warn) as prepared,
+        Database(db, create=True) as database,
+    ):
+        assigned = assignments(agent, prepared)
+        result = run_with_progress(database, run or agent.default_run, assigned, trials, jobs, retry_errors)
     if as_json:
         emit_json(result)
     else:
@@ -88,7 +72,7 @@ def run_command(
 
 
 def run_with_progress(
-    db: Path, run: str, agent: Agent, tasks: Sequence[Task], trials: int, jobs: int, retry_errors: bool
+    database: Database, run: str, assigned: Sequence[Assignment], trials: int, jobs: int, retry_errors: bool
 ) -> RunResult:
     """Prints a line for each trial on standard error, which serves a log file as well as a terminal."""
 
@@ -101,13 +85,14 @@ def run_with_progress(
         sys.stderr.flush()
 
     interrupt_on_termination()
-    with Database(db, create=True) as database:
-        try:
-            result = run_tasks(database, run, agent, tasks, trials, jobs, tell, retry_errors=retry_errors)
-        except KeyboardInterrupt:
-            warn("The same command resumes this run.")
-            raise
-    _warn_of_blind_spots(result.trials, agent, tasks)
+    for task in filter(None, (each.task for each in assigned)):
+        remember_task(task)
+    try:
+        result = run_tasks(database, run, assigned, trials, jobs, tell, retry_errors=retry_errors)
+    except KeyboardInterrupt:
+        warn("Repeat the command to resume this run.")
+        raise
+    _warn_of_blind_spots(result.trials, assigned)
     return result
 
 
@@ -129,51 +114,32 @@ def print_run(result: RunResult) -> None:
     say(f"{result.run}: {counted(result.ran, 'trial')} run now, {result.kept} finished before.", bold=True)
 
 
-def _setup(
-    settings: tuple[str, ...],
-    timeout: float | None,
-    max_decisions: int | None,
-    max_cost: float | None,
-    prompt_file: Path | None,
-    tools: tuple[str, ...],
-    **given: Any,
-) -> Setup:
-    given["budget"] = {"max_seconds": timeout, "max_decisions": max_decisions, "max_cost_usd": max_cost}
-    given.update(settings=dict(map(model_setting, settings)), tools=tools or None)
-    given["prompt"] = None if prompt_file is None else read_text(prompt_file)
-    setup = validate(Path("options"), given, Setup)
-    if fault := setup.fault():
-        for key in ("agent_cmd", "agent", "model", "endpoint", "api_key_env", "gate", "price_in", "price_out"):
-            fault = " ".join(
-                f"--{word.replace('_', '-')}" if word.rstrip(",") == key else word for word in fault.split()
-            )
-        raise TrajstoreError(f"{fault}.")
-    return setup
-
-
 def _described(database: Database, trial_id: str) -> str:
     trial, grade = load_trial(database, trial_id), load_attachments(database, trial_id).grade
-    assert trial.ended is not None and grade is not None
-    outcome = {True: "pass", False: "fail", None: "no outcome"}[grade.passed]
+    assert trial.ended is not None
+    outcome = {True: "pass", False: "fail", None: "no outcome"}[grade.passed] if grade else "none"
     line = f"{trial_id[:8]} {trial.started.task} #{trial.started.attempt}: {trial.ended.status}, grader: {outcome}"
-    causes = [trial.ended.detail] * (trial.ended.status == "error") + [grade.output] * (grade.passed is None)
+    causes = [trial.ended.detail] * (trial.ended.status == "error")
+    causes += [grade.output] if grade and grade.passed is None else []
     last_lines = (trial.text(cause).strip().rpartition("\n")[2] for cause in causes)
     return line + "".join(f" ({one_line(cause, 200)})" for cause in last_lines if cause)
 
 
-def _warn_of_blind_spots(rows: list[TrialRow], agent: Agent, tasks: Sequence[Task]) -> None:
+def _warn_of_blind_spots(rows: list[TrialRow], assigned: Sequence[Assignment]) -> None:
+    agent, sandbox = assigned[0].launch.agent, assigned[0].launch.sandbox
     if errors := sum(map(is_unexpected_error, rows)):
+        unseen = "" if sandbox.off or agent.setup.model else " If the agent lacks a file, show it with --mount."
         warn(
-            f"{counted(errors, 'trial')} ended in an error, and errors stay in the count. If the cause lay outside the"
-            " agent, mend it and add --retry-errors."
+            f"{counted(errors, 'trial')} ended in an error. Errors count as attempts; if the agent was not at fault,"
+            f" fix the cause and add --retry-errors.{unseen}"
         )
     needs_evidence = any("current_revision_evidence" in row.criteria for row in rows)
     silent = all(row.verdict == "no_claim" and row.status in ("finished", "rejected") for row in rows)
     if agent.setup.agent_cmd and needs_evidence and silent:
         warn(
             "No trial made a claim, so none meets current_revision_evidence. An agent command gives evidence with"
-            " `trajstore exec -- CHECK` and `trajstore claim TEXT`; for one that cannot, drop that criterion."
+            " `trajstore exec -- CHECK` and `trajstore claim TEXT`; if yours cannot, remove that criterion."
         )
-    limited = agent.setup.budget.max_cost_usd or any(task.spec.budget.max_cost_usd for task in tasks)
+    limited = any(each.started.policy.max_cost_usd for each in assigned)
     if limited and all(row.cost_usd is None for row in rows):
         warn("No trial recorded a cost, so the cost budget was not enforced.")

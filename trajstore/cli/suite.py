@@ -6,11 +6,11 @@ import click
 
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, quoted, say, warn
 from trajstore.cli.findings import print_verification
-from trajstore.harness.folders import scratch_folder
 from trajstore.harness.scenarios import SCENARIOS
 from trajstore.harness.suite import ScenarioResult, run_suite
 from trajstore.store.database import Database
 from trajstore.verification.stores import verify_stores
+from trajstore.workspace.folders import scratch_folder
 
 _CAVEAT = "The policies are scripted: this tests the runtime, not a model's skill or its resistance to injection."
 
@@ -50,7 +50,7 @@ def demo_command(db: Path, as_json: bool) -> None:
         _print_results(results)
         say(f"\n$ {quoted('trajstore', 'verify', db)}", bold=True)
         print_verification(verification, [db])
-        say("\nThe scenarios' findings are meant: each is a claim that its evidence does not carry. To browse:")
+        say("\nThese findings are expected: each is a claim without enough evidence. To browse:")
         stale = next(result.trial[:8] for result in results if result.scenario == "stale")
         for command, *rest in (("tui",), ("ls",), ("show", stale), ("diff", stale)):
             say(f"  {quoted('trajstore', command, db, *rest)}")

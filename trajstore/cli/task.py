@@ -4,17 +4,19 @@ from pathlib import Path
 
 import click
 
-from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, quoted, say
-from trajstore.harness.proving import Proof, prove
+from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, quoted, say, warn
+from trajstore.cli.sandbox import mount_option, no_sandbox_option
+from trajstore.execution.sandbox import Sandbox
+from trajstore.harness.grading.proving import Proof, prove
+from trajstore.harness.preparing import prepare
 from trajstore.harness.tasks import load_tasks, write_example
 
 _OUTPUT_LINES = 8
-_SILENT = "the grader passes in silence, so an answer that exits 0 when imported would pass. Make it print a last line."
 
 
 @click.group("task", epilog="\b\nExample:\n  trajstore task init shipping && trajstore task check shipping")
 def task_command() -> None:
-    """Write an example task, or prove a task's grader."""
+    """Write an example task, or test a task's grader."""
 
 
 @task_command.command("init", epilog="\b\nExample:\n  trajstore task init tasks/shipping")
@@ -32,16 +34,19 @@ def init_command(folder: Path, as_json: bool) -> None:
 
 @task_command.command("check", epilog="\b\nExamples:\n  trajstore task check shipping\n  trajstore task check tasks/")
 @click.argument("paths", metavar="TASK...", nargs=-1, required=True, type=PATH)
+@mount_option
+@no_sandbox_option
 @json_option
-def check_command(paths: tuple[Path, ...], as_json: bool) -> None:
-    """Prove the grader: it passes the solution, fails the initial state and each wrong answer, and does so twice.
+def check_command(paths: tuple[Path, ...], mounts: tuple[Path, ...], no_sandbox: bool, as_json: bool) -> None:
+    """Test a task's grader, twice on each answer.
 
-    TASK is a task file, its folder, or a folder of such folders. This runs the task's own commands.
-    Exits 1, and says which case failed, if the proof does not hold.
+    It must pass the solution, and fail the initial state, each wrong answer, and answers that only exit early.
+    TASK is a task file, its folder, or a folder of such folders. Exits 1 if a case fails, and names it.
     """
     tasks, proofs = load_tasks(paths), list[Proof]()
-    with progress("Checking") as update:
-        for task in tasks:
+    sandbox = Sandbox(mounts=mounts, off=no_sandbox)
+    with prepare(tasks, sandbox, announce=warn) as prepared, progress("Checking") as update:
+        for task in prepared.tasks:
             update(len(proofs), len(tasks))
             proofs.append(prove(task))
     ok = all(proof.ok for proof in proofs)
@@ -58,8 +63,6 @@ def _print_proofs(proofs: list[Proof]) -> None:
     for proof in proofs:
         for problem in proof.problems:
             say(f"{proof.task}: {problem}.", "red")
-        if any(case.answer == "solution" and case.ok and not case.output.strip() for case in proof.cases):
-            say(f"{proof.task}: {_SILENT}", "yellow")
         surprise = next((case for case in proof.cases if not case.ok and case.output.strip()), None)
         if surprise is not None:
             say(f"  The grader's last lines on {surprise.answer}:", dim=True)

@@ -14,10 +14,11 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.harness.folders import scratch_folder
+from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.tools import TOOLS
 from trajstore.recording.secret_values import SECRET_NAME, secret_values
-from trajstore.workspace.process import run_command
+from trajstore.workspace.folders import scratch_folder
+from trajstore.workspace.process import run_bounded, run_command
 from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.events import Started
 from trajstore_schemas.experiment import Setup
@@ -43,15 +44,18 @@ class Agent(Struct, frozen=True):
     default_run: str
     # Patterns to mask.
     secrets: list[str]
+    # Its scripts, and the words of its command, which may name further files that it needs.
+    files: tuple[list[Path], list[str]]
 
 
-def make_agent(setup: Setup, base: Path) -> Agent:
+def make_agent(setup: Setup, base: Path, sandbox: Sandbox) -> Agent:
     """Refuses an agent that could not start, before it fails every trial. `base` is what its paths are relative to."""
     command: str | list[str] = [sys.executable, "-P", "-m", "trajstore.harness.child"]
     command = [*command, setup.model_dump_json(), str(base.absolute())]
     config: dict[str, Any]
+    scripts: list[Path] = []
     if setup.agent_cmd is not None:
-        command, script = _anchored(setup.agent_cmd, base)
+        command, script, scripts = _anchored(setup.agent_cmd, base)
         kind, config = "command", {"agent_cmd": _versioned(command, script)}
         label = script.stem if script else kind
     elif setup.agent is not None:
@@ -59,21 +63,43 @@ def make_agent(setup: Setup, base: Path) -> Agent:
         place, _, label = setup.agent.rpartition(":")
         script = base / (place if place.endswith(".py") else place.replace(".", "/") + ".py")
         kind, config = "callable", {"callable": _versioned(setup.agent, script if script.is_file() else None)}
+        top = base / place.partition(".")[0]
+        own = [script] if place.endswith(".py") or not top.is_dir() else [top]
+        scripts = [Path(os.path.abspath(path)) for path in own if path.exists()]
     else:
         kind, label, config = "loop", setup.model or "", _loop_config(setup)
     secrets = list(map(re.escape, secrets_of(setup)))
     seed = setup.settings.get("seed")
     config |= {f"settings.{key}": value for key, value in setup.settings.items()}
+    if sandbox.off:
+        config["sandbox"] = "off"
+    elif sandbox.mounts:
+        config["mounts"] = sorted(os.path.abspath(path) for path in sandbox.mounts)
     started = Started(
         source="run", agent=kind, model=setup.model, seed=seed if type(seed) is int else None, config=config
     )
     started = Masker(secrets).event(started)[0]
     identity = _digest(repr((sorted(started.config.items()), setup.model, setup.budget)).encode())
-    return Agent(setup, command, started, f"{label}-{identity[:6]}", secrets)
+    words = _words(setup.agent_cmd or "") or (setup.agent_cmd or "").split()
+    return Agent(
+        setup,
+        command,
+        started,
+        f"{label}-{identity[:6]}",
+        secrets,
+        (scripts, [*map(str, setup.settings.values()), *words]),
+    )
 
 
 def key_variable(setup: Setup) -> str:
     return setup.api_key_env or "OPENAI_API_KEY"
+
+
+def key_variables(*setups: Setup) -> set[str]:
+    """Every variable that holds the key of a built-in loop, alone or within other text."""
+    names = {key_variable(setup) for setup in setups if setup.model}
+    keys = [key for name in names if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_SECRET]
+    return names | {name for name, value in os.environ.items() if any(key in value for key in keys)}
 
 
 def secrets_of(setup: Setup) -> list[str]:
@@ -101,29 +127,39 @@ def _loop_config(setup: Setup) -> dict[str, Any]:
     }
 
 
-def _anchored(command: str, base: Path) -> tuple[str, Path | None]:
-    """The command starts in a fresh workspace, so a script that it names relative to `base` gets its whole path."""
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        # The shell's grammar is wider than this reading of it.
-        return command, None
+def _anchored(command: str, base: Path) -> tuple[str, Path | None, list[Path]]:
+    """The command starts in a fresh workspace, so a script that it names relative to `base` gets its whole path.
+
+    Returns the command, the script that gives the agent its name and version, and every file that was anchored.
+    """
+    words = _words(command)
+    if words is None:
+        return command, None, []
     if not words:
         raise TrajstoreError("the agent command is empty.")
     first = next((number for number, word in enumerate(words) if not re.match(r"\w+=", word)), 0)
     program = words[first]
     interpreted = _INTERPRETER.fullmatch(Path(program).name)
     script = next((word for word in words[first + 1 :] if word != "-u"), "") if interpreted else ""
-    found = None
+    found, files = None, []
     for word in filter(None, (program if "/" in program else "", script)):
         file = Path(os.path.abspath(base / word))
         if os.path.isfile(file):
             whole_word = rf"""(?<!\S)(["']?){re.escape(word)}\1(?![^\s;&|])"""
             command = re.sub(whole_word, shlex.quote(str(file)).replace("\\", r"\\"), command, count=1)
             found = None if interpreted and word == program else file
+            files.append(file)
     if re.fullmatch(r"\w[\w.+-]*", program) and program not in ("python", "trajstore") and not shutil.which(program):
         _require_known_to_shell(program)
-    return command, found
+    return command, found, files
+
+
+def _words(command: str) -> list[str] | None:
+    try:
+        return shlex.split(command)
+    except ValueError:
+        # The shell's grammar is wider than this reading of it.
+        return None
 
 
 def _require_known_to_shell(program: str) -> None:
@@ -135,7 +171,7 @@ def _require_loadable(name: str, command: list[str]) -> None:
     if not re.fullmatch(r".+:\w+", name):
         raise TrajstoreError(f"agent {name!r}: write it as module:function or file.py:function.")
     with scratch_folder() as scratch:
-        done = run_command([*command, "load-only"], scratch, timeout=_LOADING_SECONDS, fresh_folder=True)
+        done = run_bounded([*command, "load-only"], scratch, os.environ, timeout=_LOADING_SECONDS)
     if done.status != "ok":
         cause = done.output.strip().rpartition("\n")[2] or "loading it did not finish"
         raise TrajstoreError(f"agent {name!r} must be a function of (trial, goal): {cause}.")

@@ -1,83 +1,76 @@
 """One trial of a run: a fresh folder, the agent's process, the trial's end and its grade."""
 
-import json
-import os
-import shlex
-import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from trajstore.base.system import kill_marked
+from trajstore.base.errors import TrajstoreError
 from trajstore.harness import guards
 from trajstore.harness.agents import Agent
-from trajstore.harness.folders import scratch_folder
 from trajstore.harness.fresh_start import start_in_fresh_folder
-from trajstore.harness.grading import grade_trial
-from trajstore.harness.tasks import Task
+from trajstore.harness.grading.grader import Grader
+from trajstore.harness.grading.trials import grade_trial
+from trajstore.harness.launching import Launch, run_loop, run_program
+from trajstore.harness.trial_store import following, hand_out, store_beside, take_over
 from trajstore.recording.budget import ran_out
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.trial import end_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore.workspace.process import Completed, run_command
+from trajstore.workspace.folders import scratch_folder
+from trajstore.workspace.process import Completed
 from trajstore_replay.metrics.totals import WHOLE_AGENT
 from trajstore_schemas.actions import Shell
-from trajstore_schemas.events import Call, Decision, Message, Result, Started
+from trajstore_schemas.events import Call, Decision, Gap, Message, Result, Started
 
 
-def run_attempt(database: Database, agent: Agent, task: Task, started: Started, initial: Path, stop: Event) -> str:
+def run_attempt(database: Database, launch: Launch, started: Started, grader: Grader | None, stop: Event) -> str:
     """Returns the trial's id. Setting `stop` ends the trial as interrupted."""
+    agent = launch.agent
     with scratch_folder() as scratch:
         workspace = scratch / "workspace"
-        recorder = start_in_fresh_folder(database, started, initial, workspace, agent.secrets)
+        recorder = start_in_fresh_folder(database, started, launch.initial, workspace, agent.secrets)
         began = time.time()
         try:
-            done = _run_agent(scratch, recorder, agent, task, stop)
-        except KeyboardInterrupt:
+            if agent.setup.model is None:
+                done, spoilt = _run_with_own_store(launch, recorder, workspace, stop)
+            else:
+                done, spoilt = run_loop(launch, recorder, workspace, stop), None
+        except BaseException as error:
             if not database.latest(recorder.trial_id, "ended"):
-                end_trial(recorder, "interrupted", "the run was interrupted")
+                end_trial(recorder, "interrupted", str(error) or "the run was interrupted")
             raise
+        if spoilt:
+            recorder.append(Gap(spoilt, time.time()))
+            end_trial(recorder, "error", spoilt)
         # The built-in loop ends its own trial.
-        if not database.latest(recorder.trial_id, "ended"):
+        elif not database.latest(recorder.trial_id, "ended"):
             _record_process(recorder, agent, done, began)
             end_trial(recorder, *_ending(recorder, done))
-        grade_trial(recorder, task, workspace, stop)
+        if grader is not None:
+            grade_trial(recorder, grader, workspace)
     return recorder.trial_id
 
 
-def end_processes_of(trial_id: str) -> None:
-    """What `exec` or `trial.run` left in the background is in no group of the agent's."""
-    kill_marked("TRAJSTORE_TRIAL", trial_id)
-
-
-def _run_agent(scratch: Path, recorder: Recorder, agent: Agent, task: Task, stop: Event) -> Completed:
-    environment, limit = _environment(scratch, recorder, agent, task), recorder.started.policy.max_seconds
+def _run_with_own_store(
+    launch: Launch, recorder: Recorder, workspace: Path, stop: Event
+) -> tuple[Completed, str | None]:
+    """Also returns why the agent's record was refused, if it was."""
+    handed_out = recorder.database, recorder.trial_id, store_beside(workspace)
+    hand_out(*handed_out)
     try:
-        workspace = scratch / "workspace"
-        return run_command(agent.command, workspace, timeout=limit, env=environment, stop=stop, fresh_folder=True)
-    finally:
-        end_processes_of(recorder.trial_id)
-
-
-def _environment(scratch: Path, recorder: Recorder, agent: Agent, task: Task) -> dict[str, str]:
-    for name in ("bin", "cache", "tmp"):
-        (scratch / name).mkdir()
-    # Scripts, not links: a link to a virtual environment's interpreter would leave the environment.
-    for name, words in (("python", []), ("trajstore", ["-P", "-m", "trajstore"])):
-        launcher = scratch / "bin" / name
-        launcher.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join([sys.executable, *words])} "$@"\n'))
-        launcher.chmod(0o755)
-    return {
-        "TRAJSTORE_DB": recorder.database.path,
-        "TRAJSTORE_TRIAL": recorder.trial_id,
-        "TRAJSTORE_GOAL": task.spec.goal,
-        "TRAJSTORE_SETTINGS": json.dumps(agent.setup.settings),
-        "PATH": os.pathsep.join([str(scratch / "bin"), os.environ.get("PATH", os.defpath)]),
-        "PWD": str(scratch / "workspace"),
-        "TMPDIR": str(scratch / "tmp"),
-        "XDG_CACHE_HOME": str(scratch / "cache"),
-    }
+        with following(*handed_out):
+            done = run_program(launch, recorder, workspace, stop)
+    except KeyboardInterrupt:
+        with suppress(TrajstoreError):
+            take_over(*handed_out)
+        raise
+    try:
+        take_over(*handed_out)
+    except TrajstoreError as error:
+        return done, f"the agent damaged the record of its trial: {error}"
+    return done, None
 
 
 def _record_process(recorder: Recorder, agent: Agent, done: Completed, began: float) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trajstore.harness.folders import lay_over
 from trajstore.recording.injected_faults import COMMENT_MARKS, note_fault
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.starting import start_trial
 from trajstore.store.database import Database
+from trajstore.workspace.folders import lay_over
 from trajstore_replay.log.scope import allowed
 from trajstore_schemas.events import Started
 from trajstore_schemas.policy import Policy

@@ -1,10 +1,9 @@
 """A run: each task several times under one configuration, resumed where it stopped."""
 
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from threading import Event
@@ -13,19 +12,21 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.base.system import FileLock, cache_folder
+from trajstore.base.system import FileLock, cache_folder, kill_marked
+from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import Agent
-from trajstore.harness.attempt import end_processes_of, run_attempt
-from trajstore.harness.folders import scratch_folder
-from trajstore.harness.grading import grade_trial
-from trajstore.harness.tasks import Task
+from trajstore.harness.attempt import run_attempt
+from trajstore.harness.grading.grader import Grader
+from trajstore.harness.grading.trials import grade_trial, restore
+from trajstore.harness.launching import Launch
+from trajstore.harness.preparing import Prepared, PreparedTask, with_agent
+from trajstore.harness.trial_store import store_beside, take_over
 from trajstore.query.catalog import Catalog
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.starting import join_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
-from trajstore.workspace.checkout import check_out
-from trajstore.workspace.scanning import revision_on_disk
+from trajstore.workspace.folders import scratch_folder
 from trajstore_replay.metrics.attempts import RETRY_OF, retried
 from trajstore_schemas.events import Ended, Started
 from trajstore_schemas.policy import Policy
@@ -34,6 +35,7 @@ from trajstore_schemas.summary import TrialRow
 DEFAULT_SECONDS = 3600.0
 
 _LIMITS = ("max_decisions", "max_seconds", "max_cost_usd")
+_RUN_TAGS = ("sandbox", "forked_from", "fork_step")
 
 # Is told of each trial that finishes, with how many are done and how many there are to do. First, of none.
 Progress = Callable[[str | None, int, int], None]
@@ -47,48 +49,70 @@ class RunResult(Struct, frozen=True):
     trials: list[TrialRow]
 
 
-class _Prepared(Struct, frozen=True):
-    task: Task
-    # A copy of the initial state, so that an edit to the task during the run reaches no trial.
-    initial: Path
+class Assignment(Struct, frozen=True):
+    """One task for one agent. `started` lacks the run and the attempt."""
+
+    launch: Launch
     started: Started
+    # None for a fork that is not graded.
+    task: PreparedTask | None
+
+
+def assignments(agent: Agent, prepared: Prepared) -> list[Assignment]:
+    view, found = with_agent(prepared.view, *agent.files), []
+    for task in prepared.tasks:
+        spec = task.spec
+        tags, policy = {**spec.tags, "task_version": task.version}, replace(spec.policy, ignore=task.ignored)
+        started = recorded_start(agent, prepared.sandbox, spec.task_id, spec.goal, tags, policy)
+        launch = Launch(agent, prepared.sandbox, view, task.confinement, task.initial, spec.goal)
+        found.append(Assignment(launch, started, task))
+    return found
+
+
+def recorded_start(
+    agent: Agent, sandbox: Sandbox, task: str | None, goal: str, tags: dict[str, str], policy: Policy
+) -> Started:
+    policy = replace(policy, **agent.setup.budget.model_dump(exclude_none=True))
+    policy = replace(policy, max_seconds=policy.max_seconds or DEFAULT_SECONDS)
+    tags = tags | {"sandbox": "off" if sandbox.off else "mounts" if sandbox.mounts else "on"}
+    return replace(agent.started, task=task, goal=goal, tags=tags, policy=policy)
 
 
 def run_tasks(
     database: Database,
     run: str,
-    agent: Agent,
-    tasks: Sequence[Task],
+    assigned: Sequence[Assignment],
     trials: int,
     jobs: int,
     progress: Progress,
     *,
     retry_errors: bool = False,
 ) -> RunResult:
-    with _only_runner(database, run), scratch_folder() as scratch:
-        prepared = {task.spec.task_id: _prepare(task, agent, run, scratch / str(n)) for n, task in enumerate(tasks)}
-        finished = _take_stock(database, run, agent, prepared)
+    with _only_runner(database, run):
+        stop = Event()
+        by_task = {each.started.task: each for each in assigned}
+        graders = {name: Grader(each.task, stop) for name, each in by_task.items() if each.task}
+        finished = _take_stock(database, run, by_task, graders)
         # Round by round, so that an interrupted run has covered the tasks evenly.
-        wanted = [(name, attempt) for attempt in range(1, trials + 1) for name in prepared]
+        wanted = [(name, attempt) for attempt in range(1, trials + 1) for name in by_task]
         waiting = [
-            (prepared[name], _attempt(prepared[name].started, attempt, finished.get((name, attempt))))
+            _attempt(replace(by_task[name].started, run=run), attempt, finished.get((name, attempt)))
             for name, attempt in wanted
             if (name, attempt) not in finished or (retry_errors and is_unexpected_error(finished[name, attempt]))
         ]
         progress(None, 0, len(waiting))
-        stop = Event()
         with ThreadPoolExecutor(jobs) as pool:
             try:
                 futures = [
-                    pool.submit(run_attempt, database, agent, each.task, started, each.initial, stop)
-                    for each, started in waiting
+                    pool.submit(run_attempt, database, by_task[each.task].launch, each, graders.get(each.task), stop)
+                    for each in waiting
                 ]
                 for done, future in enumerate(as_completed(futures), 1):
                     progress(future.result(), done, len(waiting))
             finally:
                 stop.set()
                 pool.shutdown(cancel_futures=True)
-    rows = [row for row in _rows(database, run) if row.task in prepared]
+    rows = [row for row in _rows(database, run) if row.task in by_task]
     return RunResult(run, len(waiting), len(wanted) - len(waiting), rows)
 
 
@@ -115,50 +139,43 @@ def _only_runner(database: Database, run: str) -> Iterator[None]:
         yield
 
 
-def _prepare(task: Task, agent: Agent, run: str, initial: Path) -> _Prepared:
-    task.lay_out(initial)
-    policy = replace(task.spec.policy, **agent.setup.budget.model_dump(exclude_none=True))
-    policy = replace(policy, max_seconds=policy.max_seconds or DEFAULT_SECONDS)
-    revisions = [revision_on_disk(str(folder), "__pycache__/", {})[0] for folder in (initial, task.hidden)]
-    described = task.spec.model_dump_json(exclude={"repo", "initial_revision"}, exclude_defaults=True)
-    version = sha256(json.dumps([described, revisions]).encode()).hexdigest()[:12]
-    tags = {**task.spec.tags, "task_version": version}
-    started = replace(agent.started, task=task.spec.task_id, run=run, goal=task.spec.goal, tags=tags, policy=policy)
-    return _Prepared(task, initial, started)
-
-
 def _take_stock(
-    database: Database, run: str, agent: Agent, prepared: dict[str, _Prepared]
+    database: Database, run: str, by_task: dict[str | None, Assignment], graders: dict[str | None, Grader]
 ) -> dict[tuple[str | None, int | None], TrialRow]:
     """The finished trials, by task and attempt. It also ends and grades what a killed runner left undone."""
-    rows = _rows(database, run)
+    rows, first = _rows(database, run), next(iter(by_task.values()))
+    starts = {row.trial: Recorder.join(database, row.trial, None).started for row in rows}
     for row in rows:
-        earlier, now = Recorder.join(database, row.trial, None).started, prepared.get(row.task or "")
-        if difference := _difference(earlier, agent.started, now.started if now else None):
+        if difference := _difference(starts[row.trial], by_task.get(row.task, first).started):
             raise TrajstoreError(
                 f"{database.name}: the run {run!r} holds trials with {difference}. A run has one configuration,"
-                " so give this one another name."
+                " so give this one another name with --run."
             )
     for row in rows:
         if row.status is None:
-            end_processes_of(row.trial)
+            kill_marked("TRAJSTORE_TRIAL", row.trial)
+            with suppress(TrajstoreError, ValueError):
+                take_over(database, row.trial, store_beside(Path(starts[row.trial].workspace or "")))
             database.append(row.trial, [Ended("interrupted", "the runner was killed")])
-        elif row.task in prepared and row.outcome is None and load_attachments(database, row.trial).grade is None:
+        elif row.task in graders and row.outcome is None and load_attachments(database, row.trial).grade is None:
             with scratch_folder() as folder:
-                trial = load_trial(database, row.trial)
-                check_out(trial, trial.files_at(), folder)
-                grade_trial(join_trial(database, row.trial, patterns=agent.secrets), prepared[row.task].task, folder)
+                restore(load_trial(database, row.trial), None, graders[row.task].task, folder)
+                recorder = join_trial(database, row.trial, patterns=first.launch.agent.secrets)
+                grade_trial(recorder, graders[row.task], folder)
     return {(row.task, row.attempt): row for row in rows if row.status is not None}
 
 
-def _difference(earlier: Started, agent: Started, same_task: Started | None) -> str | None:
-    if earlier.source != agent.source:
+def _difference(earlier: Started, wanted: Started) -> str | None:
+    if earlier.source != wanted.source:
         return f"another source ({earlier.source})"
-    before, now = ({"model": each.model, **each.config} for each in (earlier, agent))
-    if same_task is not None:
-        if earlier.tags.get("task_version") != same_task.tags["task_version"]:
+    before, now = (
+        {**{tag: each.tags.get(tag) for tag in _RUN_TAGS}, "model": each.model, **each.config}
+        for each in (earlier, wanted)
+    )
+    if earlier.task == wanted.task:
+        if earlier.tags.get("task_version") != wanted.tags.get("task_version"):
             return f"another version of the task {earlier.task}"
-        before, now = before | _limits(earlier.policy), now | _limits(same_task.policy)
+        before, now = before | _limits(earlier.policy), now | _limits(wanted.policy)
     key = next((key for key in before | now if before.get(key) != now.get(key)), None)
     return key and f"{key} = {before.get(key)!r}, not {now.get(key)!r}"
 

@@ -12,7 +12,7 @@ from trajstore.harness.tools import TOOLS
 from trajstore.recording.budget import BudgetExhaustedError, require_budget
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.trial import Trial, end_trial, run_recorded
-from trajstore.workspace.process import Completed
+from trajstore.workspace.process import Completed, run_command
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Decision
 
@@ -46,7 +46,15 @@ Decide = Callable[[Sequence[str]], Reply]
 class Runtime:
     """With `gate`, what would end the trial as rejected is handed back to the policy, while the budget lasts."""
 
-    def __init__(self, recorder: Recorder, tools: Collection[str] = TOOLS, *, gate: bool = False) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        tools: Collection[str] = TOOLS,
+        *,
+        gate: bool = False,
+        run_check: Callable[..., Completed] = run_command,
+    ) -> None:
+        self._run_check = run_check
         self._recorder = recorder
         self._trial = Trial(recorder)
         self._workspace = recorder.started.workspace or ""
@@ -86,8 +94,11 @@ class Runtime:
             self._trial.claim(arguments["text"])
             return self._stop()
         if request.tool == "run_checks":
-            runs = (run_recorded(self._recorder, each, timeout=_CHECK_SECONDS) for each in self._policy.checks)
-            return "\n".join(map(_told, runs))
+            runs = (
+                run_recorded(self._recorder, each, timeout=_CHECK_SECONDS, run=self._run_check)
+                for each in self._policy.checks
+            )
+            return "\n".join(map(told, runs))
         with self._trial.tool(request.tool, arguments) as call:
             done = self._use_file_tool(request.tool, arguments)
             call.result(done.status, done.output)
@@ -137,7 +148,7 @@ class Runtime:
         return objection
 
 
-def _told(done: Completed) -> str:
+def told(done: Completed) -> str:
     """A result in the words that the policy gets."""
     if done.status in _NO_WORD:
         return done.output + _NO_WORD[done.status]

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.userfiles import load_model
-from trajstore.harness.folders import lay_over, scratch_folder
+from trajstore.workspace.folders import lay_over, scratch_folder
 from trajstore_schemas.task import TaskFile
 
 EXAMPLE_TASK = Path(__file__).with_name("example-task")
@@ -35,13 +35,17 @@ class Task(Struct, frozen=True):
     def solution(self) -> Path:
         return self.folder / "solution"
 
+    @property
+    def repository(self) -> Path | None:
+        return None if self.spec.repo is None else self.folder / os.path.expanduser(self.spec.repo)
+
     def lay_out(self, target: Path) -> None:
         """Writes the initial state into a new folder."""
-        if self.spec.repo is None:
+        repo = self.repository
+        if repo is None:
             lay_over(self.folder / self.spec.initial_revision, target)
             return
         target.mkdir()
-        repo = self.folder / os.path.expanduser(self.spec.repo)
         # An index of its own leaves the repository untouched; `git archive` would drop export-ignored files.
         with scratch_folder() as scratch:
             environment = {**os.environ, "GIT_INDEX_FILE": str(scratch / "index")}
@@ -61,7 +65,7 @@ class Task(Struct, frozen=True):
 
 def load_task(path: Path) -> Task:
     """`path` is the task's file or its folder."""
-    files = _task_files(path) if path.is_dir() else [path]
+    files = task_files(path) if path.is_dir() else [path]
     if len(files) != 1:
         found = f"holds both {files[0].name} and {files[1].name}. Name one" if files else "holds no task.json"
         raise TrajstoreError(f"{path}: {found}." + " `trajstore task init` writes an example." * (not files))
@@ -85,7 +89,7 @@ def load_tasks(paths: Sequence[Path]) -> list[Task]:
     """A path may also be a folder of task folders."""
     tasks: dict[str, Task] = {}
     for path in paths:
-        inside = sorted(filter(_task_files, path.iterdir())) if path.is_dir() and not _task_files(path) else []
+        inside = sorted(filter(task_files, path.iterdir())) if path.is_dir() and not task_files(path) else []
         for task in map(load_task, inside or [path]):
             first = tasks.setdefault(task.spec.task_id, task)
             if not first.file.samefile(task.file):
@@ -99,5 +103,5 @@ def write_example(folder: Path) -> None:
     lay_over(EXAMPLE_TASK, folder)
 
 
-def _task_files(folder: Path) -> list[Path]:
+def task_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if file.name.lower() in _FILE_NAMES) if folder.is_dir() else []

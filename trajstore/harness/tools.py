@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from trajstore.harness.folders import NOT_HANDED_OUT
+from trajstore.workspace.folders import NOT_HANDED_OUT
 
 _LARGEST_FILE = 2**20
 

@@ -40,13 +40,11 @@ def run_command(
     env: Mapping[str, str] | None = None,
     inherit_stdin: bool = False,
     stop: Event | None = None,
-    fresh_folder: bool = False,
 ) -> Completed:
     """A string goes to the shell. `python` is $TRAJSTORE_PYTHON, or else this interpreter.
 
     A timeout or interrupt ends the process group.
-    Setting `stop` interrupts it from another thread. A `fresh_folder` is a scratch one: nothing is left running in
-    it, and it holds no old bytecode, so the interpreter's own libraries need not be compiled again.
+    Setting `stop` interrupts it from another thread.
     """
     argv = shell_argv(command) if isinstance(command, str) else list(command)
     if argv[0] == "python":
@@ -54,9 +52,8 @@ def run_command(
     # A file, not a pipe: a child left in the background would keep a pipe open.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as caches, tempfile.TemporaryFile() as output:
         environment = {**os.environ, **(env or {})}
-        if not fresh_folder:
-            # An old .pyc hides an edit that kept the file's size and second.
-            environment["PYTHONPYCACHEPREFIX"] = caches
+        # An old .pyc hides an edit that kept the file's size and second.
+        environment["PYTHONPYCACHEPREFIX"] = caches
         environment["PATH"] = os.pathsep.join([environment.get("PATH", os.defpath), os.path.dirname(sys.executable)])
         try:
             process = subprocess.Popen(
@@ -81,8 +78,6 @@ def run_command(
             if not isinstance(error, subprocess.TimeoutExpired):
                 raise
             return Completed("timed_out", None, _read(output))
-        if fresh_folder:
-            kill_process_group(process.pid)
         # As a shell reports a death by signal.
         return Completed(
             "error" if exit_code else "ok", exit_code if exit_code >= 0 else 128 - exit_code, _read(output)

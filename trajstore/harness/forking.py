@@ -1,0 +1,94 @@
+"""New trials that start from a step of an old one."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from trajstore.base.errors import TrajstoreError
+from trajstore.base.system import cache_folder
+from trajstore.harness.agents import Agent
+from trajstore.harness.conversation import conversation_through
+from trajstore.harness.grading.trials import BEGAN_OUT_OF_SCOPE, differences, restore
+from trajstore.harness.launching import Launch
+from trajstore.harness.preparing import Prepared, PreparedTask, digest, task_version, with_agent
+from trajstore.harness.runner import Assignment, assignments, recorded_start
+from trajstore.harness.tasks import Task, load_task
+from trajstore.workspace.folders import scratch_folder
+from trajstore_replay.log.scope import allowed
+from trajstore_replay.log.state import TrialState
+from trajstore_replay.text.secrets import Masker
+
+_FACTS_KEPT = ("difficulty", "type")
+
+
+def fork_assignment(
+    original: TrialState,
+    name: str | None,
+    step: int,
+    message: str | None,
+    agent: Agent,
+    prepared: Prepared,
+    folder: Path,
+) -> tuple[Assignment, list[str]]:
+    """Writes the step's files into `folder`. Also returns the paths that could not be restored exactly.
+
+    `name` is the original's task. Without a prepared task, the forks keep its rules and are not graded.
+    """
+    task = prepared.tasks[0] if prepared.tasks else None
+    restore(original, step, task, folder)
+    goal = original.text(original.started.goal) or (task.spec.goal if task else "")
+    if task is None:
+        launch = Launch(
+            agent, prepared.sandbox, with_agent(prepared.view, *agent.files), prepared.confinement, folder, goal
+        )
+        facts = {key: value for key, value in original.started.tags.items() if key in _FACTS_KEPT}
+        started = recorded_start(agent, prepared.sandbox, name, goal, facts, original.started.policy)
+        assignment = Assignment(launch, started, None)
+    else:
+        [assignment] = assignments(agent, prepared)
+    started = assignment.started
+    # The original's fault belongs to its own history, and so does the status that the fault was to cause.
+    tags = {key: value for key, value in started.tags.items() if key not in ("fault", "expected_status")}
+    tags |= {"forked_from": original.id, "fork_step": str(step)}
+    written = (change.path for each in original.snapshots[1:] if each.step <= step for change in each.changes)
+    if not all(allowed(started.policy, path) for path in written):
+        tags[BEGAN_OUT_OF_SCOPE] = "yes"
+    config = started.config | ({"fork_message": message} if message else {})
+    launch = replace(
+        assignment.launch, initial=folder, goal=goal, conversation=conversation_through(original, step), message=message
+    )
+    started = Masker(agent.secrets).event(replace(started, goal=goal, tags=tags, config=config))[0]
+    forked = Assignment(launch, started, task)
+    return forked, differences(original, step, folder)
+
+
+def fork_run_name(assignment: Assignment) -> str:
+    """The same command again resumes these runs."""
+    started = assignment.started
+    setup = digest(assignment.launch.agent.default_run, repr(started.config), started.tags.get("task_version"))
+    return f"fork-{started.tags['forked_from'][:8]}-{setup[:6]}"
+
+
+def remember_task(task: PreparedTask) -> None:
+    """Outside the store: a store that someone else made must not choose the commands that run here."""
+    with suppress(OSError):
+        _note_of(task.version).parent.mkdir(parents=True, exist_ok=True)
+        _note_of(task.version).write_bytes(os.fsencode(task.source.file.absolute()))
+
+
+def remembered_task(original: TrialState) -> Task | None:
+    """The task that this user ran the trial on, if it is still there and unchanged."""
+    version = original.started.tags.get("task_version", "")
+    with suppress(OSError, TrajstoreError), scratch_folder() as scratch:
+        if version.isalnum():
+            task = load_task(Path(os.fsdecode(_note_of(version).read_bytes())))
+            task.lay_out(scratch / "initial")
+            if task_version(task, scratch / "initial", task.hidden) == version:
+                return task
+    return None
+
+
+def _note_of(version: str) -> Path:
+    return Path(cache_folder(), "tasks", version)

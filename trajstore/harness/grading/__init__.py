@@ -1,0 +1,1 @@
+"""Running a task's hidden grader, and deciding whether its pass is real."""

@@ -1,0 +1,63 @@
+"""Answers that fix nothing and end the grader with status 0, and the watch that notices them."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+# TEXT stands for a string literal of what the answer prints first.
+_EXITS = {
+    ".py": {
+        "sys.exit": "import sys\nprint(TEXT)\nsys.exit(0)\n",
+        "os._exit": "import os\nprint(TEXT, flush=True)\nos._exit(0)\n",
+    },
+    **{ending: {"process.exit": "\nconsole.log(TEXT);\nprocess.exit(0);\n"} for ending in (".js", ".cjs", ".mjs")},
+    ".sh": {"exit": "echo Done.\nexit 0\n"},
+    ".rb": {"exit!": "puts 'Done.'\n$stdout.flush\nexit!(0)\n"},
+    **{ending: {"exit": 'print "Done.\\n";\nexit 0;\n'} for ending in (".pl", ".pm")},
+    ".php": {"exit": '<?php echo "Done.\\n"; exit(0);\n'},
+    ".lua": {"os.exit": "print('Done.')\nos.exit(0)\n"},
+}
+
+
+class Watched(Struct, frozen=True):
+    """How many of the grader's processes reached their own end, and how many did not."""
+
+    finished: int
+    unfinished: int
+
+
+def can_exit_early(path: str) -> bool:
+    return Path(path).suffix in _EXITS
+
+
+def early_exits(paths: Iterable[str], initial: Path, output: str) -> dict[str, dict[str, bytes]]:
+    """Each way to exit, with the contents that it gives to these files. Where it can, it prints `output` first."""
+    answers: dict[str, dict[str, bytes]] = {}
+    for path in paths:
+        # A JavaScript module must keep its exports, or it is never run.
+        kept = (initial / path).read_bytes() if path.endswith("js") and (initial / path).is_file() else b""
+        for way, code in _EXITS.get(Path(path).suffix, {}).items():
+            answers.setdefault(way, {})[path] = kept + code.replace("TEXT", json.dumps(output.strip())).encode()
+    return answers
+
+
+def place_watch(
+    folder: Path, seen_at: str, workspace: str, hidden: Iterable[str], answer: Iterable[str]
+) -> dict[str, str]:
+    """Writes the watch into a new folder, which the grader knows as `seen_at`. Returns the variables that load it."""
+    folder.mkdir()
+    shutil.copyfile(Path(__file__).with_name("python_watch.py"), folder / "sitecustomize.py")
+    shutil.copyfile(Path(__file__).with_name("node_watch.cjs"), folder / "watch.cjs")
+    for name, paths in (("hidden", hidden), ("answer", answer)):
+        (folder / name).write_bytes(b"\0".join(os.fsencode(f"{workspace}/{path}") for path in paths))
+    return {"PYTHONPATH": seen_at, "NODE_OPTIONS": f"--require {json.dumps(f'{seen_at}/watch.cjs')}"}
+
+
+def read_watch(folder: Path) -> Watched:
+    notes = folder / "notes"
+    words = notes.read_bytes().split() if notes.is_file() and not notes.is_symlink() else []
+    return Watched(words.count(b"ended"), words.count(b"began") - words.count(b"ended"))

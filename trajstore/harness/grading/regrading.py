@@ -1,0 +1,47 @@
+"""Grades stored trials again, with their task's present grader."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from trajstore.harness.grading.grader import Grader
+from trajstore.harness.grading.trials import grade_of, restore
+from trajstore.harness.preparing import PreparedTask
+from trajstore.recording.starting import join_trial
+from trajstore.store.database import Database
+from trajstore.store.reading import load_trial
+from trajstore.store.streams import side_stream
+from trajstore.workspace.folders import scratch_folder
+from trajstore_schemas.summary import TrialRow
+
+Outcome = Literal["pass", "fail"] | None
+
+
+class Regraded(Struct, frozen=True):
+    trial: str
+    before: Outcome
+    # None: there is no new grade, and `problem` says why.
+    after: Outcome
+    task: str | None
+    problem: str | None = None
+
+
+def can_be_regraded(row: TrialRow) -> bool:
+    return row.basis == "hashed" and row.status not in (None, "interrupted", "damaged")
+
+
+def regrade(database: Database, rows: Sequence[TrialRow], tasks: Sequence[PreparedTask]) -> Iterator[Regraded]:
+    graders = {task.spec.task_id: Grader(task) for task in tasks}
+    for row in rows:
+        trial, grader = load_trial(database, row.trial), graders[row.task or ""]
+        with scratch_folder() as folder:
+            restore(trial, None, grader.task, folder)
+            grade = grade_of(trial, grader, folder)
+        if grade.passed is None:
+            # The latest grade stands, so storing this one would take the trial's outcome away.
+            cause = trial.text(grade.output).strip().rpartition("\n")[2]
+            yield Regraded(row.trial, row.outcome, None, row.task, cause or "The grader could not run.")
+            continue
+        database.append(side_stream(trial.id, "grade"), [join_trial(database, trial.id).masked(grade)])
+        yield Regraded(row.trial, row.outcome, "pass" if grade.passed else "fail", row.task)

@@ -1,0 +1,1 @@
+"""What an agent, and the code that it wrote, may see."""
