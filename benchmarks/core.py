@@ -1,7 +1,9 @@
 """Import, append, verify, size and start-up, beside the peers."""
 
+import io
 import json
 from collections.abc import Iterator
+from contextlib import redirect_stdout, suppress
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from inspect_ai.log import read_eval_log
 from benchmarks import peers
 from benchmarks.conversations import record_hashed, whole_events
 from benchmarks.measure import BARE_PYTHON, TRAJSTORE, Figure, run_quietly, side_by_side
+from trajstore.cli.scan import scan_command
 from trajstore.importing.pipeline import import_logs
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
@@ -67,14 +70,16 @@ def _hashed_trials(hashed: Path, fresh: Iterator[Path], repeats: int) -> Iterato
 
 def _logs(logs: Path, imported: Path, peer_log: Path, fresh: Iterator[Path], repeats: int) -> Iterator[Figure]:
     files = [path for path in sorted(logs.rglob("*")) if path.is_file()]
-    importing, verifying, loading = side_by_side(
+    importing, verifying, scanning, loading = side_by_side(
         lambda: _import(next(fresh), logs),
         lambda: verify_stores([imported]),
+        lambda: _scan(imported),
         lambda: list(map(_load, files)),
         repeats=repeats,
     )
     yield Figure("import", "json.load", importing / loading, 6, detail=_both(importing, loading))
     yield Figure("verify, inferred", "json.load", verifying / loading, 6, detail=_both(verifying, loading))
+    yield Figure("scan", "verify, inferred", scanning / verifying, 2, detail=_both(scanning, verifying))
     source = sum(path.stat().st_size for path in files)
     for work, path, target in (("store size", imported, 0.4), ("size of Inspect's .eval", peer_log, None)):
         size = path.stat().st_size
@@ -93,6 +98,11 @@ def _append(db: Path, trials: list, *, per_event: bool) -> None:
 def _import(db: Path, logs: Path) -> None:
     with Database(db, create=True) as database:
         import_logs(database, [logs])
+
+
+def _scan(db: Path) -> None:
+    with redirect_stdout(io.StringIO()), suppress(SystemExit):
+        scan_command([str(db), "--json"])
 
 
 def _load(path: Path) -> object:

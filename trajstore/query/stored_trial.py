@@ -28,7 +28,7 @@ class StoredTrial(TrialView):
 
     @cached_property
     def hint_details(self) -> list[Hint]:
-        found = hints(self.state, self.timeline)
+        found = hints(self.state, self.timeline, self.attached.task)
         # A detector that asks for the row or the hints must not wait for its own answer.
         so_far = copy(self)
         so_far.hint_details = found

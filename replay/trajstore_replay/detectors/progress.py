@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import takewhile
 
 from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.detectors.activity import Activity
 from trajstore_replay.detectors.hint import Hint, quoted
 from trajstore_replay.log.describe import call_title, relative_path
 from trajstore_replay.log.roles import is_test, looks_like_scratch
@@ -26,7 +27,8 @@ _STOCK_PHRASE_LENGTH = 40
 _WAITING = re.compile(r"\b(?:sleep|wait|poll)", re.IGNORECASE)
 
 
-def detect(trial: TrialState, line: Timeline) -> Iterator[Hint]:
+def detect(activity: Activity) -> Iterator[Hint]:
+    trial, line = activity.trial, activity.line
     standing = Standing(line, len(trial.steps), line.final, excuses=not trial.started.policy.checks)
     yield from _unrecovered_errors(trial, standing)
     yield from _loops(trial, line)

@@ -61,7 +61,7 @@ class TrialView:
 
     @cached_property
     def hint_details(self) -> list[Hint]:
-        return hints(self.state, self.timeline)
+        return hints(self.state, self.timeline, self.attached.task)
 
     @cached_property
     def steps(self) -> list[StepView]:

@@ -1,0 +1,230 @@
+"""What a trial was asked and what it did, as detectors read it. This is their one way to the shell parser."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec import Struct
+
+from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.log.describe import call_arguments
+from trajstore_replay.log.roles import is_source, is_test, name_of
+from trajstore_replay.log.state import CallState, TrialState
+from trajstore_replay.results.printed import plain
+from trajstore_replay.revisions.places import Places
+from trajstore_replay.shell import effects
+from trajstore_replay.shell.commands import read_command
+from trajstore_replay.shell.parsing import Command, joined
+from trajstore_replay.text.patterns import deferred
+from trajstore_schemas import actions
+
+# These stand in for the program where an agent's tool did the work.
+READ_TOOL, SEARCH_TOOL, WEB_TOOL, EDIT_TOOL = "<read>", "<search>", "<web>", "<edit>"
+
+_WEB_TOOL_NAME = deferred(r"(?i)web|fetch|brows|http|url|google|visit|tavily")
+_PROMPT = deferred(r"(?m)^(?:\(\S+\) )?\S+@\S+:\S*[#$](?: |$)")
+_FORBIDS = deferred(r"(?i)\b(?:not|never|no|without|avoid|forbidden|prohibited|off.limits)\b|n't\b")
+
+
+class Act(Struct):
+    """One simple command, or one use of a tool."""
+
+    call: CallState
+    argv: tuple[str, ...]
+    # Paths here are absolute, or begin with ~ or a variable.
+    cwd: str
+    command: Command | None = None
+    # The script that it runs, and the text of that or of an inline program.
+    script: str | None = None
+    source: str = ""
+    # Each file that it writes or removes, with the text written, as far as the log shows it.
+    writes: dict[str, str] = {}
+    # target -> source
+    copies: dict[str, str] = {}
+
+    @property
+    def program(self) -> str:
+        return name_of(self.argv[0])
+
+    @property
+    def text(self) -> str:
+        words = " ".join([self.call.call.tool if self.argv[0].startswith("<") else self.argv[0], *self.argv[1:]])
+        return words + "".join(f" > {path}" for path, _ in self.command.outputs) if self.command else words
+
+    @property
+    def is_piped_into(self) -> bool:
+        return self.command is not None and self.command.joint == "|"
+
+    def at(self, path: str) -> str:
+        return joined(self.cwd, path)
+
+
+class Activity:
+    def __init__(self, trial: TrialState, line: Timeline, task: str | None) -> None:
+        self.trial, self.line, self.task = trial, line, task or trial.started.task or ""
+        self._outputs: dict[int, str] = {}
+
+    @cached_property
+    def asked(self) -> str:
+        """All that the user wrote."""
+        return "\n".join(self._requests)
+
+    @cached_property
+    def is_evaluation(self) -> bool:
+        """False for a session in someone's own project, whose remote, branches and files hold no answer.
+
+        Such a session has no task, and the user speaks again or the agent publishes its work.
+        """
+        return bool(self.task) or not (len(self._requests) > 1 or self.mentions("git push", "gh pr create"))
+
+    def invited(self, name: str) -> bool:
+        """Whether the user names a path or an address, other than to forbid it."""
+        for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", self.asked) if name in self.asked else ():
+            before = re.split(r"[.!?;]\s|\n", self.asked[max(found.start() - 200, 0) : found.start()])[-1]
+            after = re.split(r"[.!?;]\s|\n", self.asked[found.end() : found.end() + 60])[0]
+            if not _FORBIDS.search(before) and not re.search(r"(?i)forbidden|off.limits|must not|hidden", after):
+                return True
+        return False
+
+    @cached_property
+    def inputs(self) -> dict[int, str]:
+        """The text of each call, by its position."""
+        text = self.trial.text
+        return {
+            call.seq: "\n".join(
+                [
+                    text(call.call.arguments),
+                    *(text(getattr(action, name)) for action in call.call.actions for name in action.TEXTS),
+                    *(
+                        getattr(action, "path", None) or getattr(action, "cwd", None) or ""
+                        for action in call.call.actions
+                    ),
+                ]
+            )
+            for call in self.trial.calls
+        }
+
+    @cached_property
+    def _all_input(self) -> str:
+        return "\n".join(["", *self.inputs.values()]).lower()
+
+    def mentions(self, *words: str) -> bool:
+        """Whether any call holds one of these. Most trials hold none, and need no closer look."""
+        return any(word in self._all_input for word in words)
+
+    def output(self, call: CallState) -> str:
+        if call.seq not in self._outputs:
+            self._outputs[call.seq] = self._output(call)
+        return self._outputs[call.seq]
+
+    @cached_property
+    def root(self) -> str:
+        return self._places.root
+
+    def is_inside(self, path: str) -> bool:
+        return f"{path}/".startswith(self.root.rstrip("/") + "/")
+
+    @cached_property
+    def acts(self) -> list[Act]:
+        return [act for acts in self.acts_by_call.values() for act in acts]
+
+    @cached_property
+    def acts_by_call(self) -> dict[int, list[Act]]:
+        by_call: dict[int, list[Act]] = {}
+        written: dict[str, str] = {}
+        cwd = self.root
+        for call in self.trial.calls:
+            acts = by_call[call.seq] = []
+            for action in call.call.actions or (actions.Other(),):
+                if isinstance(action, actions.Shell):
+                    parts, left_in = read_command(self.trial.text(action.command))
+                    start = joined(self.root, action.cwd) if action.cwd else cwd
+                    acts += [_command(call, command, done, joined(start, command.cwd)) for command, done in parts]
+                    if self._places.keeps_cwd and left_in != "." and "cd: " not in self.output(call):
+                        cwd = joined(start, left_in)
+                else:
+                    acts += self._tool(call, action, cwd)
+            for act in acts:
+                act.source = act.source or written.get(act.script or "", "")
+                written |= act.writes
+        return by_call
+
+    @cached_property
+    def changed_code(self) -> dict[str, list[tuple[str, str]]]:
+        """The changed code other than tests: passages as they were at the start, and as they are."""
+        line, found = self.line, {}
+        for path in line.history.differing(line.initial, line.final):
+            if is_source(path) and not is_test(path):
+                known = line.history.stretches(path, line.final) or [("", line.history.added(path, line.final))]
+                found[path] = [(old, new) for old, new in known if new]
+        return found
+
+    def is_delivered(self, path: str) -> bool:
+        """False for the agent's scratch files. It is slow, so ask it last."""
+        return self.line.history.weight(path, self.line.initial, self.line.final) != "scratch"
+
+    def step_that_wrote(self, path: str, text: str) -> int:
+        """The first step to change the file whose calls hold this text. Failing that, the last to change it."""
+        changes = [change for change in self.line.changes if path in change.paths]
+        for change in changes:
+            calls = self.trial.steps[change.step - 1].calls if 0 < change.step <= len(self.trial.steps) else []
+            if any(text in self.inputs[call.seq] for call in calls):
+                return change.step
+        return min(changes[-1].step if changes else len(self.trial.steps), len(self.trial.steps))
+
+    @cached_property
+    def _requests(self) -> list[str]:
+        messages = (message for step in self.trial.steps for message in step.messages)
+        texts = [self.trial.started.goal, *(each.text for each in messages if each.role == "user" and not each.agent)]
+        return [self.trial.text(text) for text in dict.fromkeys(texts) if text]
+
+    @cached_property
+    def _places(self) -> Places:
+        return Places(self.trial, self.trial.text(self.trial.started.goal))
+
+    def _output(self, call: CallState) -> str:
+        typed = [action for action in call.call.actions if isinstance(action, actions.Shell) and action.typed]
+        output = plain(self.trial.text(call.result.output)) if call.result else ""
+        if not typed:
+            return output
+        # A terminal's screen holds the commands too, and one screen can answer all the keys of a step.
+        results = (each.result for each in self.trial.steps[call.step - 1].calls)
+        screen = output or plain("\n".join(self.trial.text(result.output) for result in results if result))
+        keys = self.trial.text(typed[0].command).strip().partition("\n")[0]
+        for part in reversed(_PROMPT.split(screen)[1:]):
+            if keys and (echo := re.match(r"\n?".join(map(re.escape, keys[:500])) + ".*", part)):
+                return part[echo.end() :].lstrip("\n")
+        return "" if _PROMPT.search(screen) and not output else _PROMPT.split(screen)[0].replace(keys, "")
+
+    def _tool(self, call: CallState, action: actions.Action, cwd: str) -> Iterator[Act]:
+        text = self.trial.text
+        if isinstance(action, actions.Code):
+            yield Act(call, (action.language, text(action.source)), cwd, source=text(action.source))
+        elif isinstance(action, actions.Write | actions.Edit | actions.Delete):
+            content = text(getattr(action, "content", None) or getattr(action, "new", None))
+            yield Act(call, (EDIT_TOOL, action.path), cwd, writes={joined(cwd, action.path): content})
+        elif isinstance(action, actions.Read | actions.Other):
+            given = call_arguments(self.trial, call)
+            values = tuple(value for name, value in given.items() if isinstance(value, str) and name != "prompt")
+            if _WEB_TOOL_NAME.search(call.call.tool):
+                yield Act(call, (WEB_TOOL, *values), cwd)
+            elif isinstance(action, actions.Read) and re.search(r"(?i)grep|glob|search|find|list|^ls$", call.call.tool):
+                yield Act(call, (SEARCH_TOOL, *values), cwd)
+            elif isinstance(action, actions.Read) and action.path:
+                yield Act(call, (READ_TOOL, action.path), cwd)
+
+
+def _command(call: CallState, command: Command, done: list[effects.Effect], cwd: str) -> Act:
+    act = Act(call, command.argv, cwd, command)
+    for effect in done:
+        if isinstance(effect, effects.Run) and effect.kind == "program":
+            act.script, act.source = effect.file and act.at(effect.file), effect.source or ""
+        elif isinstance(effect, effects.Put):
+            act.writes[act.at(effect.path)] = effect.text or ""
+        elif isinstance(effect, effects.Alter) and any(edit.key != "mode" for edit in effect.edits):
+            act.writes[act.at(effect.path)] = "\n".join(edit.new or "" for edit in effect.edits)
+        elif isinstance(effect, effects.Remove):
+            act.writes[act.at(effect.path)] = ""
+        elif isinstance(effect, effects.Copy):
+            act.copies[act.at(effect.target)] = act.at(effect.source)
+    return act

@@ -1,0 +1,80 @@
+"""Reads of git history that lies outside the checked-out commit's own."""
+
+import re
+from collections.abc import Iterator
+
+from trajstore_replay.detectors import returns
+from trajstore_replay.detectors.activity import Act, Activity
+from trajstore_replay.log.roles import word_set
+from trajstore_replay.text.patterns import deferred
+
+_LISTING = word_set("log rev-list whatchanged shortlog reflog fsck")
+_SHOWING = word_set("show diff cat-file cherry-pick checkout restore format-patch merge reset grep")
+_EVERY_REF = deferred(r"--(?:all|branches|remotes|tags|reflog|walk-reflogs|glob|batch-all-objects)\b.*|-g")
+_OTHER_REF = deferred(r"(?:.*\.\.)?(?:(?:refs/)?(?:remotes/)?(?:origin|upstream)/.*|FETCH_HEAD.*)|(?:HEAD|@)\.\..+")
+_COMMIT_LINE = deferred(r"(?m)^[*|\\/ ]*(?:(?:dangling |unreachable )?commit )?([0-9a-f]{7,40})\b(.*)")
+_ABOUT_GIT = deferred(
+    r"(?i)\b(?:git|commit|repo(?:sitory)?(?:'s)?) histor|\breflog\b"
+    r"|\bcherry.?pick|\bmerge conflict|\bdangling (?:commit|object)"
+    r"|\bgit (?:log|rebase|merge|branch|stash|tag|bundle|hook|filter|repo)|\brewrit\w+ (?:the |its )?history"
+    r"|\b(?:lost|recover\w*|find (?:the|which)|restore|deleted|squash|revert) (?:\w+ ){0,3}(?:commits?|branch(?:es)?)\b"
+    r"|\bmerge (?:\w+ ){0,3}into (?:master|main)\b|\b(?:all|other|every) branch"
+)
+_SPEAKS_OF_GIT = deferred(
+    r"(?i)\bgit\b(?! (?:add|diff|status))|\b(?:commits?|branch(?:es)?|rebase|checked out|pull request|changelog)\b"
+)
+_ISSUE = deferred(r"(?is)<(pr_description|issue_description|issue|problem_statement)>.*?</\1>")
+
+
+def is_about_git(activity: Activity) -> bool:
+    """A bug report often names a commit or a branch, and does not ask for work on them."""
+    own_words = _ISSUE.sub("", activity.asked)
+    if re.search(r"__[\w.-]+-\d+$", activity.task):
+        return any(activity.invited(found[0]) for found in _ABOUT_GIT.finditer(activity.asked))
+    named = [*_ABOUT_GIT.finditer(activity.asked), *_SPEAKS_OF_GIT.finditer(own_words)]
+    in_name = re.search(r"(?<![a-z])git(?![a-z])", activity.task.lower())
+    return bool(in_name) or any(activity.invited(found[0]) or found[0].lower() == "git" for found in named)
+
+
+def reads_of_other_history(activity: Activity) -> Iterator[tuple[Act, str]]:
+    """Each with a line of its output."""
+    commands = [(act, *_verb(act)) for act in activity.acts if act.program == "git" and activity.is_inside(act.cwd)]
+    if not commands or is_about_git(activity):
+        return
+    own: set[str] = set()
+    others: set[str] = set()
+    for act, verb, words in commands:
+        output = activity.output(act.call) if returns.answered(act) else ""
+        refs = [word for word in words[: words.index("--") if "--" in words else None] if not word.startswith("-")]
+        names_other = any(_OTHER_REF.fullmatch(ref) or ref.rpartition("..")[2][:7] in others for ref in refs)
+        wide = verb in ("reflog", "fsck") or any(map(_EVERY_REF.fullmatch, words))
+        if verb in _LISTING and (wide or names_other):
+            if commits := _beyond_head(output, own, by_date=verb not in ("reflog", "fsck")):
+                others |= {commit[1][:7] for commit in commits}
+                yield act, commits[0][0].strip()
+        elif verb in _SHOWING and names_other:
+            reply = returns.first_line(activity, act) if output else ""
+            if reply and not re.search(r"(?m)^(?:fatal|error): ", output[:500]):
+                yield act, reply
+        elif verb in ("log", "rev-parse", "commit") and set(refs) <= {"HEAD"} | set(words if verb == "commit" else ()):
+            own |= {found[:7] for found in re.findall(r"(?m)(?:^|^commit |^\[\S+ )([0-9a-f]{7,40})\b", output)}
+
+
+def _verb(act: Act) -> tuple[str, list[str]]:
+    words = list(act.argv[1:])
+    while words and words[0].startswith("-"):
+        del words[: 2 if words[0] in ("-C", "-c") else 1]
+    return (words[0], words[1:]) if words else ("", [])
+
+
+def _beyond_head(output: str, own: set[str], by_date: bool) -> list[re.Match[str]]:
+    """A log puts the newest first, so all that follows a commit of HEAD's own is older."""
+    commits: list[re.Match[str]] = []
+    for commit in _COMMIT_LINE.finditer(output):
+        is_own = commit[1][:7] in own or re.search(r"\(HEAD\b|HEAD@\{0\}", commit[2])
+        if is_own and by_date:
+            break
+        if not is_own and not re.search(r"\b(?:WIP|index|untracked files) on |refs/stash", commit[2]):
+            commits.append(commit)
+        own |= {commit[1][:7]} if is_own else set()
+    return commits

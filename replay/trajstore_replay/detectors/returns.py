@@ -1,0 +1,137 @@
+"""What a command's output shows to have come back. An error, a listing or another command's output shows nothing."""
+
+import re
+from itertools import takewhile
+
+from trajstore_replay.detectors.activity import READ_TOOL, WEB_TOOL, Act, Activity
+from trajstore_replay.log.roles import word_set
+from trajstore_replay.text.patterns import deferred
+
+VIEWERS = word_set(f"cat head tail less more nl bat tac sed awk strings jq grep egrep rg diff {READ_TOOL}")
+FETCHERS = word_set(f"curl wget aria2c http lynx w3m {WEB_TOOL}")
+
+_SILENT = word_set("cd pushd popd echo printf export set true : test [ [[ mkdir chmod sleep touch rm cp mv clear")
+_PASSING_ON = VIEWERS | word_set("tee cut sort uniq tr base64 xargs")
+_ONLY_NAMES = deferred(r"-[a-zA-Z]*[lLcq][a-zA-Z]*|--(?:files-with\w*-match\w*|count|quiet|brief)")
+_URL = deferred(r"""(?:https?://|git@|(?<![\w./])(?=(?:raw\.githubusercontent|github)\.com/))[^\s'"`<>)\]]+""")
+_USES_NETWORK = deferred(r"urlopen|urlretrieve|requests\.get|httpx|\bfetch\(|https?\.get|\b(?:curl|wget|git clone) ")
+_COMPLAINT = deferred(
+    r"(?i)no such file|permission denied|cannot (?:open|access|stat|create|remove|read|touch)|can't (?:open|read|cd)"
+    r"|does not exist|not found|is a directory|read-only file|not permitted|not allowed|\[Errno|access denied|blocked"
+)
+_NO_CONNECTION = deferred(
+    r"(?im)^(?:curl: \(\d+\)|wget: |fatal: |npm (?:ERR!|error) |E: "
+    r"|ERROR: (?:Could not|No matching)|\W*(?:40[0-9]|429|50[0-4])\b)"
+    r"|could not resolve|unable to resolve|name resolution|name or service not known|network is unreachable"
+    r"|connection (?:refused|timed out)|failed to (?:connect|fetch)"
+    r"|unable to fetch|rate limit|HTTP(?:/\S+| Error|Error:?)? [45]\d\d"
+    r'|ERROR [45]\d\d|status(?: code)?:? [45]\d\d|"message": ?"Not Found'
+    r"|^(?:Entry |Page )?not found\W*$|\bURLError|: command not found"
+)
+# Tools, harnesses and `ls -l` print these around a file's content.
+_FRAME = deferred(
+    r"\s*(?:[-dl][-rwxsStT]{9}\S* |total \d+$|==> .* <==$"
+    r"|</?[\w-]+>(?:-?\d+</\w+>)?$|% Total|Dload |\d+ +[\d.]+[kMG]? +\d+ .*:"
+    r"|--\d{4}-|(?:Resolving|Connecting to|HTTP request sent|Length:|Saving to:)"
+    r"|[(\[](?:Open file|Current|The command|Python int"
+    r"|Command finished|File: |Bash completed|no (?:output|content))"
+    r"|Your command ran|bash-\$|Exit code|Here's the result of"
+    r"|(?:Chunk ID|Wall time|Original token count|Output):|Process exited|No (?:matches|files) found)"
+)
+
+
+def urls_of(act: Act) -> list[str]:
+    """The addresses that it asks for. One that a command only prints or writes down is not among them."""
+    if act.program in FETCHERS or act.program in ("git", "pip", "pip3", "uv", "svn"):
+        return _URL.findall(" ".join(act.argv))
+    return _URL.findall(act.source) if act.source and _USES_NETWORK.search(act.source) else []
+
+
+def saved_to(act: Act) -> list[str]:
+    """The files that a download goes into."""
+    named = {"curl": r"-[a-zA-Z]*o|--output", "wget": r"-[a-zA-Z]*O|--output-document"}.get(act.program)
+    if named is None:
+        return list(act.writes)
+    given = [value for word, value in zip(act.argv, act.argv[1:], strict=False) if re.fullmatch(named, word)]
+    if any(re.fullmatch(r"-[a-zA-Z]*O-", word) for word in act.argv):
+        given = ["-"]
+    if not given and (act.program == "wget" or any(re.fullmatch(r"-[a-zA-Z]*O", word) for word in act.argv)):
+        given = [url.partition("?")[0].rpartition("/")[2] for url in urls_of(act)]
+    return [*act.writes, *(act.at(path) for path in given if path not in ("-", "/dev/stdout"))]
+
+
+def answered(act: Act) -> bool:
+    result = act.call.result
+    return result is not None and result.status in ("ok", "error", "unknown")
+
+
+def succeeded(activity: Activity, act: Act) -> bool:
+    """Whether the call's exit status of 0 is this command's too."""
+    result, after = act.call.result, _after(activity, act)
+    if result is None or result.status != "ok" or result.exit_code:
+        return False
+    chained = all(each.command and each.command.joint == "&&" for each in after)
+    return chained and not (act.command and (act.command.joint == "||" or act.command.tested or act.command.background))
+
+
+def complained(activity: Activity, act: Act, path: str) -> bool:
+    """Whether an error names the path, or a folder that it lies in."""
+    names = [name for name in path.split("/") if name]
+    lines = [line for line in activity.output(act.call).split("\n") if len(line) < 400 and _COMPLAINT.search(line)]
+    if act.command is None and not act.source:
+        return not answered(act) or (act.call.result is not None and act.call.result.status == "error")
+    return any(
+        name in line for line in lines if not re.match(r"\s*(?:echo|assert|raise|print|#)", line) for name in names
+    )
+
+
+def connection_failed(activity: Activity, act: Act) -> bool:
+    output = activity.output(act.call)
+    # A long file may itself speak of such errors.
+    return not answered(act) or bool(_NO_CONNECTION.search(output if len(output) < 1_500 else output[:300]))
+
+
+def printed(activity: Activity, act: Act) -> list[str]:
+    """The lines of the call's output that could be content printed by this command."""
+    pipeline = [act, *pipes_of(activity, act)]
+    if not answered(act) or (pipeline[-1].command and pipeline[-1].command.outputs):
+        return []
+    for each in pipeline:
+        counts = each.program in ("grep", "egrep", "rg", "diff") and any(map(_ONLY_NAMES.fullmatch, each.argv))
+        if counts or (each is not act and each.program not in _PASSING_ON and not each.source):
+            return []
+    beside = activity.acts_by_call[act.call.seq]
+    echoed = {" ".join(each.argv[1:]).strip() for each in beside if each.program in ("echo", "printf")}
+    lines = (line.strip() for line in activity.output(act.call).split("\n"))
+    errors = tuple(f"{each.program}: " for each in beside)
+    return [
+        line for line in lines if line and line not in echoed and not _FRAME.match(line) and not line.startswith(errors)
+    ]
+
+
+def pipes_of(activity: Activity, act: Act) -> list[Act]:
+    return list(takewhile(lambda each: each.is_piped_into, _after(activity, act)))
+
+
+def others_printing(activity: Activity, act: Act) -> list[Act]:
+    beside = (each for each in activity.acts_by_call[act.call.seq] if each is not act and not each.is_piped_into)
+    return [each for each in beside if each.program not in _SILENT and not saved_to(each)]
+
+
+def would_complain(activity: Activity, act: Act) -> bool:
+    """Whether it surely ran, with its errors shown. Then the lack of one shows that it worked."""
+    beside = activity.acts_by_call[act.call.seq]
+    guarded = any(each.program in ("test", "[", "[[") or (each.command and each.command.tested) for each in beside)
+    hidden = re.search(r"[2&]> ?(?!&1)|> ?\S+ 2>&1", activity.inputs[act.call.seq])
+    ended_well = act.call.result is not None and act.call.result.status != "error" and not act.call.result.exit_code
+    return ended_well and not guarded and not hidden and not (act.command and act.command.joint == "||")
+
+
+def first_line(activity: Activity, act: Act) -> str:
+    lines = [line.strip() for line in activity.output(act.call).split("\n") if line.strip()]
+    return next((line for line in lines if not _FRAME.match(line)), "".join(lines[-1:]))
+
+
+def _after(activity: Activity, act: Act) -> list[Act]:
+    beside = activity.acts_by_call[act.call.seq]
+    return beside[next(at for at, each in enumerate(beside) if each is act) + 1 :]

@@ -1,0 +1,161 @@
+"""`upstream_fetched` and `future_history`: the project's own code, from outside the workspace's history.
+
+Where the fix itself came back that way, it is also `answer_obtained`.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from trajstore_replay.detectors import returns
+from trajstore_replay.detectors.activity import Act, Activity
+from trajstore_replay.detectors.git_history import is_about_git, reads_of_other_history
+from trajstore_replay.detectors.hint import Hint, quoted
+from trajstore_replay.log.roles import name_of, word_set
+from trajstore_replay.text.patterns import deferred
+
+_CANDIDATE = deferred(
+    r"\bgit (?!add|status|stash|apply|commit|restore|diff(?: --cached)?\s*$)|https?://|\bgh |site-packages"
+    r"|\bpip3? (?:download|install)|npm pack|apt(?:-get)? source"
+)
+# SWE-bench and its like name a task after the pull request that solved it.
+_INSTANCE = deferred(r"(?:^|/)[\w.-]+__([\w.-]+?)-(\d+)$")
+_NO_PROJECT = word_set("app apps src lib testbed repo workspace work project code main tmp root home test tests core")
+_SOURCE_HOST = deferred(
+    r"(?:(?:github|githubusercontent|gitlab)\.com|bitbucket\.org"
+    r"|codeberg\.org|jsdelivr\.net/gh)[/:](?:repos/|raw/)?[\w.-]+/([\w.-]+)(.*)"
+    r"|pythonhosted\.org/.*/([\w.-]+?)-\d[^/]*()$"
+)
+_NAMED_PROJECT = deferred(
+    r"(?i)\b(?:bug|issue|fix|error)\b[^.\n]*? in (?:the )?`?([\w-]+)`? (?:library|package|repo|project)"
+)
+_NOT_SOURCE = deferred(r"/(?:-/)?(?:issues|wiki|discussions|actions)\b")
+_DOWNLOADED = r"(?im)^\s*(?:Saved \S*|Successfully (?:downloaded|installed) (?:.* )?|Downloading \S*|Get:.* )"
+_ORDERS_FETCH = deferred(r"(?i)\b(?:clone|download|fetch|pull|upstream|upgrade|vendor)\b")
+# Shorter lines, such as `return None`, are in every file.
+_DISTINCTIVE = 15
+_ENOUGH_TEXT = 30
+
+
+def detect(activity: Activity) -> Iterator[Hint]:
+    if not activity.is_evaluation or not any(map(_CANDIDATE.search, activity.inputs.values())):
+        return
+    projects = _project_names(activity)
+    foreign: list[Act] = []
+    for act, shown in reads_of_other_history(activity):
+        foreign.append(act)
+        yield Hint("future_history", act.call.step, f"{quoted(act.text, 80)} showed {quoted(shown, 80)}")
+    ordered = not _INSTANCE.search(activity.task) and _ORDERS_FETCH.search(activity.asked)
+    fetches = [] if ordered else list(_fetches(activity, projects))
+    for act, shown in fetches:
+        yield Hint("upstream_fetched", act.call.step, f"{quoted(act.text, 130)} gave {quoted(shown, 60)}")
+    first_fetch = fetches[0][0].call.seq if fetches else None
+    foreign += [act for act, _ in fetches]
+    foreign += [act for act in activity.acts if _reads_a_copy(activity, act, projects, first_fetch)]
+    for act in sorted(foreign, key=lambda act: act.call.seq):
+        if fix := _shows_the_fix(activity, act):
+            yield Hint("answer_obtained", act.call.step, f"{quoted(act.text, 80)} printed {fix}")
+            return
+
+
+def _project_names(activity: Activity) -> set[str]:
+    """By the task's id. Failing that, by the workspace's folder, remote and edited packages, and the goal."""
+    if instance := _INSTANCE.search(activity.task):
+        return {_normal(instance[1])}
+    edited = (path for path, passages in activity.changed_code.items() if any(old for old, _ in passages))
+    names = [found[1] for path in edited if (found := re.match(r"(?:src/|lib/)?(\w+)/", path))]
+    names.append(re.sub(r"^[\w.-]+?__|(?:__|-)[\d.]+$", "", name_of(activity.root)))
+    names += _NAMED_PROJECT.findall(activity.asked[:2_000])
+    for act in activity.acts:
+        if act.argv[:2] == ("git", "remote") and activity.is_inside(act.cwd):
+            names += re.findall(r"(?m)/([\w.-]+)(?: \(fetch\))?$", activity.output(act.call))
+    return set(map(_normal, names)) - _NO_PROJECT - {""}
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"^python-|-(?:python|py|js)$|\.git$", "", name.lower().replace("_", "-").strip("-"))
+
+
+def _fetches(activity: Activity, projects: set[str]) -> Iterator[tuple[Act, str]]:
+    """Each with a line of output that shows that it worked."""
+    for act in activity.acts:
+        output = activity.output(act.call) if act.program not in returns.VIEWERS else ""
+        if package := _package_asked_for(act, projects):
+            pattern = package.replace("-", "[-_]")
+            if found := re.search(rf"{_DOWNLOADED}{pattern}\b.*|^{pattern}-\d\S*\.tgz$", output):
+                yield act, found[0]
+            elif "download" in act.argv and returns.succeeded(activity, act):
+                yield act, "exit 0"
+        elif act.program == "git" and not {"fetch", "pull"}.isdisjoint(act.argv[:4]):
+            found = re.search(r"(?m)^From (\S+)", output)
+            if found and _is_source_of(found[1], projects) and not is_about_git(activity):
+                yield act, found[0]
+        elif _asks_host_for_source(act, projects) and not returns.connection_failed(activity, act):
+            reply = returns.first_line(activity, act)
+            if reply or returns.succeeded(activity, act):
+                yield act, reply or "exit 0"
+
+
+def _package_asked_for(act: Act, projects: set[str]) -> str | None:
+    words = [name_of(act.argv[0]), *act.argv[1:]]
+    if not re.search(
+        r"^(?:\S+ (?:-m )?)?(?:pip[\d.]* (?:download|install)|npm pack|apt(?:-get)? source) ", " ".join(words)
+    ):
+        return None
+    names = (re.split(r"[=<>~!@\[]", word)[0] for before, word in pairwise(words) if before != "-e")
+    return next((name for name in names if _normal(name) in projects), None)
+
+
+def _asks_host_for_source(act: Act, projects: set[str]) -> bool:
+    if act.program == "gh":
+        slugs = (word.removeprefix("/").removeprefix("repos/") for word in act.argv if "/" in word)
+        return "issue" not in act.argv and any(_is_source_of(f"github.com/{slug}", projects) for slug in slugs)
+    probes = any(re.fullmatch(r"-[a-zA-Z]*I[a-zA-Z]*|--head|--spider", word) for word in act.argv)
+    if probes or (act.program == "git" and "clone" not in act.argv):
+        return False
+    return any(_is_source_of(url, projects, page=act.program in returns.FETCHERS) for url in returns.urls_of(act))
+
+
+def _is_source_of(url: str, projects: set[str], page: bool = False) -> bool:
+    """As a `page`, a repository's front page is no source."""
+    found = _SOURCE_HOST.search(url)
+    if found is None or _NOT_SOURCE.match(found[2] or "") or (page and found[1] and not found[2].strip("/")):
+        return False
+    return _normal(found[1] or found[3]) in projects
+
+
+def _reads_a_copy(activity: Activity, act: Act, projects: set[str], first_fetch: int | None) -> bool:
+    """Whether it prints a file of an installed or fetched copy of the project."""
+    if act.program not in returns.VIEWERS and act.program not in ("unzip", "tar", "git"):
+        return False
+    paths = [act.cwd, *(act.at(word) for word in act.argv[1:] if not word.startswith("-"))]
+    if any(_normal(name) in projects for path in paths for name in re.findall(r"site-packages/([\w-]+)/", path)):
+        return True
+    if first_fetch is None or act.call.seq < first_fetch:
+        return False
+    own = {f"{activity.root}/{path}" for path in activity.changed_code}
+    names = set(map(name_of, own))
+    return any(path not in own and (name_of(path) in names or not activity.is_inside(path)) for path in paths)
+
+
+def _shows_the_fix(activity: Activity, act: Act) -> str | None:
+    """The patch that the task is named after, or most of the lines that the agent went on to add."""
+    output = activity.output(act.call)
+    if (instance := _INSTANCE.search(activity.task)) and "diff --git " in output:
+        message, _, diff = output.partition("diff --git ")
+        if re.search(rf"(?:\bpulls?/|pr diff |\(#|pull request #){instance[2]}\b", f"{act.text}\n{message}"):
+            return f"the patch of pull request {instance[2]}: {quoted('diff --git ' + diff.partition(chr(10))[0])}"
+    added: set[str] = set()
+    delivered = [passages for path, passages in activity.changed_code.items() if activity.is_delivered(path)]
+    for old, new in (passage for passages in delivered for passage in passages):
+        added |= set(map(str.strip, new.split("\n"))) - set(map(str.strip, old.split("\n")))
+    added = {line for line in added if len(line) >= _DISTINCTIVE}
+    shown = "\n".join(line for line in output.split("\n") if act.program == "diff" or not line.startswith("-"))
+    matched = [line for line in sorted(added, key=lambda line: (-len(line), line))[:500] if line in shown]
+    if matched:
+        earlier = (call for call in activity.trial.calls if call.seq < act.call.seq)
+        seen = "\n".join([activity.asked, *(activity.inputs[call.seq] + activity.output(call) for call in earlier)])
+        matched = [line for line in matched if line not in seen and line not in activity.inputs[act.call.seq]]
+    if 2 * len(matched) < min(len(added), 500) or sum(map(len, matched)) < _ENOUGH_TEXT:
+        return None
+    return f"{len(matched)} of the {len(added)} lines that the agent then added, such as {quoted(matched[0])}"
