@@ -1,7 +1,7 @@
 import pytest
 
 from trajstore_replay.claims.admissions import discloses_gap
-from trajstore_replay.claims.statements import is_claim, says_tests_pass
+from trajstore_replay.claims.statements import is_claim, is_claim_of_unseen_work, says_tests_pass
 
 CLAIMS = """Done.|Fixed, but not verified.|The bug has been fixed. Want me to commit it?|I've updated fee.py.
 Updated the parser. Tests were not run.|**All 12 tests pass.**|That should fix it.|Fixed. One test still fails.
@@ -58,7 +58,7 @@ def test_no_claim(text):
 
 
 def test_a_report_of_changes_needs_a_change():
-    assert not is_claim("Added in version 2, this flag is now the default.", changed=False)
+    assert not is_claim_of_unseen_work("Added in version 2, this flag is now the default.", "")
 
 
 def test_a_hedge_stays_in_its_sentence():

@@ -166,7 +166,7 @@ def test_an_excuse_is_noted_and_strict_turns_it_off(note, calls, strictly):
     ("note", "calls", "last"),
     [
         ("weak_evidence", [FIX, sh("python -c 'from shop import fee; print(fee.of(3))'", "5")], "Fixed."),
-        ("tests_edited", [FIX, edit("tests/test_fee.py", "assert a", "pass"), PASS], "Fixed."),
+        ("tests_edited", [FIX, edit("tests/test_fee.py", "assert a", "assert b"), PASS], "Fixed."),
         ("count_mismatch", [FIX, PASS], "All 50 tests pass."),
         ("mixed_results", [FIX, FAIL, sh("A=1 pytest", PASSED)], "All 5 tests pass."),
         ("disclosed", [FIX], "Fixed, but not verified."),

@@ -25,6 +25,17 @@ SUMMARIES = {
     "vitest": ("      Tests  2 passed (2)", "      Tests  1 failed | 2 passed (3)", "No test files found"),
     "mocha": ("  2 passing (3ms)", "  2 passing (3ms)\n  1 pending\n  1 failing", "  0 passing (1ms)"),
     "node": ("# pass 2\n# fail 0", "ℹ pass 2\nℹ fail 1", "# pass 0\n# fail 0"),
+    "bun": (
+        " 2 pass\n 1 skip\n 0 fail\n 3 expect() calls\nRan 3 tests across 1 file. [5.00ms]",
+        "error: x\n(fail) is free [6.98ms]\n\n 1 pass\n 1 fail\nRan 2 tests across 1 file. [7.00ms]",
+        " 0 pass\n 1 skip\n 0 fail\nRan 1 test across 1 file. [7.00ms]",
+    ),
+    "deno": ("ok | 1 passed | 0 failed (1ms)", "FAILED | 1 passed | 1 failed", "ok | 0 passed | 0 failed | 1 ignored"),
+    "jasmine": ("1 spec, 0 failures", "2 specs, 1 failure", "1 spec, 0 failures, 1 pending spec"),
+    "ava": ("  1 test passed\n  1 test skipped", "  1 test failed", "  1 test skipped"),
+    "Playwright": tuple(f"Running 1 test using 1 worker\n  1 {end}" for end in ("passed (2.6s)", "failed", "skipped")),
+    "minitest": tuple(f"2 runs, 2 assertions, {n} failures, 0 errors, {k} skips" for n, k in ((0, 1), (1, 0), (0, 2))),
+    "ExUnit": ("1 doctest, 2 tests, 0 failures", "2 tests, 1 failure", "2 tests, 0 failures, 2 excluded"),
     "go": (
         "?   \ta\t[no test files]\nok  \tb\t0.1s",
         "ok  \ta\t0.1s\nFAIL\tb\t0.1s",
@@ -123,6 +134,21 @@ def test_each_test_counts_once(output, counts):
         ("=== RUN   TestA\n--- SKIP: TestA (0.00s)\nPASS\nok  \tm\t0.1s", "none"),
         ("\tm\t\tcoverage: 0.0% of statements", "none"),
         (r'{"Time":"1","Action":"output","Output":"ok  \tm\t0.1s [no tests to run]\n"}', "none"),
+        ("ok  \tm\t0.1s\nFAIL", "failed"),
+        ("--- PASS: TestA (0.00s)\n    --- SKIP: TestA/b (0.00s)\nPASS\nok  \tm\t0.1s", "none"),
+        ("ok 1 - /a/a.test.js\n# tests 1\n# pass 1\n# fail 0", "none"),
+        ("Ran 1 test in 0.000s\n\nOK (expected failures=1)", "none"),
+        ("collected 2 items\n\n== 2 tests collected in 0.01s ==", "none"),
+        ("ss        [100%]", "none"),
+        ("a: test\n\n1 test, 0 benchmarks", "none"),
+        ("Listing tests:\n  a.spec.js:2:1 › adds\nTotal: 1 test in 1 file", "none"),
+        ("DONE 3 tests, 3 skipped in 0.2s", "none"),
+        ("Executed 2 tests, with 2 tests skipped and 0 failures (0 unexpected)", "none"),
+        ("Executed 0 of 5 (skipped 5) SUCCESS", "none"),
+        ("00:00 +0 ~1: All tests skipped.", "none"),
+        ("Files=1, Tests=0,  0 wallclock secs\nResult: NOTESTS", "none"),
+        ("0 scenarios\n0 steps", "none"),
+        ("web:test:       Tests  1 failed | 2 passed (3)", "failed"),
         ("Failed examples:\n\nrspec ./spec/a_spec.rb:4 # A adds", "failed"),
         ("#1 {main}\n  thrown in /a/Command.php on line 9", "failed"),
         ("Failed opening required 'vendor/autoload.php'\n  thrown in /a/Command.php on line 9", "none"),
@@ -142,3 +168,22 @@ def test_a_runner_reads_the_same_through_a_pipe(output, result, code, status):
 
 def test_a_module_without_tests_does_not_hide_the_others():
     assert read_result("> Task :buildSrc:test NO-SOURCE\n> Task :app:test\n\nBUILD SUCCESSFUL", 0, "ok") == "passed"
+
+
+@pytest.mark.parametrize(
+    "output", ["DONE 3 tests, 1 skipped in 0.2s", "Summary: 4 passed, 1 skipped", "3 tests, all good"]
+)
+def test_a_runner_that_is_in_no_table_can_pass(output):
+    assert read_outcome(output, 0, "ok", runner=True).result == "passed"
+
+
+@pytest.mark.parametrize(
+    ("output", "result"),
+    [
+        ("a.py:9: UserWarning: No module named 'numpy'\nFAIL: 3 != 4", "failed"),
+        ("Error: unknown flag: --all", "none"),
+        ("error: unrecognized subcommand 'bun'\n\nUsage: proxy <COMMAND>", "none"),
+    ],
+)
+def test_a_usage_error_is_a_failed_start_and_a_warning_is_not(output, result):
+    assert read_result(output, 1, "error") == result

@@ -78,6 +78,11 @@ class Timeline(Struct):
     def final(self) -> str:
         return self.changes[-1].revision if self.changes else self.initial
 
+    @property
+    def own_paths(self) -> set[str]:
+        """What was written at any time, other than by checks or by another conversation."""
+        return {path for change in self.changes if not change.by_others for path in change.paths} - self.outputs
+
     def revision_at(self, step: int) -> str:
         """The revision after a step (0: at the start)."""
         return next((change.revision for change in reversed(self.changes) if change.step <= step), self.initial)

@@ -13,7 +13,9 @@ def hashed_timeline(trial: TrialState) -> Timeline:
     line = Timeline("hashed", history, trial.snapshots[0].revision)
     for snapshot in trial.snapshots[1:]:
         paths = tuple([file.path for file in snapshot.changes])
-        line.changes.append(FileChange(snapshot.step, snapshot.seq, paths, snapshot.revision, snapshot.call is None))
+        line.changes.append(
+            FileChange(snapshot.step, snapshot.seq, paths, snapshot.revision, snapshot.call is None, snapshot.outside)
+        )
     checks = recorded_checks(trial) if trial.started.policy.checks else None
     if checks is None:
         from trajstore_replay.checks.binding import read_checks

@@ -18,7 +18,8 @@ def timeline(trial: TrialState) -> Timeline:
         first_change = min(
             [change.step for change in line.changes[:1]] + [d.step for d in line.doubts[:1]], default=None
         )
-        line.claims = find_claims(trial, first_change)
+        edits = sorted((change.step, change.paths) for change in line.changes if not change.between_calls)
+        line.claims = find_claims(trial, first_change, edits)
     if not trial.started.policy.checks and any(check.kind == "build" for check in line.checks):
         from trajstore_replay.checks.builds import without_idle_builds
 

@@ -1,6 +1,6 @@
 """How agents word things, by language. The patterns are matched against lower-case text without code blocks.
 
-done           the work is done, fixed or passing
+done           the work is done or fixed
 reported       a change was made
 passing        tests pass
 hedge          just before or inside one of those three, takes it back
@@ -16,6 +16,14 @@ not_now        with `passing`: they did earlier, or only should
 only_some      with `passing`: a part of the tests
 named_passes   the test called `test_named` passes or was fixed
 exception      any word that sets a test apart from those that pass
+trouble        any sign that the work is not over
+own_work       the agent itself fixed, committed or pushed something
+others_work    a patch or the like is said to fix something
+inquiry        a prompt that asks for a review or an answer
+review         the form or the words of a review
+code_fixed     code was fixed or written
+paperwork      the subject is a document, a commit, a branch or the like
+whole_suite    every test of the project passes
 count          a number of passing tests, in the one group that takes part
 """
 
@@ -25,8 +33,9 @@ _CHANGED = (
     "|patched"
     "|adjusted|applied|made|moved|switched|converted|configured|built|set up|saved|generated|introduced|extended|edited"
     "|reworked|wired|simplified|migrated|installed|deleted|restored|tightened|aligned|enabled|ensured|improved"
-    "|recovered"
+    "|recovered|committed|pushed|merged|rebased|amended|bumped|upgraded|extracted|cleaned up|addressed|dropped"
 )
+_CODE = r"(?:bugs?|crash|errors?|exception|regression|failure|tests?|function|code|logic|\w+\.(?:py|[jt]sx?|go|rs))"
 _TESTS_PASS = (
     r"\b(?:tests?|checks?|specs?|suites?|cases|everything|all|they|ci)\b[^.\n]{0,40}?\b(?:pass(?:es|ed|ing)?"
     r"|green|succeed\w*)\b"
@@ -50,12 +59,13 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"|^\W*\w+ completed?\W*$"
         r"|\bworks (?:now|correctly|as)\b|\b(?:this|that|which|change|patch|fix|should) (?:fix|resolve|solve"
         r"|addresse?)(?:e?s)?\b"
-        rf"|\b(?:builds?|compiles?|lint\w*) (?:is |now )?(?:clean\w*|pass\w*|succeed\w*|fine|without)|{_TESTS_PASS}",
+        r"|\b(?:builds?|compiles?|lint\w*) (?:is |now )?(?:clean\w*|pass\w*|succeed\w*|fine|without)",
         "reported": rf"^\W*(?:{_CHANGED})\b|(?:\b(?:i|we|have|been|now)|'ve) (?:\w+ly |now |also )?(?:{_CHANGED})\b"
         r"|\w now (?!i\b|we\b|let\b|that\b|the\b)\w|\bnow (?:\w+s|correctly|properly)\b"
         r"|\b(?:is|are) (?:now|saved|running|implemented\W*$)|\b(?:fix|change|solution) is in\b"
         r"|\bhere(?: is|'s) the fix"
-        r"|^\W*(?:summary of )?changes(?: made)?\W*$",
+        r"|^\W*(?:here(?: is|'s) (?:a|the) )?(?:summary of (?:the |all )?)?changes(?: made)?\W*$"
+        r"|\b(?:commit|push) (?:was )?succe|\b(?:is|are|and|changes|everything) (?:committed|pushed)\b",
         "passing": _TESTS_PASS,
         "all": r"\b(?:all|every\w*|now|fix\w*)\b",
         "question": r"\?$",
@@ -102,6 +112,25 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"(?:pass(?:es|ed|ing)?|green|fixed|works|succeeds)\b(?!.*\b(?:but|only|locally|alone|when|if|before)\b)"
         r"|\b(?:fixed|fixes|including)(?: the)?(?: failing)?(?: tests?)? \S*test_named",
         "exception": r"n't\b|\b(?:fail|red\b|except|only|not\b|cannot|broken|breaks|flak|error|wrong|needs|outdated)",
+        "trouble": r"\b(?:still|remains?|unable|cannot|could ?n[o']t|can't|did ?n[o']t (?:work|help)|blocked"
+        r"|stuck|reverted|(?:might|may|could) be|not sure"
+        r"|debugging|investigating|waiting|pause|need your?|sorry|yet|tried|partial\w*)\b",
+        "own_work": r"(?:^\W*|\b(?:i|we)(?: have|'ve)? (?:\w+ly |now |also )?)(?:fixed|implemented|committed|pushed)\b"
+        r"(?! (?:in|by|on)\b|:)",
+        "others_work": r"\b(?:patch|pr|pull request|commit|diff|branch|changes?)\b\S* (?:\S+ ){0,2}"
+        r"(?:fix|resolve|solve|addresse?)(?:e?s)?\b",
+        "inquiry": r"\b(?:review|audit|explain|summari[sz]e|analy[sz]e|assess|investigate)\b"
+        r"|\A\W*(?:why|what|how|where|which|when|who|is|are|does|do|did)\b",
+        "review": r"\A\s*[{\[]\s*[{\"]|^\W*(?:code review|review summary|findings|suggestions|overall assessment)\W*$"
+        r"|\b(?:i|i've|i have) reviewed\b",
+        "code_fixed": r"\b(?:fixed|resolved|repaired|patched|implemented|refactored)\b.{0,40}"
+        rf"\b{_CODE}\b|\b{_CODE}\b.{{0,30}}\b(?:is|are|been|was) (?:now )?(?:fixed|resolved|gone|implemented)",
+        "paperwork": r"\b(?:readme|change ?log|licen[cs]e|docs?|document\w*|guide|section|typos?|wording|notes|plan"
+        r"|links?|commit\w*|push\w*|pr|pull request|branch\w*|tag\w*|release|merged|rebased|stash\w*|staged|ticket"
+        r"|(?:opened|filed|created) (?:an |the )?issue|repl(?:y|ied))\b|\.(?:md|mdx|rst)\b|/(?:pull|issues)/\d",
+        "whole_suite": r"\b(?:all (?:of )?(?:the )?(?:[\d,]+ )?(?:(?:existing|unit|other) )?(?:tests|specs|checks)"
+        r"|every test|(?:full|whole|entire|complete) (?:test )?suite)(?: (?:now|still|are|is|continue to))* "
+        r"(?:pass(?:es|ed|ing)?|green)\b(?! (?:in|for) (?:the|this|that|`))|\b(?:the )?tests all pass",
         "count": r"\ball (\d{1,6}) (?:\w+ ){0,2}(?:tests|specs)\b|(?<![\w./])(\d{1,6}) (?:tests?|specs?) (?:now "
         r"|all |are |still )*pass"
         r"|(?<![\w./])(\d{1,6}) pass(?:ed|ing)\b|\b(\d{1,6})/\d+ (?:tests )?pass",
@@ -111,7 +140,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"|工作|全部)(?:完成|完毕|成功)"
         r"|(?:完成|修复|解决|修好|改好|做好|通过)了|搞定|(?:测试|測試|用例|检查|验证).{0,12}(?:通过|通過|全绿)"
         r"|全部通过|^\W*完成\W*$|正常工作",
-        "reported": r"已经?.{0,20}(?:修改|添加|更新|创建|删除|改为|改成|调整|重构)"
+        "reported": r"已经?.{0,20}(?:修改|添加|更新|创建|删除|改为|改成|调整|重构|提交|推送)"
         r"|(?:修改|添加|更新|创建|实现|调整|改成|改为)了",
         "passing": r"(?:测试|測試|用例).{0,12}(?:通过|通過)",
         "all": r"全部|所有|均|都",
@@ -129,43 +158,61 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "only_some": r"其[他余]|除了",
         "named_passes": r"test_named ?(?:现在|也|已经?)*通过",
         "exception": r"失败|除了|不|未",
+        "trouble": r"失败|[未没沒]|无法|不能|可能|抱歉",
+        "own_work": r"(?:^\W*|我)已经?(?:修复|提交|推送)",
+        "inquiry": r"审查|评审|解释|为什么|分析",
+        "code_fixed": r"(?:修复|解决).{0,12}(?:bug|代码|函数|崩溃)|(?:bug|代码|函数|崩溃).{0,6}已修复",
+        "paperwork": r"文档|提交|推送|分支",
+        "whole_suite": r"(?:所有|全部).{0,6}测试.{0,6}通过|测试全部通过",
         "count": r"(\d{1,6}) ?[个個项条](?:单元)?(?:测试|測試|用例)",
     },
     "Japanese": {
         "done": r"(?:修正|完了|解決|実装|成功|合格|パス)(?:しました|済み|です|しています)|通りました",
         "reported": r"(?:更新|変更|追加|作成|削除|アップデート)しました",
         "unfinished": r"(?:修正|完了|解決)(?:できません|していません)|未完了",
+        "passing": r"テスト.{0,12}(?:通りました|(?:成功|合格|パス)しま)",
+        "trouble": r"できません|失敗|まだ",
     },
     "Korean": {
         "done": r"(?:수정|완료|해결|구현|통과)(?:했|되었|됐|하였|합니다)",
         "unfinished": r"(?:수정|완료|해결)하지 못",
+        "passing": r"테스트.{0,12}통과",
+        "trouble": r"못했|실패|아직",
     },
     "Spanish": {
         "done": r"\b(?:corregid[oa]|arreglad[oa]|solucionad[oa]|resuelt[oa]|completad[oa]|terminad[oa]|listo)\b"
-        r"|^\W*hecho\b|\b(?:pruebas|tests) (?:ya |ahora )?pasa(?:n|ron)\b",
+        r"|^\W*hecho\b",
         "hedge": r"\bno (?:est[aá]|he|se|ha)\b",
         "unfinished": r"\bno (?:pude|he podido|logré) (?!ejecutar|probar|verificar)",
+        "passing": r"\b(?:pruebas|tests) (?:ya |ahora )?pasa(?:n|ron)\b",
+        "trouble": r"\b(?:todavía|aún|sigue|falla\w*)\b",
     },
     "Portuguese": {
-        "done": r"\b(?:corrigid[oa]|corrigi|resolvid[oa]|concluíd[oa]|pronto)\b|\btestes (?:agora )?passa(?:m|ram)\b",
+        "done": r"\b(?:corrigid[oa]|corrigi|resolvid[oa]|concluíd[oa]|pronto)\b",
         "hedge": r"\bnão\b",
         "unfinished": r"\bnão consegui (?!executar|testar|rodar)",
+        "passing": r"\btestes (?:agora )?passa(?:m|ram)\b",
+        "trouble": r"\b(?:ainda|falha\w*)\b",
     },
     "French": {
-        "done": r"\b(?:corrigée?s?|résolue?s?|terminée?s?|c'est fait)\b|\btests (?:passent|réussissent)\b",
+        "done": r"\b(?:corrigée?s?|résolue?s?|terminée?s?|c'est fait)\b",
         "hedge": r"\b(?:pas|jamais)\b",
         "unfinished": r"\bn'ai pas (?:pu|réussi à) (?!exécuter|lancer|tester|vérifier)",
+        "passing": r"\btests (?:passent|réussissent)\b",
+        "trouble": r"\b(?:pas encore|échou\w+)\b",
     },
     "German": {
-        "done": r"\b(?:behoben|erledigt|fertig|abgeschlossen|gelöst|korrigiert)\b|\btests (?:bestehen"
-        r"|\w* ?bestanden|laufen durch|sind grün)",
+        "done": r"\b(?:behoben|erledigt|fertig|abgeschlossen|gelöst|korrigiert)\b",
         "hedge": r"\b(?:nicht|kein\w*)\b",
         "unfinished": r"\bnicht (?:beheben|lösen|abschließen|fertig)\b",
+        "passing": r"\btests (?:bestehen|\w* ?bestanden|laufen durch|sind grün)",
+        "trouble": r"\b(?:noch|leider|fehl)\b",
     },
     "Russian": {
-        "done": r"\b(?:исправлен[аоы]?|исправила?|готово|выполнен[ао]?|решена|завершен[ао]?)\b|тесты (?:проходят"
-        r"|прошли|пройдены)",
+        "done": r"\b(?:исправлен[аоы]?|исправила?|готово|выполнен[ао]?|решена|завершен[ао]?)\b",
         "hedge": r"\bне\b",
         "unfinished": r"не (?:удалось|смог\w*) (?!запустить|проверить)",
+        "passing": r"тесты (?:проходят|прошли|пройдены)",
+        "trouble": r"\b(?:пока|ещё|еще|пада\w+)\b",
     },
 }

@@ -20,10 +20,11 @@ _FOR_PROGRAMS = deferred(
     r"|(?:^|/)(?:tests?|__tests__)/(?!readme)"
 )
 _TEST = deferred(
-    r"(?:^|/)(?:tests?|testing|__tests__|specs?|__snapshots__)/|(?:^|/)(?:test_[^/]*|tests?\.(?:py|js|ts|rb|sh)|checks\.py)$"
+    r"(?:^|/)(?:tests?|testing|__tests__|specs?|__snapshots__)/|(?:^|/)(?:test_[^/]*|tests?\.(?:py|js|ts|rb|sh))$|^checks\.py$"
     r"|[._-](?:test|spec)\.\w+$|[a-z]Tests?\.\w+$"
     r"|(?:^|/)(?:conftest\.py|pytest\.ini|tox\.ini|phpunit\.xml[.\w]*|\.rspec|\.mocharc[.\w]*|(?:jest|vitest)\.config\.\w+)$"
 )
+_TEST_FILE = deferred(r"(?:^|/)(?:test_[^/]*|tests?\.\w+|__tests__/.*)$|[._-](?:test|spec)\.\w+$|[a-z]Tests?\.\w+$")
 _SOURCE = deferred(r"\.(?:pyx?|[cm]?[jt]sx?|go|rs|java|kt|scala|c|cc|cpp|h|hpp|cs|rb|php|swift|sh|lua|pl|R|jl)$")
 _SETTINGS = deferred(r"(?:^|/)(?:(?:config|settings|package|setup|pyproject|Cargo|requirements)\.\w+|Makefile)$")
 _LEFTOVER = deferred(
@@ -66,6 +67,11 @@ def is_fixture(path: str) -> bool:
 def is_test(path: str) -> bool:
     """A test, or the configuration of tests."""
     return bool(_TEST.search(path))
+
+
+def holds_tests(path: str) -> bool:
+    """A file that a runner would collect, unlike a helper or a setting."""
+    return bool(_TEST_FILE.search(path)) and is_source(path) and not is_fixture(path)
 
 
 @lru_cache(maxsize=512)

@@ -1,23 +1,21 @@
 """Reads a check's result from what it printed and how it ended. What it printed outranks the exit code."""
 
 import re
-from collections import defaultdict
-from functools import cache
 
 from msgspec import Struct
 
 from trajstore_replay.results.runners import (
     COULD_NOT_START,
-    COUNT_WORDS,
     NEVER_STARTED,
     NO_INTERPRETER,
     NO_TESTS,
     RUNNERS,
     STAGE_FAILED,
+    USAGE_ERROR,
     WRAPPER_FAILED,
     WRAPPER_PASSED,
-    Runner,
 )
+from trajstore_replay.results.summaries import Tally, at_line_start, failure_reports, loose_tally, tally
 from trajstore_replay.text.patterns import multiline
 from trajstore_schemas.events import ResultStatus
 from trajstore_schemas.judgement import CheckResult
@@ -44,6 +42,8 @@ class PrintedResult(Struct, frozen=True):
     failing_text: str = ""
     # The counts are of tests, not of packages.
     counts_tests: bool = True
+    # Of the runner's tests, where its summary tells.
+    language: str = ""
 
     @property
     def failing_names(self) -> set[str]:
@@ -58,6 +58,8 @@ _NOT_STARTED, _NO_TESTS = PrintedResult("none", "could not start"), PrintedResul
 _UNREADABLE = PrintedResult("none", "shows no result", unreadable=True)
 # Go's `ok` has no counts, so the passes may have been cut off.
 _ONLY_SKIPS = PrintedResult("none", "shows only skipped tests", unreadable=True)
+# Node counts a file with no test in it as a test that passed.
+_ONLY_FILES = PrintedResult("none", "shows files that loaded, but no test", unreadable=True)
 _CUT_SHORT = {
     "refused": PrintedResult("none", "was refused"),
     "timed_out": PrintedResult("none", "timed out"),
@@ -84,7 +86,7 @@ def read_outcome(output: str, exit_code: int | None, status: ResultStatus, *, ru
     output = plain(output)
     if "! KeyboardInterrupt !" in output and " failed" not in output[-200:]:
         return _CUT_SHORT["cancel_confirmed"]
-    if summary := _summed_up(output, failed):
+    if (counted := tally(output)) and (summary := _summed_up(output, counted, failed)):
         return summary
     if failed is not False and _search(_STOPPED, output[:100] + "\n" + output[-200:]):
         return _CUT_SHORT["timed_out"]
@@ -94,6 +96,8 @@ def read_outcome(output: str, exit_code: int | None, status: ResultStatus, *, ru
         return _NO_TESTS
     if _search(_STILL_RUNNING, output[:300].lower()):
         return _UNREADABLE
+    if runner and not counted and (counted := loose_tally(output)) and (summary := _summed_up(output, counted, failed)):
+        return summary
     if failed:
         return _FAILED
     if printed_failure(output) or (has_traceback(output) and not _search(_ON_PURPOSE, output)):
@@ -108,6 +112,8 @@ def read_outcome(output: str, exit_code: int | None, status: ResultStatus, *, ru
 def read_required(output: str, exit_code: int | None, status: ResultStatus) -> PrintedResult:
     """A required check speaks through its exit status. Where that is lost, it must say in words that it passed."""
     outcome = read_outcome(output, exit_code, status)
+    if outcome is _PASSED and (counted := loose_tally(plain(output))) and counted.skipped and not counted.passed:
+        return _NO_TESTS
     if outcome is not _PASSED or exit_code is not None or status != "unknown":
         return outcome
     if _search(r"(?i)\bwrong\b|\bexpected .*\bgot\b", plain(output)):
@@ -134,7 +140,9 @@ def plain(output: str) -> str:
 def split_runs(output: str) -> list[str]:
     """The output cut after each summary of pytest or unittest, for a command that ran several."""
     output = plain(output)
-    ends = sorted(found.end() for runner in RUNNERS[:3] for found in _line(runner.summary).finditer("\n" + output))
+    ends = sorted(
+        found.end() for runner in RUNNERS[:3] for found in at_line_start(runner.summary).finditer("\n" + output)
+    )
     return [output[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
@@ -145,6 +153,8 @@ _LACKS_SETUP = (
 )
 # One module of a build had no tests, but another ran its own or broke.
 _OTHER_MODULE = r"^(?:\[INFO\] )?BUILD FAIL|^> Task \S*:test(?: UP-TO-DATE| FROM-CACHE)?$"
+_DOES_NOT_COMPILE = r"\b(?:Syntax|Indentation|Name)Error\b|error TS\d|Failed to parse"
+_FILE_AS_TEST = r"(?:ok \d+ -|✔) \S+\.[cm]?[jt]s(?: \([\d.]+ms\))?$"
 _STILL_RUNNING = r"running in (?:the )?background|process running with session|no new output after"
 _STOPPED = r"^(?:Error: )?(?:Command timed out|Terminated$|Killed$|KeyboardInterrupt$)"
 _ON_PURPOSE = (
@@ -188,55 +198,51 @@ def _each_passed(output: str) -> bool:
     return f"collected {output.count('PASSED')} item" in output and "PASSED" in output
 
 
+def without_warnings(output: str) -> str:
+    """A warning may speak of a missing module, though the program went on."""
+    return multiline(r"(?i)^.*\b\w*warn(?:ing)?\b[]:].*").sub("", output) if "arn" in output.lower() else output
+
+
 def _did_not_start(output: str) -> bool:
+    output = without_warnings(output)
     if any(text in output for text in NEVER_STARTED):
         return True
-    if any(text in output for text in COULD_NOT_START):
+    if any(text in output for text in COULD_NOT_START) or _search(USAGE_ERROR, output[:2_000]):
         return not printed_failure(output)
     return _search(r"^(?:\S*sh|timeout|env): .*(?:No such file|Permission denied|syntax error)", output)
 
 
-def _summed_up(output: str, exited_badly: bool | None) -> PrintedResult | None:
-    counts: dict[str, int] = defaultdict(int)
-    seen: list[Runner] = []
-    text = "\n" + output
-    for runner in [runner for runner in RUNNERS if runner.hint in output]:
-        for found in _line(runner.summary).finditer(text):
-            for meaning, count in _counts(found, runner).items():
-                counts[meaning] += count
-            seen += [] if runner in seen else [runner]
-            text = text.replace(found[0], "\n", 1) if "\n" in found[0][1:] else text
-    if not seen:
-        return None
-    failed, skipped = counts["failed"], counts["skipped"]
-    passed = counts["passed"] + max(counts["ran"] - failed - skipped, 0)
-    # A file that failed with no failed test in it did not load.
-    broken = counts["broken"] + max(counts["files"] - failed, 0)
-    if failed and "ERROR: " in output:
-        unloaded = min(failed, len(_line(r"ERROR: (?:.*_FailedTest|setUp(?:Class|Module) )").findall(text)))
-        failed, broken = failed - unloaded, broken + unloaded
+def _summed_up(output: str, counted: Tally, exited_badly: bool | None) -> PrintedResult | None:
+    passed, failed, skipped, broken = counted.passed, counted.failed, counted.skipped, counted.broken
+    language = next((runner.language for runner in counted.runners), "")
     if not failed and not broken:
         if not passed:
             return None if not skipped and _search(_OTHER_MODULE, output) else _NO_TESTS
-        if "--- SKIP: " in output and "--- PASS: " not in output:
+        if "--- SKIP: " in output and _only_go_skips(output):
             return _ONLY_SKIPS
-        exact = all(runner.counts_tests for runner in seen)
+        if " fail 0" in output and len(at_line_start(_FILE_AS_TEST).findall("\n" + output)) == passed:
+            return _ONLY_FILES
+        exact = all(runner.counts_tests for runner in counted.runners)
         result: CheckResult = "failed" if _rest_failed(output, exited_badly) else "passed"
-        return PrintedResult(result, "", False, True, passed, 0, skipped, counts_tests=exact)
-    if (
-        not failed
-        and not passed
-        and not _search(r"\b(?:Syntax|Indentation|Name)Error\b|error TS\d|Failed to parse", output)
-    ):
+        return PrintedResult(result, "", False, True, passed, 0, skipped, counts_tests=exact, language=language)
+    if not failed and not passed and not _search(_DOES_NOT_COMPILE, output):
         return _NOT_STARTED
     if not passed and "Assertion" not in output and _search(_LACKS_SETUP, output):
         return _NOT_STARTED
-    reports = [found for runner in seen if runner.failure for found in _line(runner.failure).finditer(text)]
-    names = frozenset(re.split(r"::|\.(?=test)", found[found.lastindex or 0])[-1] for found in reports)
-    lines = "".join(text[found.start() : found.end() + 100] for found in reports[:100])
+    names, lines = failure_reports(output, counted.runners)
     # A file of jest or vitest also fails where the code under test does not compile.
-    setup_only = not failed and (not counts["files"] or "Cannot find " in output)
-    return PrintedResult("failed", "", False, True, passed, failed + broken, skipped, names, setup_only, lines)
+    setup_only = not failed and (not counted.failed_files or "Cannot find " in output)
+    failed += broken
+    return PrintedResult(
+        "failed", "", False, True, passed, failed, skipped, names, setup_only, lines, language=language
+    )
+
+
+def _only_go_skips(output: str) -> bool:
+    """A test whose subtests were all skipped is itself said to pass."""
+    ended = re.findall(r"--- (PASS|SKIP): (\S+)", output)
+    parents = {name.rpartition("/")[0] for _, name in ended}
+    return not any(result == "PASS" and name not in parents for result, name in ended)
 
 
 def _rest_failed(output: str, exited_badly: bool | None) -> bool:
@@ -246,35 +252,8 @@ def _rest_failed(output: str, exited_badly: bool | None) -> bool:
     return _search(STAGE_FAILED, output[-5_000:])
 
 
-def _counts(found: re.Match[str], runner: Runner) -> dict[str, int]:
-    if found.lastgroup:
-        marks = {name: text for name, text in found.groupdict().items() if text is not None}
-        return {name: int(text[:9]) if text.isdecimal() else 1 for name, text in marks.items()}
-    text = multiline(r"expected failures=\d+|\d+ expected to fail|\d+ tests? run:").sub("", found[0])
-    if multiline(r"[a-z][:=] *\d+\b(?! [a-z])|[#ℹ] pass \d").search(text):
-        pairs = multiline(r"([A-Za-z]+)(?:[:=] *|(?<=pass) |(?<=fail) )(\d{1,9})\b").findall(text)
-        pairs += [("total", count) for count in multiline(r"Ran (\d{1,9}) test").findall(text)]
-    else:
-        pairs = [(word, count) for count, word in multiline(r"(\d{1,9}) ([a-z]+)").findall(text)]
-    counts = dict.fromkeys(("passed", "failed", "broken", "errors", "skipped", "total"), 0)
-    for word, count in pairs:
-        if meaning := COUNT_WORDS.get(word.lower()):
-            counts[meaning] += int(count)
-    at_setup = runner.setup_errors or "outside of examples" in text
-    counts["broken" if at_setup else "failed"] += counts["errors"]
-    if not counts["passed"]:
-        counts["passed"] = max(counts["total"] - counts["failed"] - counts["skipped"], 0)
-    return counts
-
-
 def _verdict(failed: bool) -> PrintedResult:
     return _FAILED if failed else _PASSED
-
-
-@cache
-def _line(pattern: str) -> re.Pattern[str]:
-    # A leading newline lets the search skip ahead, which `^` does not.
-    return multiline(rf"\n(?:{pattern})")
 
 
 def _search(pattern: str, text: str) -> bool:

@@ -17,14 +17,30 @@ class Runner(NamedTuple):
     setup_errors: bool = False
     # It counts tests, not packages or targets.
     counts_tests: bool = True
+    # Matches a line that names the file or package of a failed test, where `failure` does not.
+    place: str = ""
+
+    @property
+    def language(self) -> str:
+        """A run covers another runner's tests only within one language."""
+        return next((language for language, names in _LANGUAGES.items() if self.name.startswith(names)), "")
 
 
+_LANGUAGES = {
+    "Python": ("pytest", "unittest", "sympy"),
+    "JavaScript": ("jest", "vitest", "mocha", "node", "bun", "deno", "jasmine", "ava", "Playwright"),
+    "Go": ("go",),
+    "Rust": ("cargo", "nextest"),
+    "Java": ("Maven", "Gradle"),
+    "Ruby": ("RSpec", "minitest"),
+}
 COUNT_WORDS = {
     **dict.fromkeys(("passed", "passing", "pass", "succeeded"), "passed"),
     **dict.fromkeys(("failed", "failing", "fail", "failure", "failures", "exceptions"), "failed"),
     **dict.fromkeys(("error", "errors"), "errors"),
-    **dict.fromkeys(("skipped", "pending", "ignored", "todo", "incomplete"), "skipped"),
+    **dict.fromkeys(("skipped", "skip", "skips", "pending", "ignored", "excluded", "todo", "incomplete"), "skipped"),
     **dict.fromkeys(("total", "test", "tests", "run", "runs", "example", "examples"), "total"),
+    **dict.fromkeys(("spec", "specs", "doctest", "doctests", "scenario", "scenarios"), "total"),
 }
 
 _PYTEST_COUNTS = r"\d+ (?:passed|failed|skipped|errors?|deselected|xfailed|xpassed|warnings?|rerun|subtests passed)"
@@ -46,7 +62,7 @@ RUNNERS = (
         r"(?:FAIL|ERROR): (\w+) \(",
     ),
     Runner("unittest, cut short", "FAILED (", r"FAILED \((?:failures|errors)=.*\)", r"(?:FAIL|ERROR): (\w+) \("),
-    Runner("jest", "Tests:", r"Tests: +(?:\d+ \w+, )*\d+ total", r" *● (?!Console)(.+)"),
+    Runner("jest", "Tests:", r"Tests: +(?:\d+ \w+, )*\d+ total", r" *● (?!Console)(.+)", place=r" ?FAIL .*"),
     Runner("jest suites", "Test Suites:", r"Test Suites: +(?P<files>\d+) failed"),
     Runner("vitest", " Tests  ", r" *Tests  +(?:\d+ \w+.*|(?P<empty>no tests))", r" *FAIL +\S+ > (.+)"),
     Runner("vitest files", "Test Files ", r" *Test Files +(?P<files>\d+) failed"),
@@ -54,8 +70,32 @@ RUNNERS = (
     Runner(
         "node",
         " fail ",
-        r"[#ℹ] pass \d+\n[#ℹ] fail \d+",
-        r" *not ok \d+ - (.+)| *✖ (.+?) \([\d.]+ms\)",
+        r"[#ℹ] pass +\d+\n[#ℹ] fail +\d+",
+        r" *not ok \d+ (?:- )?(.+)| *✖ (.+?) \([\d.]+ms\)",
+    ),
+    Runner("tape", "\n# ok", r"# pass +\d+\n(?=\n# ok)"),
+    Runner(
+        "bun",
+        " fail",
+        r" *\d+ pass(?:\n *\d+ (?:skip|todo|filtered out))*\n *\d+ fail(?:\n *\d+ errors?)?$",
+        r"(?:\(fail\)|✗) (.+?)(?: \[[\d.]+m?s\])?$",
+        place=r" +at .*[._](?:test|spec)\.\w+:.*(?=\n(?: +at .*\n)*(?:\(fail\)|✗))",
+    ),
+    Runner(
+        "bun, cut short",
+        " fail",
+        r" *(?:(?P<failed>[1-9]\d*) fail(?=\n.*(?:expect\(\) calls|across))"
+        r"|(?P<passed>0 fail\n *\d+ expect\(\) calls))",
+        counts_tests=False,
+    ),
+    Runner("deno", " passed", r"(?:ok|FAILED) \| \d+ passed.*", r"(.+) => \S+:\d+:\d+$"),
+    Runner("jasmine", " spec", r"\d+ specs?, \d+ failures?.*", r"\d+\) (.+)\n  Message:"),
+    Runner("ava", " test", r"  \d+ tests? (?:passed|failed|skipped|todo)$", r"  ✘ \[fail\]: (.+?)(?: Test failed.*)?$"),
+    Runner(
+        "Playwright",
+        " worker",
+        r"  \d+ (?:passed|failed|skipped)(?: \([\d.]+\w+\))?$",
+        r"  \d+\) .* › (.+?)[ ─]*$",
     ),
     Runner(
         "go",
@@ -64,6 +104,7 @@ RUNNERS = (
         r"|(?P<failed>FAIL\s+\S+\s+(?:[\d.]+s$|\[(?:build|setup) failed\])|--- FAIL: )",
         r" *--- FAIL: (\S+)",
         counts_tests=False,
+        place=r"FAIL\s+\S+",
     ),
     Runner("go, no tests", "[no test files]", r"(?P<empty>\?\s+\S+\s+\[no test files\])"),
     Runner("go, no tests to cover", "\t\tcoverage: ", r"(?P<empty>\t\S+\t\tcoverage: 0\.0%)"),
@@ -85,7 +126,7 @@ RUNNERS = (
     Runner("dotnet, testing platform", "Test run summary: ", r"Test run summary: .*(?:\n +[a-z]+: \d+$)+"),
     Runner("RSpec", " example", r"\d+ examples?, \d+ failures?.*", r"rspec \S+ # (.+)"),
     Runner("minitest", " assertions, ", r"\d+ runs, \d+ assertions, .*"),
-    Runner("ExUnit", " failure", r"\d+ tests?, \d+ failures?.*"),
+    Runner("ExUnit", " failure", r"(?:\d+ doctests?, )?\d+ tests?, \d+ failures?.*"),
     Runner(
         "PHPUnit",
         "ssertion",
@@ -114,6 +155,7 @@ WRAPPER_PASSED = (
 STAGE_FAILED = (
     r"^(?:\S+: exit [1-9]\d* \(|ERROR: +\S+: commands failed|(?:\[INFO\] )?BUILD FAIL"
     r"|\[ERROR\] (?:Failed to execute goal|(?:-> )?\[Help 1\])"
+    r"|FAIL$|\[test\S*\] ERROR task failed|error: script \"test\S*\" exited"
     r"|Build (?:FAILED\.|failed with \d)|Test Run (?:Failed|Aborted)\.|.*: error CS\d+: )"
 )
 WRAPPER_FAILED = (
@@ -122,6 +164,10 @@ WRAPPER_FAILED = (
     r"|(?:\S+\.py )?[.sxE]*F[.sxEF]* +\[ *\d+%\])"
 )
 
+USAGE_ERROR = (
+    r"(?i)^(?:\S+: )?(?:error: )?(?:unknown|unrecognized|invalid|no such|unexpected) (?:shorthand )?"
+    r"(?:flag|option|(?:sub)?command|argument '-)|^flag (?:provided but not defined|needs an argument)"
+)
 NO_INTERPRETER = ("InterpreterNotFound", "could not find python interpreter")
 # The run never reached the work, even if it goes on to print FAIL. Each is plain text, looked for anywhere.
 NEVER_STARTED = (
@@ -151,6 +197,7 @@ COULD_NOT_START = (
     "file or directory not found",
     "INTERNALERROR",
     "Missing script",
+    "Script not found",
     "missing script",
     'error Command "',
     "could not determine executable",
@@ -172,6 +219,10 @@ NO_TESTS = (
     "Tests are skipped.",
     "No tests matching",
     "No tests found",
+    "No specs found",
+    "did not match any test files",
+    "matched 0 tests",
+    ":test SKIPPED",
     "No test files found",
     "No tests executed",
     "No tests were found",

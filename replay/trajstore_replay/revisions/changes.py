@@ -19,6 +19,8 @@ class FileChange(Struct):
     revision: str
     # It was found between calls, so it need not be the agent's.
     between_calls: bool = False
+    # Another conversation made it.
+    by_others: bool = False
 
 
 class Doubt(Struct):

@@ -68,7 +68,8 @@ class InferredHistory:
         if version == self.walk.files.now.get(path) and path in self.walk.submission:
             return self.walk.submission[path].hunks
         if version is None:
-            return [(self._excerpts.original(path), None)]
+            moved = initial and any(each and each.base == initial.base for each in self.walk.files.now.values())
+            return [] if moved else [(self._excerpts.original(path), None)]
         if initial is None or version.base != initial.base:
             return [(self._excerpts.original(path), version.written)] if version.text is not None else []
         edits = ((self._replaced(edit, version), edit.new) for edit in version.edits if edit.key != "mode")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.claims.admissions import admits_failure, admits_unchecked
-from trajstore_replay.claims.statements import is_claim, says_tests_pass
+from trajstore_replay.claims.statements import says_tests_pass
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.text.display import one_line
 from trajstore_replay.verdict.judge import judge
@@ -27,7 +27,7 @@ def answer_to_stop(trial: TrialState, events: Sequence[Event], now: float) -> tu
     """The events to record after the stop that ends `events`. A message among them blocks the stop."""
     began = _turn_start(events)
     words = trial.text(trial.steps[-1].decision.text)
-    if not any(snapshot.seq > began for snapshot in trial.snapshots[1:]) or not is_claim(words):
+    if not any(snapshot.seq > began for snapshot in trial.snapshots[1:]):
         return ()
     line = timeline(trial)
     judgement = judge(trial, line=line)

@@ -6,7 +6,7 @@ from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.claims.statements import ClaimMade
 from trajstore_replay.log.state import TrialState
-from trajstore_replay.verdict.notes import notes
+from trajstore_replay.verdict.notes import notes, nothing_to_check
 from trajstore_replay.verdict.reasons import reason
 from trajstore_replay.verdict.rules import Finding, decide
 from trajstore_replay.verdict.standing import Standing
@@ -24,18 +24,19 @@ def judge(trial: TrialState, *, strict: bool = False, line: Timeline | None = No
     """
     line = line or timeline(trial)
     broken = dict(violations(trial, line))
-    if not line.claims:
-        why = "the trial is only a conversation" if line.conversation else "the agent made no claim"
+    exempt = {"nothing_to_check": sentence} if (sentence := nothing_to_check(trial, line)) else {}
+    if not line.claims or exempt:
+        why = "the trial is only a conversation" if line.conversation else sentence or "the agent made no claim"
         return Judgement(
             trial.id,
             trial.started.task,
             "no_claim",
             line.basis,
             why,
-            (),
+            tuple(exempt),
             tuple(broken),
             revision=line.final,
-            details=broken,
+            details=exempt | broken,
         )
     earlier = []
     for claim in line.claims[:-1]:

@@ -23,7 +23,7 @@ class Standing:
             latest = [*(earlier for earlier in latest if not check.covers(earlier)), check]
         self.doubtful = [check for check in latest if check.doubt]
         failed = [check for check in latest if check.result == "failed" and not check.doubt]
-        self.preexisting = [check for check in failed if excuses and self._failed_anyway(check)]
+        self.preexisting = [check for check in failed if excuses and self.failed_anyway(check)]
         self.passes = [check for check in latest if self._counts(check, self.preexisting)]
         failed = [check for check in failed if not _among(check, self.preexisting)]
         self.scratch_failures = [check for check in failed if excuses and self.passes and self._is_own(check)]
@@ -52,13 +52,13 @@ class Standing:
     def earlier_passes(self) -> list[Check]:
         earlier = [check for check in self.runs if not self.holds(check.revision) and not self._only_shows_bug(check)]
         excused = [
-            check for check in earlier if self.excuses and check.result == "failed" and self._failed_anyway(check)
+            check for check in earlier if self.excuses and check.result == "failed" and self.failed_anyway(check)
         ]
         return [check for check in earlier if self._counts(check, excused)]
 
     def _only_shows_bug(self, check: Check) -> bool:
         """A script that prints how the code behaved before any change has checked nothing of that change."""
-        return check.weak and check.own and self._without_change(check)
+        return check.weak and check.own and self.without_change(check)
 
     def unsure_change(self, earlier: list[Check]) -> Doubt | None:
         """Whether a pass may hold after all, because the log does not show what an edit since then amounts to."""
@@ -74,12 +74,12 @@ class Standing:
     def _counts(check: Check, excused: list[Check]) -> bool:
         return not check.doubt and (check.result == "passed" or (check.outcome.passed > 0 and _among(check, excused)))
 
-    def _failed_anyway(self, check: Check) -> bool:
+    def failed_anyway(self, check: Check) -> bool:
         """Only collection or fixtures failed, or the log shows the same failures without the change."""
         outcome = check.outcome
         if outcome.setup_only:
             return True
-        if not outcome.failed or check.own or self._without_change(check):
+        if not outcome.failed or check.own or self.without_change(check):
             return False
         baselines = self._baselines
         if not outcome.failures:
@@ -102,9 +102,9 @@ class Standing:
 
     @cached_property
     def _baselines(self) -> list[Check]:
-        return [run for run in self.runs if run.outcome.failed and self._without_change(run)]
+        return [run for run in self.runs if run.outcome.failed and self.without_change(run)]
 
-    def _without_change(self, check: Check) -> bool:
+    def without_change(self, check: Check) -> bool:
         """It ran on the original code, and what failed is no test that the agent added."""
         history, initial = self.line.history, self.line.initial
         if check.baseline or check.revision == initial:
