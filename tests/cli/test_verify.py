@@ -1,4 +1,5 @@
 import json
+import sys
 from xml.etree import ElementTree
 
 import trajstore
@@ -53,3 +54,23 @@ def test_explain_covers_every_step(cli, db, tmp_path):
     [found] = json.loads(cli("verify", db, "--explain", "--json").stdout)["trials"]
     assert [step["step"] for step in found["explanation"]] == [1, 2, 3]
     assert "passed" in " ".join(found["explanation"][1]["readings"])
+
+
+def test_a_pass_after_a_test_was_skipped_is_never_shown_as_a_plain_one(cli, db, tmp_path):
+    work = tmp_path / "work"
+    work.mkdir()
+    tests = "from unittest import *\nclass A(TestCase):\n    def test_a(self): pass\n{}    def test_b(self): 1 / 0\n"
+    with trajstore.open(db) as store:
+        for task in ("skips", "skips too"):
+            (work / "test_a.py").write_text(tests.format(""))
+            with store.trial(task, workspace=work) as trial:
+                (work / "test_a.py").write_text(tests.format("    @skip('')\n"))
+                trial.run([sys.executable, "-B", "-m", "unittest"])
+                trial.claim("Done.")
+    done = cli("verify", db, "--junit", "out.xml")
+    assert done.returncode == 0
+    assert "supported (tests_weakened)" in done.stdout
+    assert "test_b in test_a.py is now skipped" in done.stdout
+    assert "2 trials (hashed): 2 supported with limits" in done.stdout
+    skipped = ElementTree.parse(tmp_path / "out.xml").findall(".//skipped")
+    assert [each.get("message").partition(" (hashed)")[0] for each in skipped] == ["supported (tests_weakened)"] * 2

@@ -120,3 +120,18 @@ def test_a_required_check_that_the_agent_ran_with_its_own_tool(tmp_path, command
         with trial.tool("bash", {"command": command}) as call:
             call.result("error" if code else "ok", exit_code=code)
         assert trial.claim("Done.").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "verdict"),
+    [
+        ("w.bin", r"A\377B", r"A\376B", "stale"),
+        ("a.js", r"a = '\377';", r"a = '\376';", "stale"),
+        ("a.js", "// The total.", "// The sum.", "supported"),
+        ("guide.md", "One.", "Two.", "supported"),
+        ("rules.md", "One.", "Two.", "stale"),
+    ],
+)
+def test_bytes_comments_and_documents_that_the_code_names(judged, path, before, after, verdict):
+    commands = [FIX, f'printf "{before}" > {path}', CHECK, f'printf "{after}" > {path}']
+    assert judged(commands, check="RULES = 'rules.md'").verdict == verdict

@@ -8,6 +8,7 @@ from trajstore.cli.common import VERDICT_COLOURS, quoted, say, styled
 from trajstore_replay.log.hashing import short
 from trajstore_replay.present.explain import StepReading
 from trajstore_replay.text.display import counted, one_line
+from trajstore_replay.verdict.qualified import qualifiers, verdict_text
 from trajstore_schemas.integrity import Integrity, Verification
 from trajstore_schemas.judgement import Judgement
 
@@ -21,8 +22,7 @@ def print_verification(
 ) -> None:
     """Findings, then a summary, then what to do next."""
     for judgement in result.trials:
-        # A test that was edited after it failed deserves a look even though the verdict stands.
-        if show_all or not judgement.ok or "had failed" in judgement.details.get("tests_edited", ""):
+        if show_all or _needs_a_look(judgement):
             print_judgement(judgement)
             for step in (readings or {}).get(judgement.trial, ()):
                 for number, reading in enumerate(step.readings or ("no calls",)):
@@ -35,17 +35,30 @@ def print_verification(
     say(_hint(result, dbs), dim=True)
 
 
+def _needs_a_look(judgement: Judgement) -> bool:
+    """A finding, a qualified pass, or a pass after a failing test was edited."""
+    edited_after_failure = "after it failed" in judgement.details.get("tests_edited", "")
+    return not judgement.ok or bool(qualifiers(judgement.verdict, judgement.notes)) or edited_after_failure
+
+
 def print_judgement(judgement: Judgement) -> None:
-    verdict = styled(judgement.verdict, VERDICT_COLOURS.get(judgement.verdict), bold=True)
+    limits = qualifiers(judgement.verdict, judgement.notes)
+    verdict = styled(
+        verdict_text(judgement.verdict, judgement.notes), _colour(judgement.verdict, bool(limits)), bold=True
+    )
     print(f"{verdict} ({judgement.basis})  {styled(judgement.trial[:8])}  {one_line(judgement.task or '')}".rstrip())
     say(f"  {one_line(judgement.reason, _LONGEST_LINE)}")
     for kind, names, colour in (("violation", judgement.violations, "red"), ("note", judgement.notes, None)):
         for name in names:
             detail = one_line(judgement.details.get(name, ""), _LONGEST_LINE)
-            say(f"  {kind} {name}: {detail}".removesuffix(": "), colour)
+            say(f"  {kind} {name}: {detail}".removesuffix(": "), "yellow" if name in limits else colour)
     if judgement.earlier_claims:
         claims = ", ".join(f"step {claim.step} {claim.verdict}" for claim in judgement.earlier_claims)
         say(f"  earlier claims: {claims}", dim=True)
+
+
+def _colour(verdict: str, qualified: bool) -> str | None:
+    return "yellow" if qualified else VERDICT_COLOURS.get(verdict)
 
 
 def _print_integrity(integrity: Integrity) -> None:
@@ -61,9 +74,12 @@ def _print_integrity(integrity: Integrity) -> None:
 
 def _print_counts(trials: Sequence[Judgement]) -> None:
     for basis, meaning in (("hashed", "hashed"), ("inferred", "inferred from the log, so an estimate")):
-        verdicts = Counter(judgement.verdict for judgement in trials if judgement.basis == basis)
+        verdicts = Counter((j.verdict, bool(qualifiers(j.verdict, j.notes))) for j in trials if j.basis == basis)
         if verdicts:
-            counts = [styled(f"{n:,} {verdict}", VERDICT_COLOURS.get(verdict)) for verdict, n in verdicts.most_common()]
+            counts = [
+                styled(f"{n:,} {verdict}{' with limits' * qualified}", _colour(verdict, qualified))
+                for (verdict, qualified), n in verdicts.most_common()
+            ]
             print(f"{counted(verdicts.total(), 'trial')} ({meaning}): {', '.join(counts)}")
     for title, names in (
         ("Violations", Counter(name for judgement in trials for name in judgement.violations)),
@@ -79,7 +95,7 @@ def _hint(result: Verification, dbs: Sequence[Path]) -> str:
         return f"Next: {quoted('trajstore', 'salvage', damaged, 'salvaged.db')} copies every intact trial."
     if not result.trials:
         return f"It holds no trial. Next: {quoted('trajstore', 'import', dbs[0])} LOGS"
-    finding = next((judgement for judgement in result.trials if not judgement.ok), None)
+    finding = min(filter(_needs_a_look, result.trials), key=lambda judgement: judgement.ok, default=None)
     if finding is None or len(dbs) > 1:
         return f"Next: {quoted('trajstore', 'report', *dbs[:3])}{' ...' * (len(dbs) > 3)}"
     return f"Next: {quoted('trajstore', 'show', dbs[0], finding.trial[:8])}, or {quoted('trajstore', 'tui', dbs[0])}"

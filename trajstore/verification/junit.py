@@ -5,11 +5,15 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from trajstore_replay.text.display import printable
+from trajstore_replay.verdict.qualified import qualifiers, verdict_text
 from trajstore_schemas.integrity import Verification
 
 
 def write_junit(verification: Verification, path: Path) -> None:
-    """A case for each trial, and one for the store. Whatever makes `verify` exit non-zero fails a case."""
+    """A case for each trial, and one for the store. Whatever makes `verify` exit non-zero fails a case.
+
+    A qualified pass is a skipped case: the only state in JUnit that is neither green nor a failure.
+    """
     suite = Element("testsuite", name="trajstore verify")
     store = SubElement(suite, "testcase", classname="trajstore", name="store integrity")
     if problems := verification.integrity.problems:
@@ -19,14 +23,17 @@ def write_junit(verification: Verification, path: Path) -> None:
         SubElement(store, "failure", message="the store holds no trial")
     for trial in verification.trials:
         case = SubElement(suite, "testcase", classname=_xml(trial.task or "trial"), name=_xml(trial.trial))
-        message = _xml(f"{trial.verdict} ({trial.basis}): {trial.reason}")
+        message = _xml(f"{verdict_text(trial.verdict, trial.notes)} ({trial.basis}): {trial.reason}")
         details = _xml("\n".join(f"{name}: {detail}" for name, detail in trial.details.items()))
-        if trial.ok:
+        if trial.ok and qualifiers(trial.verdict, trial.notes):
+            SubElement(case, "skipped", message=message).text = f"{message}\n{details}".strip()
+        elif trial.ok:
             SubElement(case, "system-out").text = f"{message}\n{details}".strip()
         else:
             kind = " ".join([trial.verdict, *trial.violations])
             SubElement(case, "failure", message=message, type=kind).text = f"{message}\n{details}".strip()
-    for attribute, tag in (("tests", "testcase"), ("failures", "*/failure"), ("errors", "*/error")):
+    counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+    for attribute, tag in counted.items():
         suite.set(attribute, str(len(suite.findall(tag))))
     root = Element("testsuites")
     root.append(suite)

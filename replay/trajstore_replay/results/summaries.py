@@ -78,7 +78,7 @@ def failure_reports(output: str, runners: list[Runner]) -> tuple[frozenset[str],
     text = "\n" + output
     reports = [found for runner in runners if runner.failure for found in at_line_start(runner.failure).finditer(text)]
     names = frozenset(re.split(r"::|\.(?=test)", found[found.lastindex or 0])[-1] for found in reports)
-    lines = [text[found.start() : found.end() + 100] for found in reports[:_MAX_REPORTS]]
+    lines = [text[found.start() : found.end() + 100].partition("\nok ")[0] for found in reports[:_MAX_REPORTS]]
     files = [found[0] for runner in runners if runner.place for found in at_line_start(runner.place).finditer(text)]
     return names, "".join(lines + files[:_MAX_REPORTS])
 
