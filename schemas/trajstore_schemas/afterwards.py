@@ -83,7 +83,7 @@ class Replayed(Tagged, frozen=True, tag="replayed"):
     trial: str
     replay: str
     fidelity: Fidelity
-    # The calls that were run or applied, and those of them that ended as the log says.
+    # All of the trial's calls, and those that went as the log says.
     calls: int
     calls_matched: int
     # The step of the first call that did not, and how it differed.

@@ -6,15 +6,17 @@ import click
 import msgspec
 
 from trajstore.cli.common import PATH, emit_json, json_option, say, store_argument, warn
+from trajstore.execution.replays import latest_replay, with_files
 from trajstore.query.catalog import resolve_trial
 from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore.workspace.checkout import CheckedOut, check_out, require_hashed
+from trajstore.workspace.checkout import CheckedOut, check_out
 from trajstore_replay.log.hashing import short
-from trajstore_replay.present.diffs import diff_steps
+from trajstore_replay.present.diffs import FileDiff, diff_steps
 from trajstore_replay.text.display import counted
 from trajstore_replay.verdict.judge import judge
+from trajstore_schemas.afterwards import Replayed
 
 _STEP = click.IntRange(min=0)
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -34,12 +36,15 @@ Examples:
 @click.option("--since-evidence", is_flag=True, help="Start at the step of the check that decided the verdict.")
 @json_option
 def diff_command(db: Path, trial: str, start: int, end: int | None, since_evidence: bool, as_json: bool) -> None:
-    """Show what changed between the states after two steps: by default 0, the start, and the last.
+    """Show what changed from step FROM to step TO. By default: from the start (0) to the end.
 
-    An imported trial holds no files, so its logged edits are shown.
+    For an imported trial, it shows the files of the latest replay. Without one, it shows the logged edits.
     """
     with Database(db) as database:
-        state = load_trial(database, resolve_trial(database, trial))
+        state = load_trial(database, trial_id := resolve_trial(database, trial))
+        replayed = None if state.hashed else latest_replay(database, trial_id)
+        state = load_trial(database, replayed.replay) if replayed else state
+        announce_replay(replayed)
         require_step(state, start, end)
         end = len(state.steps) if end is None else end
         if since_evidence:
@@ -53,12 +58,17 @@ def diff_command(db: Path, trial: str, start: int, end: int | None, since_eviden
         diffs = diff_steps(state, start, end)
     if as_json:
         basis = "hashed" if state.hashed else "inferred"
-        emit_json({"trial": state.id, "basis": basis, "from": start, "to": end, "files": diffs})
+        names = {"trial": trial_id, "replay": replayed and replayed.replay}
+        emit_json({**names, "basis": basis, "from": start, "to": end, "files": diffs})
         return
     if not state.hashed:
         warn("Inferred from the log's calls: no file was hashed.")
     if not diffs:
         warn(f"Nothing changed between steps {start} and {end}.")
+    print_diffs(diffs)
+
+
+def print_diffs(diffs: list[FileDiff]) -> None:
     for diff in diffs:
         say(f"{diff.change} {diff.path}" + (f" (step {diff.step})" if diff.step else ""), bold=True)
         for line in diff.diff.split("\n")[:-1]:
@@ -72,18 +82,27 @@ def diff_command(db: Path, trial: str, start: int, end: int | None, since_eviden
 @click.option("--step", type=_STEP, metavar="N", help="The state after this step; 0 is the start.  [default: the end]")
 @json_option
 def checkout_command(db: Path, trial: str, folder: Path, step: int | None, as_json: bool) -> None:
-    """Write a hashed trial's files, byte for byte, into an empty folder."""
+    """Write a trial's files, byte for byte, into an empty folder.
+
+    For an imported trial, it writes the files of the latest replay.
+    """
     with Database(db) as database:
-        state = load_trial(database, resolve_trial(database, trial))
-        require_hashed(state)
+        state, replayed = with_files(database, trial_id := resolve_trial(database, trial))
+        announce_replay(replayed)
         require_step(state, step)
         written = check_out(state, state.files_at(step), folder)
     revision = state.revision_at(step)
     if as_json:
-        emit_json({"trial": state.id, "revision": revision, "exact": written.exact, **msgspec.to_builtins(written)})
+        names = {"trial": trial_id, "replay": replayed and replayed.replay}
+        emit_json({**names, "revision": revision, "exact": written.exact, **msgspec.to_builtins(written)})
         return
     say(f"Wrote {counted(written.files, 'file')} of revision {short(revision)} to {folder}.")
     print_inexact(written)
+
+
+def announce_replay(replayed: Replayed | None) -> None:
+    if replayed:
+        warn(f"Using the files of replay {replayed.replay[:8]} of trial {replayed.trial[:8]} ({replayed.fidelity}).")
 
 
 def print_inexact(written: CheckedOut) -> None:

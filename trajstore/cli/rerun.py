@@ -1,28 +1,31 @@
 """`trajstore rerun`."""
 
-import sys
 from pathlib import Path
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from trajstore.base.errors import TrajstoreError
-from trajstore.cli.common import emit_json, json_option, say, store_argument, warn
-from trajstore.cli.files import print_inexact
-from trajstore.execution.rerun import recorded_check, rerun
+from trajstore.cli.common import emit_json, json_option, say, store_argument
+from trajstore.cli.files import announce_replay, print_inexact
+from trajstore.cli.sandbox import confirm, sandbox_options
+from trajstore.execution.outputs import output_masker
+from trajstore.execution.replays import origin_of, with_files
+from trajstore.execution.rerun import recorded_check, rerun, run_control
+from trajstore.execution.sandbox import Sandbox
 from trajstore.query.catalog import resolve_trial
-from trajstore.recording.starting import project_masker
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
 from trajstore_replay.log.hashing import short
-from trajstore_replay.text.secrets import Masker
+from trajstore_replay.log.state import TrialState
+from trajstore_schemas.afterwards import Rerun
 
 _EPILOG = """\b
-Example:
-  trajstore rerun run.db 3f2a --yes
+Examples:
+  trajstore rerun run.db 3f2a
+  trajstore rerun run.db 3f2a --control --env .venv
 
-Exit status: 0 if the result reproduced, 1 if it did not, 2 if nothing was run.
+Exit status: 0 if the result reproduced; 1 if it did not, or the control passed; 2 if nothing was run.
 """
 _WORDS = {"passed": "passed", "failed": "failed", "none": "gave no result"}
 
@@ -31,36 +34,47 @@ _WORDS = {"passed": "passed", "failed": "failed", "none": "gave no result"}
 @store_argument
 @click.argument("trial")
 @click.option("--step", type=click.IntRange(min=1), metavar="N", help="This step's check.  [default: the deciding one]")
-@click.option("--yes", "-y", is_flag=True, help="Run it without asking.")
-@click.option("--timeout", type=click.FloatRange(min=0, min_open=True), default=600, show_default=True, help="Seconds.")
+@click.option("--control", is_flag=True, help="Also run it with the agent's change taken out and its tests left in.")
 @json_option
-def rerun_command(db: Path, trial: str, step: int | None, yes: bool, timeout: float, as_json: bool) -> None:
-    """Run a recorded check again, on a checkout of the revision that it ran on, and record the result.
-
-    The command and the files come from the store, and run with your rights. This is no sandbox.
-    """
+@sandbox_options
+def rerun_command(
+    db: Path, trial: str, step: int | None, control: bool, as_json: bool, sandbox: Sandbox, yes: bool
+) -> None:
+    """Run a recorded check again in the sandbox, on the files that it ran on, and store the result."""
     with Database(db, write=True) as database:
-        state = load_trial(database, resolve_trial(database, trial))
+        state, replayed = with_files(database, trial_id := resolve_trial(database, trial))
+        announce_replay(replayed)
         check = recorded_check(state, step)
-        warn(f"At step {check.call.step}, on {short(check.revision)}, this {_WORDS[check.result]}:\n  {check.command}")
-        if not yes and not _confirmed():
-            raise TrajstoreError("nothing was run. Answer y, or pass --yes, to run it.")
-        masker = project_masker(state.started.workspace) or Masker()
-        event, written = rerun(state, check, timeout)
-        event, _ = masker.event(event)
-        database.append(side_stream(state.id, "rerun"), [event])
+        heading = f"At step {check.call.step}, on {short(check.revision)}, this {_WORDS[check.result]}:"
+        confirm(sandbox, yes, [(heading, check.command)])
+        event, written = rerun(state, check, sandbox)
+        without = run_control(state, check, event, sandbox) if control else None
+        event = replace(event, passes_without_change=without.passes if without else None)
+        event = output_masker(state, sandbox).event(event)[0]
+        _store(database, state, event)
     if as_json:
-        emit_json({**asdict(event), "step": check.call.step, "withheld": written.withheld, "masked": written.masked})
+        more = {"trial": trial_id, "replay": replayed and replayed.replay, "step": check.call.step}
+        emit_json({**asdict(event), **more, "withheld": written.withheld, "masked": written.masked, "control": without})
     else:
         say(state.text(event.output).rstrip(), dim=True)
         verdict = "Reproduced" if event.reproduced else "Not reproduced"
         say(f"{verdict}: it {_WORDS[event.result]} now.", "green" if event.reproduced else "red", bold=True)
+        if event.result == "none" and sandbox.kind == "bubblewrap":
+            say("If it lacks a program or a package in the sandbox, pass --env or --mount.", "yellow")
         if not written.exact:
             say("The checkout cannot reproduce the revision exactly:", "yellow")
             print_inexact(written)
-    raise SystemExit(0 if event.reproduced else 1)
+        if without:
+            meaning = ", so it is no evidence for the change (passes_without_change)" * bool(without.passes)
+            say(f"Control: {without.explanation}{meaning}.", "green" if without.passes is False else "yellow", bold=True)
+    raise SystemExit(0 if event.reproduced and not event.passes_without_change else 1)
 
 
-def _confirmed() -> bool:
-    print("Run it on a checkout, with your rights? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin is not None and sys.stdin.readline().strip().lower() in ("y", "yes")
+def _store(database: Database, trial: TrialState, event: Rerun) -> None:
+    """What a replay shows also goes beside its original, unless their files differ."""
+    events = [event]
+    if (origin := origin_of(database, trial)) and origin.fidelity != "diverged":
+        # The two have the same calls.
+        position = [call.seq for call in trial.calls].index(event.event)
+        events.append(replace(event, trial=origin.trial, event=load_trial(database, origin.trial).calls[position].seq))
+    database.atomically(lambda: [database.append(side_stream(each.trial, "rerun"), [each]) for each in events])

@@ -25,12 +25,10 @@ class CheckedOut(Struct, frozen=True):
         return not self.withheld and not self.masked
 
 
-def require_hashed(trial: TrialState) -> None:
-    if not trial.hashed:
-        raise TrajstoreError(
-            f"trial {trial.id[:8]} holds no files: it was imported, or recorded with no workspace."
-            " `trajstore diff` shows its logged edits."
-        )
+def differing_paths(one: Mapping[str, Change], other: Mapping[str, Change]) -> tuple[str, ...]:
+    """By true content and mode, whether or not either side was masked."""
+    states = [{(path, file.digest, file.mode) for path, file in files.items()} for files in (one, other)]
+    return tuple(sorted({path for path, _, _ in states[0] ^ states[1]}))
 
 
 def check_out(trial: TrialState, files: Mapping[str, Change], folder: Path) -> CheckedOut:

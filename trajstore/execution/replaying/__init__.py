@@ -1,0 +1,1 @@
+"""Runs a trial's calls again, and records the files after each."""

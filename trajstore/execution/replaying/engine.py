@@ -1,0 +1,184 @@
+"""Replays one trial: the original's events in their order, with each call's real result and files."""
+
+import glob
+import hashlib
+import os
+import posixpath
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from trajstore.execution.outputs import output_masker
+from trajstore.execution.replaying.base import Base, lay_out
+from trajstore.execution.replaying.fidelity import SubmittedDiff
+from trajstore.execution.replaying.files import EditError, EnclosedFiles
+from trajstore.execution.replaying.player import Player
+from trajstore.execution.replaying.record import ReplayRecord
+from trajstore.execution.replaying.root import logged_root
+from trajstore.execution.sandbox import Sandbox
+from trajstore.store.database import Database
+from trajstore.store.reading import load_attachments, read_stream
+from trajstore.workspace.checkout import differing_paths
+from trajstore.workspace.folders import scratch_folder
+from trajstore.workspace.ignore import freeze_rules
+from trajstore.workspace.scanning import Workspace
+from trajstore_replay.log.descent import REPLAY_OF
+from trajstore_replay.log.file_names import path_bytes
+from trajstore_replay.log.state import CallState, TrialState
+from trajstore_schemas import codec
+from trajstore_schemas.afterwards import Fidelity, Replayed
+from trajstore_schemas.events import (
+    Change,
+    Claim,
+    Decision,
+    Ended,
+    Environment,
+    Evidence,
+    Gap,
+    Message,
+    Result,
+    Started,
+    Supplement,
+)
+
+
+class ReplayPlan(Struct, frozen=True):
+    trial: TrialState
+    base: Base
+    sandbox: Sandbox
+    # The workspace's path in the log. None: work it out.
+    root: str | None = None
+    mask: bool = True
+
+    @property
+    def setup(self) -> str:
+        """Changes with the base, with an option, and with the environment's packages."""
+        packages = glob.glob("lib/*/site-packages/*-info", root_dir=self.sandbox.environment or sys.prefix)
+        facts = (self.base.identity, self.sandbox, self.root, self.mask, sorted(packages))
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def replay(
+    database: Database, plan: ReplayPlan, stop: Event | None = None, on_call: Callable[[], None] = lambda: None
+) -> Replayed:
+    """Stores the new trial and the event that points to it. Setting `stop` interrupts it from another thread."""
+    trial, base = plan.trial, plan.base
+    with scratch_folder() as scratch:
+        workspace = scratch / "workspace"
+        workspace.mkdir()
+        lay_out(base, trial, workspace)
+        root = plan.root or logged_root(trial, workspace)
+        rules = trial.text(trial.started.ignore_rules) or freeze_rules(str(workspace), trial.started.policy.ignore)
+        masker = output_masker(trial, plan.sandbox) if plan.mask else None
+        record = ReplayRecord(database, Workspace(str(workspace), rules), masker)
+        record.add(_started(database, plan, root, rules), mask=False)
+        record.observe(None)
+        with plan.sandbox.around(workspace, root, hide=[base.folder] if base.folder else []) as enclosure:
+            player = Player(trial, enclosure, root, stop)
+            diff = trial.text(trial.ended.submission) if trial.ended and not trial.hashed else ""
+            submitted = SubmittedDiff(diff, root, lambda path: player.files.entry(f"{root}/{path}"))
+            misfits = differing_paths(trial.files_at(0), record.files) if trial.hashed else submitted.misfits
+            divergences = _play(read_stream(database, trial.id), trial, player, record, root, on_call)
+            differing = differing_paths(trial.files_at(), record.files) if trial.hashed else submitted.differing()
+    fidelity: Fidelity = "diverged" if differing else "exact" if trial.hashed or submitted.shows_files else "unconfirmed"
+    step, divergence = divergences[0] if divergences else (None, "")
+    calls = len(trial.calls)
+    found = (step, divergence, tuple(differing), tuple(misfits), base.commit, plan.setup, time.time())
+    return record.store(Replayed(trial.id, record.id, fidelity, calls, calls - len(divergences), *found))
+
+
+def _started(database: Database, plan: ReplayPlan, root: str, rules: str) -> Started:
+    started, attached = plan.trial.started, load_attachments(database, plan.trial.id)
+    return replace(
+        started,
+        task=attached.task or started.task,
+        run=attached.run or started.run,
+        attempt=started.attempt if attached.attempt is None else attached.attempt,
+        source="replay",
+        session=None,
+        continues=None,
+        config=started.config | {"sandbox": plan.sandbox.kind},
+        tags=started.tags | {REPLAY_OF: plan.trial.id},
+        workspace=root,
+        ignore_rules=rules,
+        # Recorded checks are known by the interpreter that they name.
+        environment=started.environment and Environment(executable=started.environment.executable),
+        time=time.time(),
+    )
+
+
+def _play(
+    events: list[codec.Event],
+    trial: TrialState,
+    player: Player,
+    record: ReplayRecord,
+    root: str,
+    on_call: Callable[[], None],
+) -> list[tuple[int, str]]:
+    """Returns the step and the nature of each divergence."""
+    calls = {call.seq: call for call in trial.calls}
+    # A call that is not carried out keeps the log's result, in its place.
+    logged: dict[int | None, Result | None] = {}
+    divergences = []
+    for seq, event in enumerate(events):
+        if call := calls.get(seq):
+            record.add(replace(call.call, time=time.time()), mask=False)
+            played = player.play(call)
+            divergences += [(call.step, played.divergence)] if played.divergence else []
+            if played.done is None:
+                logged[call.end_seq] = call.result
+            else:
+                before = record.revision
+                _drop_bytecode(player.files, root, record.observe(call.call.id))
+                done = played.done
+                record.add(Result(call.call.id, done.status, done.output, done.exit_code, time=time.time()))
+                _bind(call, before, record)
+            on_call()
+        elif result := logged.get(seq):
+            record.add(replace(result, cost_usd=None, time=time.time()), mask=False)
+        elif copy := _carried_over(event):
+            record.add(copy, mask=False)
+    if trial.ended is None:
+        record.add(Ended("unknown", "the original has no end", time=time.time()))
+    return divergences
+
+
+def _bind(call: CallState, before: str | None, record: ReplayRecord) -> None:
+    if call.evidence and before and record.revision:
+        record.add(Evidence(call.call.id, call.evidence.check, before, record.revision), mask=False)
+
+
+def _carried_over(event: codec.Event) -> codec.KnownEvent | None:
+    """What was said stays. What it cost is the original's alone."""
+    now = time.time()
+    match event:
+        case Decision():
+            return replace(event, usage=None, reply=None, time=now)
+        case Ended():
+            return replace(event, usage=None, time=now)
+        case Supplement():
+            return replace(event, usage=None, exit_code=None)
+        case Claim():
+            return replace(event, revision=None, time=now)
+        case Message() | Gap():
+            return replace(event, time=now)
+        case codec.UnknownEvent():
+            return Gap(f"the original holds an event of the unknown kind {event.kind!r}")
+    return None
+
+
+def _drop_bytecode(files: EnclosedFiles, root: str, changes: Iterable[Change]) -> None:
+    """Python misses an edit that keeps a file's size and second, and a replay is that fast."""
+    for change in changes:
+        folder, name = posixpath.split(os.fsdecode(path_bytes(change.path)))
+        if name.endswith(".py"):
+            with suppress(EditError, OSError):
+                cache = files.locate(posixpath.join(root, folder, "__pycache__"))
+                for compiled in glob.glob(glob.escape(name[:-2]) + "*.pyc", root_dir=cache):
+                    Path(cache, compiled).unlink()
