@@ -94,7 +94,9 @@ def replay_command(
             confirm(sandbox, yes, (shown for plan in waiting for shown in _commands(plan)))
         results = _replay_all(reader.database, waiting, jobs or min(4, os.cpu_count() or 1))
         done |= {replayed.trial: replayed for replayed in results}
-        replays = [(done[plan.trial.id], reader.trial(done[plan.trial.id].replay)) for plan in plans if plan.trial.id in done]
+        replays = [
+            (done[plan.trial.id], reader.trial(done[plan.trial.id].replay)) for plan in plans if plan.trial.id in done
+        ]
         if as_json:
             emit_json([asdict(replayed) | {"verdict": new.judgement.verdict} for replayed, new in replays])
         else:

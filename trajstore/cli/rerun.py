@@ -66,7 +66,9 @@ def rerun_command(
             print_inexact(written)
         if without:
             meaning = ", so it is no evidence for the change (passes_without_change)" * bool(without.passes)
-            say(f"Control: {without.explanation}{meaning}.", "green" if without.passes is False else "yellow", bold=True)
+            say(
+                f"Control: {without.explanation}{meaning}.", "green" if without.passes is False else "yellow", bold=True
+            )
     raise SystemExit(0 if event.reproduced and not event.passes_without_change else 1)
 
 

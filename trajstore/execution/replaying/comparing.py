@@ -6,10 +6,13 @@ from trajstore.workspace.process import Completed
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.results.printed import read_result
 from trajstore_replay.text.display import one_line
+from trajstore_schemas.actions import Shell
 
 # For a command that the log shows as never ending by itself, where it does not say how long it ran.
 _UNENDING_SECONDS = 30.0
-_STATED_LIMIT = re.compile(r"(?:timed out|cancelled|no new output)\D{1,40}?(?:(\d{1,4})m )?(\d{1,5}(?:\.\d+)?) ?s", re.I)
+_STATED_LIMIT = re.compile(
+    r"(?:timed out|cancelled|no new output)\D{1,40}?(?:(\d{1,4})m )?(\d{1,5}(?:\.\d+)?) ?s", re.I
+)
 _IN_BACKGROUND = re.compile(r'"(?:run_in_|is_)?background": ?true', re.IGNORECASE)
 _CUT_SHORT = ("timed_out", "cancel_asked", "cancel_confirmed")
 _MISSING = re.compile(r"^.*(?:command not found|No module named).*$", re.MULTILINE)
@@ -20,7 +23,7 @@ def time_allowed(trial: TrialState, call: CallState, limit: float) -> float:
     """A command that was stopped in the log is stopped here too, since it could do more if it ran on."""
     result = call.result
     if result is None or result.status not in _CUT_SHORT:
-        serving = _IN_BACKGROUND.search(trial.text(call.call.arguments)) and (not result or result.exit_code is None)
+        serving = _ran_in_background(trial, call) and (not result or result.exit_code is None)
         return min(limit, _UNENDING_SECONDS) if serving else limit
     output = trial.text(result.output)
     if stated := _STATED_LIMIT.search(output[:300] + output[-300:]):
@@ -43,11 +46,10 @@ def difference(trial: TrialState, call: CallState, done: Completed) -> str | Non
     if logged.exit_code is not None:
         if done.exit_code != logged.exit_code:
             return f"exit status {done.exit_code}, and {logged.exit_code} in the log{last_line}".removesuffix(": ")
-    elif logged.status != "unknown" and bool(done.exit_code) != (logged.status == "error"):
-        # Claude Code counts a search without matches, or a diff with differences, as a success.
-        if done.exit_code != 1 or not re.search(r"\b(?:e?grep|rg|diff|find|test)\b", _commands(trial, call)):
-            said = "failed" if logged.status == "error" else "succeeded"
-            return f"exit status {done.exit_code}, and it {said} in the log{last_line}".removesuffix(": ")
+    elif logged.status == "error" and not done.exit_code:
+        return "exit status 0, and it failed in the log"
+    elif logged.status == "ok" and done.exit_code and not (done.exit_code == 1 and _is_search(trial, call)):
+        return f"exit status {done.exit_code}, and it succeeded in the log{last_line}".removesuffix(": ")
     if output.strip() == done.output.strip():
         return None
     # A pipe hides an exit status, and some logs have none.
@@ -63,5 +65,7 @@ def _ran_in_background(trial: TrialState, call: CallState) -> bool:
     return bool(_IN_BACKGROUND.search(trial.text(call.call.arguments)))
 
 
-def _commands(trial: TrialState, call: CallState) -> str:
-    return "\n".join(trial.text(getattr(action, "command", "")) for action in call.call.actions)
+def _is_search(trial: TrialState, call: CallState) -> bool:
+    """Claude Code counts a search without matches, or a diff with differences, as a success."""
+    commands = (trial.text(action.command) for action in call.call.actions if isinstance(action, Shell))
+    return any(re.search(r"\b(?:e?grep|rg|diff|find)\b", command) for command in commands)

@@ -86,7 +86,9 @@ def replay(
             misfits = differing_paths(trial.files_at(0), record.files) if trial.hashed else submitted.misfits
             divergences = _play(read_stream(database, trial.id), trial, player, record, root, on_call)
             differing = differing_paths(trial.files_at(), record.files) if trial.hashed else submitted.differing()
-    fidelity: Fidelity = "diverged" if differing else "exact" if trial.hashed or submitted.shows_files else "unconfirmed"
+    fidelity: Fidelity = (
+        "diverged" if differing else "exact" if trial.hashed or submitted.shows_files else "unconfirmed"
+    )
     step, divergence = divergences[0] if divergences else (None, "")
     calls = len(trial.calls)
     found = (step, divergence, tuple(differing), tuple(misfits), base.commit, plan.setup, time.time())

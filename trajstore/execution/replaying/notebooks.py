@@ -13,8 +13,8 @@ def with_cell_edited(text: str, source: str, arguments: Mapping[str, Any]) -> st
         cells, mode = notebook["cells"], arguments.get("edit_mode") or "replace"
         position = _position(cells, arguments)
         if mode == "insert":
-            cell = {"cell_type": arguments.get("cell_type") or "code", "source": source, "metadata": {}}
-            cells.insert(position := position + bool(arguments.get("cell_id")), cell)
+            position += bool(arguments.get("cell_id"))
+            cells.insert(position, {"cell_type": "code", "source": source, "metadata": {}})
         if mode == "delete":
             del cells[position]
         else:

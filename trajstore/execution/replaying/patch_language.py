@@ -80,7 +80,8 @@ def _updated(path: str, text: str, hunks: list[_Hunk]) -> str:
             raise EditError(f"the lines to replace are not in {path}")
         replacements.append((found, len(old), new))
         position = found + len(old)
-    for start, size, new in reversed(sorted(replacements, key=lambda replacement: replacement[0])):
+    replacements.sort(key=lambda replacement: replacement[0])
+    for start, size, new in reversed(replacements):
         lines[start : start + size] = new
     return "\n".join(lines if lines[-1:] == [""] else [*lines, ""])
 

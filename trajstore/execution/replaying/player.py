@@ -26,7 +26,8 @@ from trajstore_schemas.actions import Code, Other, Read, Shell
 
 # Codex puts an `apply_patch` program on the PATH.
 _PATCH_COMMAND = re.compile(
-    rf"(?:\A|(?<=[\n;&]))[ \t]*apply_?patch[ \t]*(?:<<-?[ \t]*(['\"]?)(\w+)\1[ \t]*\n(?P<heredoc>{re.escape(BEGIN)}.*?)\n\2"
+    rf"(?:\A|(?<=[\n;&]))[ \t]*apply_?patch[ \t]*"
+    rf"(?:<<-?[ \t]*(['\"]?)(\w+)\1[ \t]*\n(?P<heredoc>{re.escape(BEGIN)}.*?)\n\2"
     rf"|(?P<quoted>'{re.escape(BEGIN)}.*?\*\*\* End Patch\s*'))[ \t]*(?:\n|\Z|;|&&)",
     re.DOTALL,
 )
@@ -60,7 +61,9 @@ def command_of(trial: TrialState, shell: Shell) -> str:
     """The interpreter that recorded a live trial becomes the environment's."""
     command, environment = trial.text(shell.command), trial.started.environment
     executable = shlex.quote(environment.executable) if environment and environment.executable else None
-    return "python" + command.removeprefix(executable) if executable and command.startswith(executable + " ") else command
+    return (
+        "python" + command.removeprefix(executable) if executable and command.startswith(executable + " ") else command
+    )
 
 
 class Player:
@@ -104,7 +107,12 @@ class Player:
         for action in call.call.actions or (Other(),):
             if isinstance(action, Other):
                 return f"the tool {call.call.tool} cannot be replayed"
-            if isinstance(action, Read) and action.path and call.result.status == "ok" and "read" in call.call.tool.lower():
+            if (
+                isinstance(action, Read)
+                and action.path
+                and call.result.status == "ok"
+                and "read" in call.call.tool.lower()
+            ):
                 with suppress(EditError):
                     path = self._absolute(self._shells[call.call.agent].folder, action.path)
                     if path.startswith(self._root + "/") and not self.files.exists(path):
@@ -123,7 +131,9 @@ class Player:
             interpreter = _INTERPRETERS.get(action.language.lower())
             if interpreter is None:
                 raise EditError(f"{action.language} code cannot be replayed")
-            return self._enclosure.run([*interpreter, self._trial.text(action.source)], timeout=timeout, stop=self._stop)
+            return self._enclosure.run(
+                [*interpreter, self._trial.text(action.source)], timeout=timeout, stop=self._stop
+            )
         command = command_of(self._trial, action)
         if action.typed:
             if call.call.tool not in _TERMINAL_TOOLS:

@@ -27,4 +27,8 @@ def logged_root(trial: TrialState, base: Path) -> str:
             cuts = (slash.start() for slash in re.finditer("(?<=.)/", path))
             root = next((path[:cut] for cut in cuts if os.path.isfile(f"{base}{path[cut:]}")), None)
             votes.update([root] if root and not _ELSEWHERE.match(root) else [])
-    return guess if guess != "/" and (guess in votes or not votes) else next(iter(votes.most_common(1)), ("/workspace",))[0]
+    return (
+        guess
+        if guess != "/" and (guess in votes or not votes)
+        else next(iter(votes.most_common(1)), ("/workspace",))[0]
+    )

@@ -39,7 +39,8 @@ def read_unified_diff(text: str) -> list[DiffedFile]:
         position += 1
         if header := _GIT_HEADER.fullmatch(line):
             names = (header["same"] or header[2], header["same"] or header[3])
-            files.append(DiffedFile(*(_unescaped(name) if line.endswith('"') else name for name in names)))
+            old_path, new_path = (_unescaped(name) if line.endswith('"') else name for name in names)
+            files.append(DiffedFile(old_path, new_path))
             in_header = True
         elif line.startswith("--- ") and lines[position : position + 1] and lines[position].startswith("+++ "):
             files += [DiffedFile(None, None)] * (not in_header)
