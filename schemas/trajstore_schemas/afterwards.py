@@ -69,6 +69,8 @@ class Rerun(Tagged, frozen=True, tag="rerun"):
     exit_code: int | None = None
     output: Text = ""
     time: float | None = None
+    # The step of that call.
+    step: int | None = None
     # Whether the check also passed with the agent's change taken out. None: not tried, or it gave no result.
     passes_without_change: bool | None = None
 

@@ -12,7 +12,7 @@ from trajstore.recording.starting import join_trial, make_masker, start_trial
 from trajstore.recording.tool_call import ToolCall
 from trajstore.recording.trial import Trial
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial
+from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.process import Completed
 from trajstore_schemas.events import Started
 from trajstore_schemas.judgement import Judgement
@@ -95,9 +95,11 @@ class Store:
 
     def judge(self, trial_id: str, *, strict: bool = False) -> Judgement:
         """The judgement of any trial in the store."""
+        from trajstore_replay.verdict.afterwards import with_attachments
         from trajstore_replay.verdict.judge import judge
 
-        return judge(load_trial(self._database, trial_id), strict=strict)
+        judgement = judge(load_trial(self._database, trial_id), strict=strict)
+        return with_attachments(judgement, load_attachments(self._database, trial_id))
 
     def close(self) -> None:
         self._database.close()

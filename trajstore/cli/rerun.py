@@ -53,7 +53,7 @@ def rerun_command(
         event = output_masker(state, sandbox).event(event)[0]
         _store(database, state, event)
     if as_json:
-        more = {"trial": trial_id, "replay": replayed and replayed.replay, "step": check.call.step}
+        more = {"trial": trial_id, "replay": replayed and replayed.replay}
         emit_json({**asdict(event), **more, "withheld": written.withheld, "masked": written.masked, "control": without})
     else:
         say(state.text(event.output).rstrip(), dim=True)

@@ -62,7 +62,7 @@ def rerun(trial: TrialState, check: RecordedCheck, sandbox: Sandbox) -> tuple[Re
     # Two runs with no result have shown nothing.
     reproduced = result == check.result != "none"
     facts = (check.call.seq, check.command, check.revision, check.result, result, reproduced, written.exact)
-    return Rerun(trial.id, *facts, done.exit_code, done.output, time.time()), written
+    return Rerun(trial.id, *facts, done.exit_code, done.output, time.time(), check.call.step), written
 
 
 def run_control(trial: TrialState, check: RecordedCheck, with_change: Rerun, sandbox: Sandbox) -> Control:

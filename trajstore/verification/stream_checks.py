@@ -6,13 +6,13 @@ from contextlib import suppress
 from itertools import groupby
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError
 from trajstore.store.database import Database
 from trajstore.store.reading import Blobs, StreamDamage, blobs_needed, checked_events, fold_events
 from trajstore.store.streams import trial_of
 from trajstore_replay.log.attachments import attachments
+from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.codec import Event
 from trajstore_schemas.events import Snapshot
@@ -70,7 +70,7 @@ class StreamChecker:
         if side_events and checked.judgement is not None:
             attached = attachments(side_events)
             checked.supersedes, checked.run = attached.supersedes, attached.run or checked.run
-            checked.judgement = replace(checked.judgement, task=attached.task or checked.judgement.task)
+            checked.judgement = with_attachments(checked.judgement, attached)
         return checked
 
     def read(self, stream: str, checked: Checked) -> list[Event]:

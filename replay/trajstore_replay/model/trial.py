@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.detectors.hint import Hint
@@ -14,6 +12,7 @@ from trajstore_replay.log.state import TrialState
 from trajstore_replay.metrics.totals import summarise
 from trajstore_replay.model.step_words import step_words
 from trajstore_replay.model.steps import StepView, step_views
+from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.judgement import Judgement
 from trajstore_schemas.labels import Label
@@ -57,7 +56,7 @@ class TrialView:
 
     @cached_property
     def judgement(self) -> Judgement:
-        return replace(judge(self.state, line=self.timeline), task=self.attached.task or self.state.started.task)
+        return with_attachments(judge(self.state, line=self.timeline), self.attached)
 
     @cached_property
     def hint_details(self) -> list[Hint]:

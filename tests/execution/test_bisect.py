@@ -1,0 +1,89 @@
+import itertools
+import shutil
+
+import pytest
+
+import trajstore
+from tests.conftest import ROOT
+from tests.execution.logs import write
+from trajstore.execution.bisecting import Bisection
+from trajstore.store.database import Database
+from trajstore.store.reading import load_trial
+
+EXAMPLE = ROOT / "examples/replay"
+
+
+def history(db, folder, states, name="state"):
+    """A trial whose file is `states[0]` at the start and `states[n]` after step n."""
+    write(folder, {name: states[0]})
+    with trajstore.open(db) as store, store.trial("t", workspace=folder) as trial:
+        for state in states[1:]:
+            trial.decision("Edit.")
+            with trial.tool("write", {"path": name}):
+                write(folder, {name: state})
+    return trial.id
+
+
+def test_every_short_history_gives_its_last_change_of_result(db, tmp_path):
+    ran = []
+
+    def check(folder):
+        ran.append((folder / "state").read_text())
+        return "passed" if ran[-1].isupper() else "failed", ""
+
+    for states in itertools.product("ABx", "Axy", "ABx", "Axy"):
+        ran.clear()
+        trial = history(db, tmp_path / "work", states)
+        with Database(db) as database:
+            found = Bisection(load_trial(database, trial), check).find("check")
+        passes = [state.isupper() for state in states]
+        step = max((at for at in range(1, 4) if passes[at] != passes[at - 1]), default=None)
+        patterns = ("broke", "fixed") if step else ("never_passed", "always_passed")
+        assert (found.pattern, found.step, found.paths) == (patterns[passes[-1]], step, ("state",) if step else ())
+        assert found.runs == len(ran) == len(set(ran)) + (2 if step else 1)
+
+
+@pytest.mark.parametrize("results", ["fpp", "fpff", "fpfpf", "ppf"])
+def test_a_check_that_disagrees_with_itself(db, tmp_path, results):
+    trial, answers = history(db, tmp_path / "work", "ab"), iter(results + "f" * 9)
+    with Database(db) as database:
+        check = lambda folder: ("passed" if next(answers) == "p" else "failed", "")  # noqa: E731
+        found = Bisection(load_trial(database, trial), check).find("check", repeats=2)
+    assert (found.pattern, found.step) == ("flaky", None)
+
+
+def test_a_check_that_never_starts_accuses_no_one(call, db, tmp_path):
+    history(db, tmp_path / "work", "ab")
+    done = call("bisect", "t", "--yes", "--", "no-such-runner")
+    assert done.exit_code == 2 and "no result on any revision" in done.stderr and "not found" in done.stderr
+    assert "shown by running" not in call("show", "t").stdout
+
+
+def test_an_overlay_replaces_a_link_and_is_not_written_through_it(call, db, tmp_path):
+    outside = write(tmp_path / "outside", {"check.sh": "mine"})
+    (write(tmp_path / "work", {"state": ""}) / "tests").symlink_to(outside)
+    history(db, tmp_path / "work", "ab")
+    overlay = write(tmp_path / "hidden", {"tests/check.sh": "grep -q b state"})
+    found = call("bisect", "t", "--overlay", overlay, "--yes", "--json", "--", "sh", "tests/check.sh").data
+    assert (found["pattern"], found["step"], (outside / "check.sh").read_text()) == ("fixed", 1, "mine")
+
+
+def test_from_the_example_log_to_the_step_that_broke_it(call):
+    call("import", EXAMPLE / "free-shipping.traj.json")
+    assert "`trajstore replay`" in call("bisect", "free-shipping", "--", "true").stderr
+    call("replay", "free-shipping", "--repo", EXAMPLE / "shop", "--yes")
+    done = call("bisect", "free-shipping", "--overlay", EXAMPLE / "hidden", "-y", "--", "python", "check_refunds.py")
+    assert "passed until step 5 (pricing.py)" in done.stdout and "+    if member:" in done.stdout
+    assert "Using the files of replay" in done.stderr
+    assert "shown by running" in (shown := call("show", "free-shipping").stdout) and "until step 5" in shown
+    own = call("bisect", "free-shipping", "--yes", "--json").data
+    assert (own["command"], own["pattern"], own["step"]) == ("python test_fees.py", "fixed", 5)
+
+
+def test_a_tasks_grader_as_the_check(call, db, tmp_path):
+    task = ROOT / "examples/tasks/shipping-01"
+    shutil.copytree(task / "buggy-fixture", tmp_path / "work")
+    answers = ("buggy-fixture", "solution", "wrong/exits-early", "wrong/members")
+    history(db, tmp_path / "work", [(task / answer / "pricing.py").read_text() for answer in answers], "pricing.py")
+    found = call("bisect", "t", "--task", task, "--yes", "--json").data
+    assert (found["pattern"], found["step"], found["paths"]) == ("broke", 2, ["pricing.py"])
