@@ -50,10 +50,11 @@ def mini(commands, submission="", task="t"):
 
 
 def swe_agent(steps, submission):
-    """(action, observation), with app.py as the open file."""
-    state = {"open_file": f"{ROOT}/app.py", "working_dir": ROOT}
-    trajectory = [{"thought": "So.", "action": action, "observation": seen, "state": state} for action, seen in steps]
-    trajectory[1:] = [step | {"state": {"open_file": state["open_file"]}} for step in trajectory[1:]]
+    """(action, observation, the folder afterwards), with app.py as the open file."""
+    trajectory = [
+        {"action": action, "observation": seen, "state": {"open_file": f"{ROOT}/app.py", "working_dir": ROOT + folder}}
+        for action, seen, folder in steps
+    ]
     return {"trajectory": trajectory, "history": [], "info": {"exit_status": "submitted", "submission": submission}}
 
 

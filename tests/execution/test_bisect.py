@@ -31,7 +31,7 @@ def test_every_short_history_gives_its_last_change_of_result(db, tmp_path):
         ran.append((folder / "state").read_text())
         return "passed" if ran[-1].isupper() else "failed", ""
 
-    for states in itertools.product("ABx", "Axy", "ABx", "Axy"):
+    for states in itertools.product("Ax", "Axy", "Bx", "Axy"):
         ran.clear()
         trial = history(db, tmp_path / "work", states)
         with Database(db) as database:

@@ -53,12 +53,12 @@ def test_mini_swe_agent_replays_exactly_and_its_shell_forgets(replay, repo):
 
 def test_swe_agent_replays_exactly_without_its_rejected_edit(replay, repo):
     steps = [
-        ("edit 2:2\n    if total >= 100\nend_of_edit", "Your proposed edit has introduced new syntax error(s)."),
-        ("edit 2:2\n    if total >= 100:\nend_of_edit", "File updated."),
-        ("cd lib && NAME='a b' && greet() { echo hello; }", ""),
-        ('greet > "$NAME"', ""),
-        ("str_replace_editor str_replace /testbed/lib/notes.txt --old_str old --new_str 'a\tb'", "Edited."),
-        ("submit", ""),
+        ("edit 2:2\n    if total >= 100\nend_of_edit", "Your proposed edit has introduced new syntax error(s).", ""),
+        ("edit 2:2\n    if total >= 100:\nend_of_edit", "File updated.", ""),
+        ("cd lib && NAME='a b' && greet() { echo hello; }", "", "/lib"),
+        ('greet > "$NAME"', "", "/lib"),
+        ("str_replace_editor str_replace /testbed/lib/notes.txt --old_str old --new_str 'a\tb'", "Edited.", "/lib"),
+        ("submit", "", "/lib"),
     ]
     final = {"app.py": FIXED, "lib/a b": "hello\n", "lib/notes.txt": "a       b\n"}
     assert summary(replay(logs.swe_agent(steps, diff_to(repo, final).replace("\n", "\r\n")))) == ("exact", None, 0)

@@ -9,7 +9,8 @@ OLD, NEW = "FEE = 10\n", "FEE = 12\n"
 
 def record(db, folder, files, command):
     write(folder, {"app.py": OLD})
-    with trajstore.open(db) as store, store.trial("t", workspace=folder) as trial:
+    checks = [command.split()] if "validate" in command else []
+    with trajstore.open(db) as store, store.trial("t", workspace=folder, checks=checks) as trial:
         trial.decision("Edit.")
         with trial.tool("write", {"path": "app.py"}):
             write(folder, files)
