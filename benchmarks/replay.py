@@ -1,18 +1,13 @@
-"""What replaying a log costs beyond its commands.
-
-The system does not count all of a sandbox's processes among our children, so these figures are of elapsed time.
-"""
+"""What replaying a log costs beyond its commands."""
 
 import json
 import shutil
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.measure import TRAJSTORE, Figure, run_quietly
+from benchmarks.measure import TRAJSTORE, Figure, cpu, run_quietly
 from trajstore.execution.replaying.base import find_base
 from trajstore.execution.replaying.engine import ReplayPlan, replay
 from trajstore.execution.sandbox import Sandbox
@@ -76,15 +71,9 @@ def _timings(folder: Path, repo: Path, db: Path, commands: list[str]) -> tuple[f
             result = replay(database, plan)
             assert result.calls_matched == len(commands), result.divergence
 
-        scan = _elapsed(lambda: Recorder.start(other, "scan", Started(workspace=str(copy)), Masker()))
-        bare = _elapsed(lambda: [run_quietly(["bash", "-c", each], cwd=copy, env=variables) for each in commands])
-        return _elapsed(replayed), bare, scan
-
-
-def _elapsed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+        scan = cpu(lambda: Recorder.start(other, "scan", Started(workspace=str(copy)), Masker()))
+        bare = cpu(lambda: [run_quietly(["bash", "-c", each], cwd=copy, env=variables) for each in commands])
+        return cpu(replayed), bare, scan
 
 
 def _repository(folder: Path, files: int) -> Path:

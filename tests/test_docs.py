@@ -23,6 +23,7 @@ def test_generated_files_have_not_drifted():
 def test_examples_run(page, tmp_path):
     """A page's `sh` and `python` blocks run in order, in one folder. `console` blocks need the reader's own files."""
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     for language, code in EXAMPLE.findall(page.read_text()):
         command = ["bash", "-e", "-c", code] if language == "sh" else [sys.executable, "-c", code]
         done = subprocess.run(

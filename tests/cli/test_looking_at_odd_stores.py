@@ -69,9 +69,10 @@ def test_rerun_reads_the_checkout_with_the_workspaces_tools_and_masks_by_its_pat
     with trajstore.open(db) as store, store.trial("t", workspace=work, checks=[check]) as trial:
         trial.run(check)
     (work / "pricing.py").unlink()
-    result = json.loads(cli("rerun", db, "t", "--yes", "--json").stdout)
-    assert result["reproduced"]
-    assert result["output"].endswith("[masked]\n1 passed\n")
+    for options in (["--no-sandbox"], ["--env", work / ".venv", "--mount", tmp_path / "work-data"]):
+        result = json.loads(cli("rerun", db, "t", "--yes", "--json", *options).stdout)
+        assert result["reproduced"]
+        assert result["output"].endswith("[masked]\n1 passed\n")
 
 
 def test_the_last_report_in_the_workspace_does_not_make_a_claim_stale(db, tmp_path):

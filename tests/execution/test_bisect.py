@@ -2,11 +2,13 @@ import itertools
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 import trajstore
 from tests.conftest import ROOT
 from tests.execution.logs import write
-from trajstore.execution.bisecting import Bisection
+from trajstore.execution.bisecting import Bisection, command_check
+from trajstore.execution.sandbox import Sandbox
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 
@@ -24,6 +26,10 @@ def history(db, folder, states, name="state"):
     return trial.id
 
 
+def bisect(trial, run, **options):
+    return Bisection(trial, replace(command_check("check", "", trial, Sandbox()), run=run)).find(**options)
+
+
 def test_every_short_history_gives_its_last_change_of_result(db, tmp_path):
     ran = []
 
@@ -35,7 +41,7 @@ def test_every_short_history_gives_its_last_change_of_result(db, tmp_path):
         ran.clear()
         trial = history(db, tmp_path / "work", states)
         with Database(db) as database:
-            found = Bisection(load_trial(database, trial), check).find("check")
+            found = bisect(load_trial(database, trial), check)
         passes = [state.isupper() for state in states]
         step = max((at for at in range(1, 4) if passes[at] != passes[at - 1]), default=None)
         patterns = ("broke", "fixed") if step else ("never_passed", "always_passed")
@@ -48,7 +54,7 @@ def test_a_check_that_disagrees_with_itself(db, tmp_path, results):
     trial, answers = history(db, tmp_path / "work", "ab"), iter(results + "f" * 9)
     with Database(db) as database:
         check = lambda folder: ("passed" if next(answers) == "p" else "failed", "")  # noqa: E731
-        found = Bisection(load_trial(database, trial), check).find("check", repeats=2)
+        found = bisect(load_trial(database, trial), check, repeats=2)
     assert (found.pattern, found.step) == ("flaky", None)
 
 

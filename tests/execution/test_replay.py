@@ -203,6 +203,7 @@ def test_an_interrupted_run_leaves_whole_replays_and_resumes(call, imported, rep
         assert process.stderr.readline().startswith("Replayed")
         time.sleep(0.1)
         process.send_signal(signal.SIGTERM)
+        process.communicate()
     assert process.returncode == 130
     (first,) = [row["trial"] for row in call("ls", "--json").data if row["source"] == "replay"]
     (gate / "closed").unlink()

@@ -10,9 +10,9 @@ from msgspec.structs import asdict, replace
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted, say, store_argument, warn
-from trajstore.cli.files import announce_replay, print_diffs, print_inexact
+from trajstore.cli.files import announce_replay, print_diffs
 from trajstore.cli.sandbox import confirm, sandbox_options
-from trajstore.execution.bisecting import Bisection, FolderCheck, command_check
+from trajstore.execution.bisecting import Bisection, RevisionCheck, command_check
 from trajstore.execution.outputs import output_masker
 from trajstore.execution.replays import origin_of, with_files
 from trajstore.execution.rerun import recorded_check
@@ -23,7 +23,7 @@ from trajstore.store.streams import side_stream
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.present.by_running import SHOWN_BY_RUNNING, bisection_text
 from trajstore_replay.present.diffs import diff_steps
-from trajstore_replay.text.display import counted
+from trajstore_replay.text.display import counted, listing
 
 _EPILOG = """\b
 Examples:
@@ -76,9 +76,9 @@ def bisect_command(
     with Database(db, write=True) as database:
         state, replayed = with_files(database, trial_id := resolve_trial(database, trial))
         announce_replay(replayed)
-        with _check(state, command, task, sandbox, yes) as (name, check), progress("Bisecting") as update:
+        with _check(db, state, command, task, sandbox, yes) as check, progress("Bisecting") as update:
             bisection = Bisection(state, check, overlay)
-            found = bisection.find(name, repeat, update)
+            found = bisection.find(repeat, update)
         origin = origin_of(database, state)
         found = replace(found, exact=found.exact and not (origin and origin.fidelity == "diverged"))
         found = output_masker(state, sandbox).event(found)[0]
@@ -91,7 +91,7 @@ def bisect_command(
     say(bisection_text(found, state.text(found.command)), _COLOURS.get(found.pattern, "green"), bold=True)
     say(f"{SHOWN_BY_RUNNING.capitalize()}: {counted(found.runs, 'run')}.", dim=True)
     if bisection.inexact:
-        print_inexact(bisection.inexact)
+        say(f"The store lacks the true content of {listing(sorted(bisection.inexact))}.", "yellow")
     print_diffs(diffs)
     if found.pattern in ("broke", "never_passed") and (output := state.text(found.output).strip()):
         say("The failing check ends with:", bold=True)
@@ -103,12 +103,21 @@ def bisect_command(
 
 @contextmanager
 def _check(
-    trial: TrialState, command: tuple[str, ...], task: Path | None, sandbox: Sandbox, yes: bool
-) -> Iterator[tuple[str, FolderCheck]]:
-    """The check's name, and the check once the user has agreed to it."""
+    db: Path, trial: TrialState, command: tuple[str, ...], task: Path | None, sandbox: Sandbox, yes: bool
+) -> Iterator[RevisionCheck]:
+    """The check, once the user has agreed to it."""
     heading = f"On the revisions of trial {trial.id[:8]}:"
     if task:
-        raise TrajstoreError("TODO")
+        # Loaded late: it brings pydantic.
+        from trajstore.harness.grading.bisecting import grader_check
+        from trajstore.harness.preparing import prepare
+        from trajstore.harness.tasks import load_task
+
+        loaded = load_task(task)
+        confirm(sandbox, yes, [(heading, shlex.join(loaded.spec.grader))])
+        with prepare([loaded], sandbox, db, announce=warn) as prepared:
+            yield grader_check(trial, prepared.tasks[0])
+        return
     if command:
         # One word with spaces in it is a shell's command line.
         text, folder = command[0] if len(command) == 1 else shlex.join(command), ""
@@ -119,4 +128,4 @@ def _check(
             raise TrajstoreError(f"trial {trial.id[:8]} ran no check. Give one after --, or give --task.") from None
         text, folder = recorded.command, recorded.folder
     confirm(sandbox, yes, [(heading, text)])
-    yield text, command_check(text, folder, trial, sandbox)
+    yield command_check(text, folder, trial, sandbox)

@@ -8,7 +8,9 @@ import click
 
 from trajstore.cli.agent_options import agent_options, setup_of
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, say, store_argument, warn
+from trajstore.cli.files import announce_replay
 from trajstore.cli.run import run_with_progress
+from trajstore.execution.replays import with_files
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import key_variables, make_agent
 from trajstore.harness.forking import fork_assignment, fork_run_name, remembered_task
@@ -17,8 +19,7 @@ from trajstore.harness.tasks import load_task
 from trajstore.query.catalog import resolve_trial
 from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database
-from trajstore.store.reading import load_attachments, load_trial
-from trajstore.workspace.checkout import require_hashed
+from trajstore.store.reading import load_attachments
 from trajstore.workspace.folders import scratch_folder
 from trajstore_replay.metrics.attempts import passes
 from trajstore_replay.metrics.estimates import wilson
@@ -76,8 +77,8 @@ def fork_command(
     sandbox, by_step = Sandbox(mounts=mounts, off=no_sandbox), dict[int, list[TrialRow]]()
     agent = make_agent(setup_of(**options), Path(), sandbox)
     with Database(db, write=True) as database:
-        original = load_trial(database, resolve_trial(database, trial))
-        require_hashed(original)
+        original, replayed = with_files(database, resolve_trial(database, trial))
+        announce_replay(replayed)
         require_step(original, *steps)
         task = load_task(task_path) if task_path else remembered_task(original)
         if task is None:

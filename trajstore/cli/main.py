@@ -24,7 +24,11 @@ COMMANDS = {
         "search": ("listing", "Find text in all trials."),
         "diff": ("files", "Show what changed between two steps."),
         "checkout": ("files", "Write a trial's files, as of any step, into an empty folder."),
-        "rerun": ("rerun", "Run a recorded check again on a checkout."),
+    },
+    "Run again": {
+        "replay": ("replay", "Run a log's calls again, and record its files at every step."),
+        "bisect": ("bisect", "Find the step that broke or fixed a check."),
+        "rerun": ("rerun", "Run a recorded check again, with or without the agent's change."),
     },
     "Review": {
         "triage": ("triage", "Group failures by kind, hint and recurring error."),

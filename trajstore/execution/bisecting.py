@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.execution.sandbox import Sandbox
-from trajstore.workspace.checkout import CheckedOut, check_out, differing_paths
+from trajstore.workspace.checkout import check_out, differing_paths
 from trajstore.workspace.folders import lay_over, scratch_folder
 from trajstore_replay.log.file_names import path_text
 from trajstore_replay.log.state import TrialState
@@ -18,8 +18,13 @@ from trajstore_replay.text.display import printable
 from trajstore_schemas.afterwards import Bisected, Pattern
 from trajstore_schemas.judgement import CheckResult
 
-# Is given a fresh checkout, and returns the result with the output.
-FolderCheck = Callable[[Path], tuple[CheckResult, str]]
+
+class RevisionCheck(Struct, frozen=True):
+    name: str
+    # Writes a step's files into a new folder, and returns the paths that lack their true content.
+    lay_out: Callable[[int, Path], Sequence[str]]
+    # Runs on such a folder, and returns the result with the output.
+    run: Callable[[Path], tuple[CheckResult, str]]
 
 
 class _Stage(Struct, frozen=True):
@@ -29,30 +34,36 @@ class _Stage(Struct, frozen=True):
     revision: str
 
 
-def command_check(command: str | Sequence[str], folder: str, trial: TrialState, sandbox: Sandbox) -> FolderCheck:
-    def check(checkout: Path) -> tuple[CheckResult, str]:
+def command_check(command: str, folder: str, trial: TrialState, sandbox: Sandbox) -> RevisionCheck:
+    def lay_out(step: int, checkout: Path) -> list[str]:
+        written = check_out(trial, trial.files_at(step), checkout)
+        return [*written.withheld, *written.masked]
+
+    def run(checkout: Path) -> tuple[CheckResult, str]:
         with sandbox.around(checkout, trial.started.workspace) as enclosure:
             done = enclosure.run(command, folder)
         result = read_result(done.output, done.exit_code, done.status)
         stopped = f"\n[stopped after {sandbox.timeout:g} s]" * (done.status == "timed_out")
         return "failed" if result == "passed" and done.exit_code else result, done.output + stopped
 
-    return check
+    return RevisionCheck(command, lay_out, run)
 
 
 class Bisection:
     """Histories are not monotonic, so it goes back from the final revision until the result differs."""
 
-    def __init__(self, trial: TrialState, check: FolderCheck, overlay: Path | None = None) -> None:
+    def __init__(self, trial: TrialState, check: RevisionCheck, overlay: Path | None = None) -> None:
         self._trial, self._check, self._overlay = trial, check, overlay
-        self._stages = _stages(trial, overlay)
+        laid = (path.relative_to(overlay) for path in overlay.rglob("*") if not path.is_dir()) if overlay else ()
+        self._covered = {path_text(bytes(path)) for path in laid}
+        self._stages = _stages(trial, self._covered)
         self._runs: list[tuple[int, CheckResult]] = []
         self._first_runs: dict[str, tuple[CheckResult, str]] = {}
-        # A checkout that lacked a file's true content.
-        self.inexact: CheckedOut | None = None
+        # The paths that lacked their true content in some run.
+        self.inexact: set[str] = set()
 
-    def find(self, command: str, repeats: int = 1, on_run: Callable[[int, int], None] = lambda *_: None) -> Bisected:
-        """`command` names the check. Each side of the boundary is run `repeats` more times."""
+    def find(self, repeats: int = 1, on_run: Callable[[int, int], None] = lambda *_: None) -> Bisected:
+        """Each side of the boundary is run `repeats` more times."""
         most = len({stage.revision for stage in self._stages}) + 2 * repeats
 
         def passes(stage: _Stage, *, again: bool = False) -> bool:
@@ -76,26 +87,23 @@ class Bisection:
         elif last_other is not None:
             pattern, step = "fixed" if in_the_end else "broke", sides[1].step
         paths = () if step is None else differing_paths(self._trial.files_at(step - 1), self._trial.files_at(step))
-        ran = (tuple(self._runs), self.inexact is None, output, time.time())
-        return Bisected(self._trial.id, command, pattern, len(self._runs), step, paths, None, *ran)
+        ran = (tuple(self._runs), not self.inexact, output, time.time())
+        return Bisected(self._trial.id, self._check.name, pattern, len(self._runs), step, paths, None, *ran)
 
     def _run(self, stage: _Stage) -> CheckResult:
         with scratch_folder() as scratch:
             checkout = scratch / "workspace"
-            written = check_out(self._trial, self._trial.files_at(stage.step), checkout)
-            self.inexact = self.inexact or (None if written.exact else written)
+            self.inexact |= set(self._check.lay_out(stage.step, checkout)) - self._covered
             if self._overlay:
                 lay_over(self._overlay, checkout)
-            result, output = self._check(checkout)
+            result, output = self._check.run(checkout)
         self._first_runs.setdefault(stage.revision, (result, output))
         self._runs.append((stage.step, result))
         return result
 
 
-def _stages(trial: TrialState, overlay: Path | None) -> list[_Stage]:
+def _stages(trial: TrialState, covered: set[str]) -> list[_Stage]:
     """Revisions that differ only in files that the overlay replaces are one."""
-    laid = (path.relative_to(overlay) for path in overlay.rglob("*") if not path.is_dir()) if overlay else ()
-    covered = {path_text(bytes(path)) for path in laid}
     tree, after = Tree(), {}
     for position, snapshot in enumerate(trial.snapshots):
         revision = tree.apply(change for change in snapshot.changes if change.path not in covered)

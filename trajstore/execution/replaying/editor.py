@@ -11,7 +11,7 @@ from trajstore.execution.replaying.patch_language import BEGIN, patched
 from trajstore.execution.replaying.producers import Producer
 from trajstore.execution.replaying.replacing import replaced
 from trajstore.execution.replaying.unified_diff import read_unified_diff, with_hunks
-from trajstore.formats.builder.conversation import as_dict, as_int
+from trajstore.formats.builder.values import as_dict, as_int
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_schemas.actions import Delete, Edit, Undo, Write
 
@@ -21,6 +21,7 @@ Locate = Callable[[str], str]
 
 # SWE-agent's own commands, which work on a window of the open file.
 _WINDOW_TOOLS = ("edit", "insert")
+_CURSORS = re.compile(r"(\d{1,9}) +(\d{1,9})")
 _SHOWN_LINE = re.compile(r"^(\d{1,9}):", re.MULTILINE)
 
 
@@ -111,9 +112,16 @@ class Editor:
             first_from = start if in_window or producer.takes_first or "patch" in tool else None
             text, position = replaced(text, old, new, producer, everywhere=edit.everywhere, first_from=first_from)
         else:
-            after = as_int(arguments.get("insert_line"))
-            text = _with_lines(text, edit.lines or (None if after is None else (after + 1, after)), new, in_window)
+            text = _with_lines(text, edit.lines or self._lines_meant(call, arguments), new, in_window)
         return text.replace("\n", "\r\n") if crlf and not producer.drops_carriage_returns else text, position
+
+    def _lines_meant(self, call: CallState, arguments: Mapping[str, Any]) -> tuple[int, int] | None:
+        """An insertion's line, or the lines between SWE-agent's cursors."""
+        if (after := as_int(arguments.get("insert_line"))) is not None:
+            return after + 1, after
+        settings = [each.call for each in self._trial.calls if each.seq < call.seq and each.call.tool == "set_cursors"]
+        cursors = _CURSORS.search(self._trial.text(settings[-1].arguments)) if settings else None
+        return (int(cursors[1]), int(cursors[2])) if cursors and call.call.tool == "edit" else None
 
     def _window_start(self, call: CallState, text: str) -> int:
         """The tool's answer shows the window around its edit."""

@@ -19,7 +19,7 @@ from trajstore.execution.replaying.patch_language import BEGIN
 from trajstore.execution.replaying.producers import producer_of
 from trajstore.execution.replaying.shell import AgentShell
 from trajstore.execution.sandbox import Enclosure
-from trajstore.formats.builder.conversation import as_dict
+from trajstore.formats.builder.values import as_dict
 from trajstore.workspace.process import Completed
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_schemas.actions import Code, Other, Read, Shell

@@ -33,7 +33,7 @@ _BY_NAME = {
     r"swe.?(?:agent|smith)": _SWE_AGENT,
     r"gemini.?cli|qwen.?code": Producer(tolerates="indentation"),
     r"opencode|^pi\b|openclaw": Producer(tolerates="blanks"),
-    r"cline": Producer("everything", "blanks", takes_first=True),
+    r"cline": Producer(tolerates="blanks", takes_first=True),
     r"terminus|cursor|copilot": _TERMINAL,
 }
 # For logs that do not name their producer, such as chat lists and traces.
