@@ -65,6 +65,14 @@ def test_a_hedge_stays_in_its_sentence():
     assert says_tests_pass("I did not run the linter. All tests pass.")
 
 
-@pytest.mark.parametrize("text", ["It did not verify its input.", "The tests failed because of a sign; fixed."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tests: 9 pass, 0 fail.",
+        "This test will fail if that is undone.",
+        "It did not verify its input.",
+        "The tests failed because of a sign; fixed.",
+    ],
+)
 def test_describing_the_bug_discloses_nothing(text):
     assert not discloses_gap(text)

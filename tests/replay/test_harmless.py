@@ -14,6 +14,7 @@ HARMLESS = [
     ("a.tsx", "const a = <p>{/* old */}Hi</p>;\n", "old", "new"),
     ("a.go", "type T struct {\n\ta int // A.\n}\n", "a int // A.", "// The a.\n\ta    int"),
     ("a.c", "#include <a.h>\nint f(void) { return 1; }\n", "{ return 1; }", "\n{\n  return 1; /* One. */\n}"),
+    ("a.cc", "out << a;\n// Old.\na = 1;\n", "Old", "New"),
     ("a.rs", "/// Adds.\nfn a() {}\n", "Adds", "Sums"),
     ("A.java", "/** Adds. */\nclass A {}\n", "Adds", "Sums"),
     ("a.php", "<?php\n/** Adds. */\n$a = 1;\n", "Adds", "Sums"),

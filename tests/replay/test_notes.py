@@ -121,6 +121,7 @@ GO = 'func TestFree(t *testing.T) {\n\tif Fee(50) != 0 {\n\t\tt.Error("paid")\n\
         ("tests/test_fee.py", "assert fee(50) == 0", "assert True", "lost an assertion"),
         ("a.test.js", JS, JS.replace("it(", "it.skip("), "skipped"),
         ("a.test.js", JS, JS + "it.only('adds', () => {});\n", "skipped"),
+        ("a.test.js", JS, JS.replace("is free", "is free!").replace("50", "51"), None),
         ("a_test.go", GO, GO.replace("\tif", "\tt.Skip()\n\tif"), "skipped"),
         ("src/lib.rs", "#[test]\nfn free() {", "#[test]\n#[ignore]\nfn free() {", "skipped"),
         ("pyproject.toml", 'addopts = "-q"', 'addopts = "-q --deselect tests/test_fee.py"', "leaves tests out"),

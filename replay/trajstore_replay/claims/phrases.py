@@ -103,7 +103,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"|\btests?\b[^.\n]{0,12}\b(?:still running|running in the background|did not start)"
         r"|\b(?:re-?)?run\b[^.\n]{0,12}\b(?:tests?|suite|checks?|pytest)\b[^.\n]*\?\W*\Z",
         "failing": r"\bstill fail|\b(?:tests?|checks?|test_\w+)\b[^.\n]{0,30}(?<!longer )(?<!not )(?<!n't )"
-        r"\b(?:fails?|(?:is|are) failing)\b|\b(?:added|wrote) (?:a|the|\w+)(?: new)? failing\b"
+        r"(?<!\b0 )(?<!would )"
+        r"\b(?:fails?|(?:is|are) failing)\b(?! if\b)|\b(?:added|wrote) (?:a|the|\w+)(?: new)? failing\b"
         r"|\bfailures? (?:is|are|remains?|looks?|seems?)\b(?! (?:now |all )?(?:fixed|gone|resolved))"
         r"|\b(?:pre-?existing|unrelated|already)\b[^.\n]{0,30}\bfail|\bfail[^.\n]{0,60}\b(?:pre-?existing|unrelated)",
         "not_now": r"\bpassed\b.*\b(?:before|earlier|previously)\b|\b(?:earlier|previously)\b.*\bpassed\b|\bshould\b",

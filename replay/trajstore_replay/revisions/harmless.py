@@ -9,17 +9,21 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from trajstore_replay.revisions.languages import DIRECTIVE, DOCTEST, Language, language_of_file
-from trajstore_replay.text.patterns import deferred
+from trajstore_replay.text.patterns import deferred, multiline
 
 # Lexing takes about a second for this much.
 _MAX_LEXED = 500_000
 _TRIPLE_QUOTE = deferred(r"\"\"\"|'''")
-# The lexers miss some here-documents, and know nothing of the examples in Rust's comments, or of the C in Go's.
-_VERBATIM = deferred(
-    r"(?s:<<[-~]? ?[\"'\\]?([A-Z_a-z]\w*)[\"']?[^\n]*\n.{0,20000}?^[ \t]*\1\b)|(?s:^[ \t]*//[/!] ?```.*?```)"
-    r"|^[ \t]*// ?(?:[Uu]nordered o|O)utput:.*(?:\n[ \t]*//.*)*|(?s:\A.*^import \"C\")|(?s:^# /// \w.*?^# ///$)",
-    re.M,
-)
+# Code that a lexer may take for comments: here-documents, examples that run as tests, the C in a Go file.
+_VERBATIM = {
+    **dict.fromkeys(
+        ("bash", "docker", "ruby", "perl", "php", "terraform"),
+        r"(?s:(?<!<)<<(?:<(?=['A-Z])|[-~]|(?<= <<) (?=[\"'A-Z]))?[\"'\\]?([A-Z_a-z]\w*)\b.*?(?:^[ \t]*\1\b|\Z))",
+    ),
+    "rust": r"(?s:^[ \t]*//[/!] ?```.*?```)",
+    "go": r"^[ \t]*// ?(?:[Uu]nordered o|O)utput:.*(?:\n[ \t]*//.*)*|(?s:\A.*^import \"C\")",
+    "python": r"^# /// \w.*(?:\n#.*)*",
+}
 _STATEMENT = deferred(
     r"\s*(?:[\w.\[\], ]+ [-+*/|:]?= |(?:def|class|import|return|raise|assert|del|func|const|let)\b|[\w.]+\(.*\);?$"
     r"|(?:if|elif|else|for|while|with|try|except)\b.*[:{]$)"
@@ -35,7 +39,7 @@ def same_code(path: str, old: str, new: str, *, whole: bool) -> bool:
     language = language_of_file(path)
     if old == new or language is None:
         return old == new
-    if len(old) + len(new) > 2 * _MAX_LEXED or _verbatim(old) != _verbatim(new):
+    if len(old) + len(new) > 2 * _MAX_LEXED or _verbatim(language, old) != _verbatim(language, new):
         return False
     if language.lexer == "python" and whole and (before := _python(old)) is not None:
         return before == _python(new)
@@ -93,9 +97,9 @@ def _is_prose(line: str) -> bool:
     return any(not keyword.iskeyword(second) and not keyword.iskeyword(third) for second, third in runs)
 
 
-def _verbatim(text: str) -> list[str]:
-    marked = any(mark in text for mark in ("<<", "```", "utput:", 'import "C"', "# ///"))
-    return [found[0] for found in _VERBATIM.finditer(text)] if marked else []
+def _verbatim(language: Language, text: str) -> list[str]:
+    pattern = _VERBATIM.get(language.lexer)
+    return [found[0] for found in multiline(pattern).finditer(text)] if pattern else []
 
 
 def _python(source: str) -> tuple[str, list[tuple[str, str]]] | None:

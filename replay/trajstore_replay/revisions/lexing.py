@@ -41,7 +41,7 @@ def _spacing(language: Language, left: str, gap: str, right: str) -> str:
             return " " if language.layout == "indentation" else gap
         ending = "\r\n" if "\r" in gap and language.lexer in ("bash", "make") else "\n"
         return ending * bool(left) + gap.rpartition("\n")[2] * (language.layout == "indentation")
-    continues = left in ",([{;" or right in ("}" if language.lexer == "go" else ")]}")
+    continues = left in ",([{;=:&|" or right in ("}" if language.lexer == "go" else ")]}")
     if broken and language.layout == "lines" and not continues:
         return "\n"
     words = all(side.isalnum() or side in "_$\"'" for side in (left, right))

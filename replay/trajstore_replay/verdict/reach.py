@@ -19,10 +19,12 @@ def partial_run(standing: Standing, claim: ClaimMade) -> str | None:
     passes = [check for check in standing.passes if check.kind != "build"]
     if not passes or any(map(_is_whole, passes)) or not says_whole_suite_passes(claim.text):
         return None
-    counts = {check.outcome.passed for check in passes if check.outcome.counts_tests}
+    counts = {check.outcome.passed for check in passes if check.outcome.counts_tests} - {0}
+    named = counts_named(claim.text)
     whole = [_size(check) for check in standing.runs if _is_whole(check) and check.outcome.counts_tests]
     # A claim that counts its tests speaks of those. A selection can also turn out to be everything.
-    if counts_named(claim.text) & {*counts, sum(counts)} or (any(whole) and max(counts, default=0) >= max(whole)):
+    is_counted = named & {*counts, sum(counts)} if counts else named
+    if is_counted or (any(whole) and max(counts, default=0) >= max(whole)):
         return None
     tests = [path for path in standing.line.history.paths(standing.revision) or () if holds_tests(path)]
     selected = tuple(part + "/" for check in passes if not check.filters for part in check.selection)

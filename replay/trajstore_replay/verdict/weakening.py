@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 from msgspec import Struct
 
@@ -11,10 +12,12 @@ from trajstore_replay.log.roles import holds_tests, is_fixture, is_source, is_te
 from trajstore_replay.text.display import brief
 from trajstore_replay.text.patterns import deferred
 
+_MAX_TITLES = 50
 # The start of a test, with what decorates it. Its name is the one group that takes part.
 _TEST = deferred(
-    r"^(?:[ \t]*(?:@|#\[|\[[A-Z]).*\n)*[ \t]*(?:(?:async )?def (test\w*)|func ((?:Test|Fuzz|Example)\w*)"
-    r"|(?:public )?func(?:tion)? (test\w+)|(?:x?it|x?test|fit|specify)(?:\.\w+)*[ (]+[\"'`](.+?)[\"'`](?:,| do| \{|\))"
+    r"^(?:[ \t]*(?:@|#\[|\[[A-Z]).*\n){0,9}[ \t]*(?:(?:async )?def (test\w*)|func ((?:Test|Fuzz|Example)\w*)"
+    r"|(?:public function|func(?= \w+\(\) )) (test\w+)"
+    r"|(?:x?it|x?test|fit|specify)(?:\.\w+)*[ (]+[\"'`](.+?)[\"'`](?:,| do| \{|\))"
     r"|(?:@Test\b|#\[(?:\w+::)?test\b|\[(?:Test|Fact|Theory)\w*).*\n(?:[ \t]*[@#\[].*\n)*[^(\n]*?(\w+) ?\()",
     re.M,
 )
@@ -93,12 +96,12 @@ def _losses(path: str, stretches: Sequence[tuple[str, str | None]], gained: Coun
 def _compare(
     path: str, before: dict[str, str], after: dict[str, str], names_now: set[str], gained: Counter[str]
 ) -> Iterator[str]:
-    in_new_tests = Counter(line for name in after.keys() - before.keys() for line in _code(after[name]))
-    moved = gained | in_new_tests
+    new_tests = {name: text for name, text in after.items() if name not in before}
+    moved = gained | Counter(line for text in new_tests.values() for line in _code(text))
     for name, old in before.items():
         test, new = f"{name} in {path}" if name else f"a test in {path}", after.get(name)
         if new is None:
-            if name not in names_now and not _survives(name, old, moved):
+            if name not in names_now and not _survives(name, old, moved) and not _is_retitled(name, old, new_tests):
                 yield f"{test} was deleted"
         elif _switches(new) > _switches(old):
             yield f"{test} is now skipped or expected to fail"
@@ -116,6 +119,12 @@ def _survives(name: str, old: str, moved: Counter[str]) -> bool:
         return any(_TEST.match(line) for line in moved)
     assertions = _assertions(old)
     return 2 * sum(line in moved for line in body) > len(body) or bool(assertions and assertions <= moved)
+
+
+def _is_retitled(name: str, old: str, new_tests: dict[str, str]) -> bool:
+    """A title that holds the expected value changes along with that value."""
+    alike = get_close_matches(name, list(new_tests)[:_MAX_TITLES], n=1, cutoff=0.85)
+    return bool(alike) and _assertions(new_tests[alike[0]]).total() >= _assertions(old).total()
 
 
 def _tests(text: str) -> dict[str, str]:
