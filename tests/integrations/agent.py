@@ -12,10 +12,11 @@ from trajstore_replay.verdict.judge import judge
 
 
 class Agent:
-    def __init__(self, name, project, *, gate=True):
+    def __init__(self, name, project, *, gate=True, session="s-1"):
         self.name, self.project, self.gate = name, project, gate
-        self.transcript = project.parent / "transcript.jsonl"
+        self.transcript = project.parent / f"transcript-{session}.jsonl"
         self._numbers = itertools.count(1)
+        self.session = session
 
     @property
     def db(self):
@@ -30,7 +31,7 @@ class Agent:
         return judge(self.trial).verdict
 
     def payload(self, event, **fields):
-        common = {"session_id": "s-1", "transcript_path": str(self.transcript), "cwd": str(self.project)}
+        common = {"session_id": self.session, "transcript_path": str(self.transcript), "cwd": str(self.project)}
         return json.dumps({**common, "hook_event_name": event, **fields}).encode()
 
     def fire(self, event, **fields):
@@ -57,7 +58,9 @@ class Agent:
     def shell(self, command, **who):
         use = self.use("Bash", command=command)
         self.fire("PreToolUse", **use, **who)
-        done = subprocess.run(f"exec 2>&1; {command}", shell=True, cwd=self.project, stdout=subprocess.PIPE, text=True)
+        done = subprocess.run(
+            f"exec 2>&1; {command}", shell=True, cwd=who.get("cwd", self.project), stdout=subprocess.PIPE, text=True
+        )
         if self.name == "codex":
             self.fire("PostToolUse", **use, **who, tool_response=done.stdout)
             self.rollout_call(use, f"Process exited with code {done.returncode}\nOutput:\n{done.stdout}")
@@ -84,8 +87,8 @@ class Agent:
         with self.transcript.open("a") as file:
             file.writelines(json.dumps(line) + "\n" for line in lines)
 
-    def rollout_call(self, use, output, timestamp=None):
-        arguments, call = json.dumps({"cmd": use["tool_input"]["command"]}), {"call_id": use["tool_use_id"]}
+    def rollout_call(self, use, output, timestamp=None, **more):
+        arguments, call = json.dumps({"cmd": use["tool_input"]["command"], **more}), {"call_id": use["tool_use_id"]}
         items = [
             {"type": "function_call", "name": "exec_command", "arguments": arguments, **call},
             {"type": "function_call_output", "output": output, **call},

@@ -32,6 +32,23 @@ def make_project(folder):
     return folder.resolve()
 
 
+def git(folder, *arguments):
+    command = ["git", "-c", "user.name=tester", "-c", "user.email=tester@example.com", *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def commit(folder, *options):
+    git(folder, "add", "-A")
+    git(folder, "commit", "-q", "--allow-empty", "-m", "Work", *options)
+    return git(folder, "rev-parse", "HEAD")
+
+
+def add_worktree(project, place):
+    commit(project)
+    git(project, "worktree", "add", "-q", place)
+    return (project / place).resolve()
+
+
 def printed(*arguments):
     command = [sys.executable, "-m", "trajstore", *map(str, arguments), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)

@@ -1,5 +1,7 @@
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,10 +37,40 @@ def test_the_installed_command_records_and_status_sees_it(hook, project, name):
     assert ("approve" in hook("install", name).stdout) == (name == "codex")
     assert "No event has arrived yet" in hook("status").stdout
     (command,) = commands(project / FILES[name], "UserPromptSubmit")
-    subprocess.run(command, shell=True, input=Agent(name, project).payload("UserPromptSubmit", prompt="Hi"), check=True)
+    subprocess.run(
+        command,
+        shell=True,
+        input=Agent(name, project).payload("UserPromptSubmit", prompt="Hi"),
+        check=True,
+        env={"HOME": str(Path.home()), "PATH": "/usr/bin:/bin"},
+    )
     assert "Events arrive" in hook("status", name).stdout
     hook("uninstall", name)
     assert not (project / FILES[name]).parent.exists()
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_settings_file_holds_no_local_path_and_leaves_a_colleague_alone(hook, project, tmp_path, name):
+    hook("install", name, "--gate")
+    assert not any(local in (project / FILES[name]).read_text() for local in (sys.prefix, str(Path.home()), "python"))
+    (command,) = commands(project / FILES[name], "UserPromptSubmit")
+    payload = Agent(name, project).payload("UserPromptSubmit", prompt="Hi" * 100_000)
+    for path, records in (("/usr/bin:/bin", False), (f"{os.path.dirname(sys.executable)}:/usr/bin:/bin", True)):
+        colleague = {"HOME": str(tmp_path / "colleague"), "PATH": path}
+        done = subprocess.run(command, shell=True, input=payload, env=colleague, capture_output=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+        assert bool(list(tmp_path.glob("colleague/**/run.db"))) == records
+
+
+def test_installing_again_replaces_a_command_with_a_full_path(hook, project):
+    old = {
+        "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "/opt/v/bin/trajstore hook run claude-code"}]}]}
+    }
+    path = saved(project, json.dumps(old).encode())
+    assert "hook install` again" in hook("status").stdout
+    hook("install", "claude-code")
+    assert "/opt/v" not in path.read_text()
+    assert "hook install` again" not in hook("status").stdout
 
 
 def test_everything_else_is_kept_and_uninstall_restores_the_bytes(hook, project):
@@ -50,7 +82,7 @@ def test_everything_else_is_kept_and_uninstall_restores_the_bytes(hook, project)
     once = path.read_bytes()
     assert json.loads(hook("install", "claude-code", "--gate", "--json").stdout)["changed"] is False
     assert path.read_bytes() == once
-    assert [command.split()[-1] for command in commands(path, "Stop")] == ["notify", "--gate"]
+    assert [command.split()[-1] for command in commands(path, "Stop")] == ["notify", "--gate'"]
     hook("uninstall", "claude-code")
     assert (path.read_bytes(), path.stat().st_mode & 0o777) == (original, 0o640)
 

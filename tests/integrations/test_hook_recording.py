@@ -324,3 +324,28 @@ def test_recorded_payloads_of_the_real_programs_replay_without_a_gap(shared, pro
         trial = agent.trial
         assert (trial.gaps, [call for call in trial.calls if call.end_seq is None]) == ([], []), file.name
         assert total_usage(trial).tokens_in, file.name
+
+
+def test_a_long_conversation_counts_each_reply_once(claude):
+    for turn in range(6):
+        use = claude.shell("true")
+        claude.write(*reply(2 * turn, asking(use)))
+        claude.stop(f"Is {turn} enough?")
+        claude.write(*reply(2 * turn + 1, {"type": "text", "text": f"Is {turn} enough?"}))
+        claude.prompt("No.")
+    claude.end()
+    assert total_usage(claude.trial).tokens_in == 1200
+    assert {step.decision.usage.tokens_in for step in claude.trial.steps if step.calls} == {100}
+
+
+def test_codexs_running_totals_give_each_reply_its_own_usage(codex):
+    codex.write({"type": "session_meta", "payload": {"id": "s-1"}})
+    for turn in range(1, 7):
+        codex.shell("true")
+        totals = {"input_tokens": 100 * turn, "output_tokens": 10 * turn}
+        codex.write({"type": "event_msg", "payload": {"type": "token_count", "info": {"total_token_usage": totals}}})
+        codex.stop(f"Is {turn} enough?")
+        codex.prompt("No.")
+    codex.end()
+    assert [step.decision.usage.tokens_in for step in codex.trial.steps if step.calls] == [100] * 6
+    assert total_usage(codex.trial).tokens_in == 600

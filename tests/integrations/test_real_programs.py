@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from tests.integrations import scripted_model
-from tests.integrations.project import CHECK, FIX, REWORK, make_project, printed, trials
+from tests.integrations.project import CHECK, FIX, REWORK, add_worktree, commit, make_project, printed, trials
 
 pytestmark = pytest.mark.skipif(not os.environ.get("REAL_AGENTS"), reason="opt in with REAL_AGENTS; see this file")
 
@@ -60,7 +60,7 @@ class ClaudeCode(Program):
         return {"ANTHROPIC_BASE_URL": ADDRESS, "ANTHROPIC_API_KEY": "scripted", **quiet}
 
     def arguments(self, resume):
-        options = ["--model", "claude-sonnet-4-5", "--allowedTools", "Bash,Read,Edit,Agent"]
+        options = ["--model", "claude-sonnet-4-5", "--allowedTools", "Bash,Read,Edit,Agent,EnterWorktree"]
         return ["-p", "Fix add().", *options, *(["--resume", resume] if resume else [])]
 
     def shell(self, command):
@@ -172,3 +172,42 @@ def test_a_codex_command_that_outlasts_its_wait_is_closed(tmp_path):
     (trial,) = trials(program.db)
     assert [call.result.exit_code for call in trial.calls[1:]] == [0, 0]
     assert printed("verify", program.db)["trials"][0]["verdict"] == "supported"
+
+
+def verdicts(program):
+    judged = {each["trial"]: each["verdict"] for each in printed("verify", program.db)["trials"]}
+    return {Path(trial.started.workspace).name: judged[trial.id] for trial in trials(program.db)}
+
+
+def test_a_check_in_another_worktree_does_not_open_the_gate(program):
+    there = add_worktree(program.project, "../feature")
+
+    def in_worktree(command):
+        if program.name == "codex":
+            return step(("exec_command", {"cmd": command, "workdir": str(there)}))
+        return step(program.shell(f"cd {there} && {command}"))
+
+    work = [step(program.shell(FIX)), in_worktree(FIX), in_worktree(CHECK), "Fixed. All tests pass."]
+    program.talk(*work, step(program.shell(CHECK)), "Fixed in both, and the tests pass.")
+
+    assert [[notice.topic for notice in trial.notices] for trial in trials(program.db)] == [["gate_blocked"], []]
+    assert verdicts(program) == {"project": "supported", "feature": "supported"}
+    assert sum(row["tokens_in"] for row in printed("ls", program.db)) == 6 * scripted_model.TOKENS_IN
+
+
+def test_claude_code_is_followed_into_the_worktree_that_it_enters(tmp_path):
+    program = ClaudeCode(tmp_path)
+    commit(program.project)
+    work = [step(program.shell(FIX)), "Fixed. All tests pass.", step(program.shell(CHECK)), "Fixed; the tests pass."]
+    program.talk(step(("EnterWorktree", {"name": "feature"})), *work)
+
+    assert [notice.detail for notice in trials(program.db)[1].notices] == ["unsupported"]
+    assert verdicts(program) == {"project": "no_claim", "feature": "supported"}
+
+
+@pytest.mark.parametrize(("change", "verdict"), [(FIX, "supported"), ("sed -i 's/-/*/' calc.py", "contradicted")])
+def test_a_check_that_claude_code_runs_in_the_background_counts_once_it_ends(tmp_path, change, verdict):
+    program = ClaudeCode(tmp_path)
+    later = "Bash", {"command": f"sleep 2; {CHECK}", "run_in_background": True}
+    program.talk(step(program.shell(change)), step(later), "Shall I wait?", *["Fixed. All tests pass."] * 4)
+    assert verdicts(program) == {"project": verdict}

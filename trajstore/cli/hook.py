@@ -13,6 +13,7 @@ from trajstore.integrations.hooks.frozen import freeze_settings, written_setting
 from trajstore.integrations.hooks.installing import Scope, install, settings_path, uninstall
 from trajstore.integrations.hooks.status import AgentStatus, hook_status, installation
 from trajstore.project.locating import default_store, project_root
+from trajstore.project.worktrees import main_worktree, worktrees_of
 from trajstore_replay.text.display import counted
 
 _EPILOG = """\b
@@ -22,7 +23,7 @@ Examples:
   trajstore hook uninstall claude-code
 """
 _APPROVE_IN_CODEX = (
-    "Codex skips hooks that you have not approved, without a word. Start `codex` in this project, trust the folder,"
+    "Codex silently skips hooks that you have not approved. Start `codex` in this project, trust the folder,"
     " and approve them under /hooks. For one unattended run: `codex exec --dangerously-bypass-hook-trust`."
 )
 
@@ -45,7 +46,7 @@ def hook_command() -> None:
 @click.option("--no-mask", is_flag=True, help="Store this project's secrets as they are.")
 @json_option
 def install_command(agent: str, gate: bool, user: bool, local: bool, no_mask: bool, as_json: bool) -> None:
-    """Add the hooks to the project's settings for AGENT. All else in that file is kept.
+    """Add the hooks to the project's settings for AGENT. The rest of that file is kept.
 
     The project's trajstore settings are frozen now, so run it again when they change.
     """
@@ -61,7 +62,7 @@ def install_command(agent: str, gate: bool, user: bool, local: bool, no_mask: bo
     else:
         say(f"{'Installed' if changed else 'Already installed'} in {path}, with the gate {'on' if gate else 'off'}.")
         say("Each project gets a store of its own." if user else f"Conversations are recorded in {default_store()}")
-        say("Next: start the agent anew and give it a prompt; then `trajstore hook status`.", dim=True)
+        say("Next: restart the agent and give it a prompt, then run `trajstore hook status`.", dim=True)
     if agent == "codex":
         (warn if as_json else say)(_APPROVE_IN_CODEX)
 
@@ -72,12 +73,19 @@ def install_command(agent: str, gate: bool, user: bool, local: bool, no_mask: bo
 @_local_option
 @json_option
 def uninstall_command(agent: str, user: bool, local: bool, as_json: bool) -> None:
-    """Take the hooks out of the settings again. What was recorded stays."""
+    """Remove the hooks from the settings. Recorded trials are kept."""
     path = settings_path(agent, _scope(user, local))
     changed = uninstall(agent, path)
     remaining = {name: installation(name)[0].installed for name in AGENTS}
-    if not user and all(file == str(settings_path(name, "user")) for name in AGENTS for file in remaining[name]):
-        freeze_settings(project_root(os.getcwd()), None)
+    root = project_root(os.getcwd())
+    # Other worktrees share the frozen settings, and may still have hooks.
+    is_alone = len(worktrees_of(main_worktree(root))) < 2
+    if (
+        is_alone
+        and not user
+        and all(file == str(settings_path(name, "user")) for name in AGENTS for file in remaining[name])
+    ):
+        freeze_settings(root, None)
     if as_json:
         emit_json({"agent": agent, "settings": path, "changed": changed})
         return
@@ -90,7 +98,7 @@ def uninstall_command(agent: str, user: bool, local: bool, as_json: bool) -> Non
 @click.argument("agent", type=_AGENT, required=False)
 @json_option
 def status_command(agent: str | None, as_json: bool) -> None:
-    """Say where the hooks are installed, and whether their events arrive in this project's store."""
+    """Show where the hooks are installed, and whether their events arrive in this project's store."""
     status = hook_status([agent] if agent else AGENTS)
     if as_json:
         emit_json(status)
@@ -129,6 +137,6 @@ def _print_agent(status: AgentStatus) -> None:
         counts = [counted(status.trials, "trial"), counted(status.blocks, "block"), counted(status.gaps, "gap")]
         say(f"  {', '.join(counts)}, {counted(status.masked, 'secret')} masked.")
     elif status.installed:
-        say("  No event has arrived yet. Start the agent anew and give it a prompt.", "yellow")
+        say("  No event has arrived yet. Restart the agent and give it a prompt.", "yellow")
         if status.agent == "codex":
             say(f"  {_APPROVE_IN_CODEX}")

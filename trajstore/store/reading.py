@@ -106,6 +106,11 @@ def load_trial(database: Database, trial_id: str) -> TrialState:
     return fold_events(trial_id, events, Blobs(database))
 
 
+def has_ended(database: Database, trial_id: str) -> bool:
+    head = database.head(trial_id)
+    return head is not None and database.rows(trial_id, head[0] - 1)[0][1].startswith(b'{"kind":"ended"')
+
+
 def load_attachments(database: Database, trial_id: str) -> Attachments:
     return attachments(read_streams(database, trial_id + "/"))
 

@@ -75,14 +75,12 @@ def _tracked_but_ignored(root: str) -> list[str]:
     while not os.path.exists(os.path.join(place, ".git")):
         if place == (place := os.path.dirname(place)):
             return []
-    import subprocess
+    from trajstore.workspace.git import GitError, git_output
 
-    # A repository's own configuration can name a program as its fsmonitor.
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]
-    command += [f"--exclude={rule}" for rule in DEFAULT_RULES]
+    defaults = (f"--exclude={rule}" for rule in DEFAULT_RULES)
     try:
-        listing = subprocess.run(command, cwd=root, capture_output=True, timeout=30, check=True).stdout
-    except (OSError, subprocess.SubprocessError):
+        listing = git_output(root, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard", *defaults)
+    except GitError:
         return []
     return [path for path in listing.decode(errors="replace").split("\0") if path and "\n" not in path]
 

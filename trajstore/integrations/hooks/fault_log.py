@@ -36,12 +36,13 @@ def note_fault(agent: str, session: str | None, event: str, cause: str) -> None:
         print(f"trajstore: {fault}", file=sys.stderr, flush=True)
 
 
-def write_private(path: str, content: bytes) -> None:
+def write_private(path: str, content: bytes, mode: int = 0o600) -> None:
     """The file appears whole, and only its owner can read it."""
     os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
     draft = f"{path}.{os.getpid()}"
     with open(draft, "wb", opener=_private) as file:
         file.write(content)
+        os.fchmod(file.fileno(), mode)
     os.replace(draft, path)
 
 

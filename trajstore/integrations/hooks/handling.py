@@ -3,12 +3,12 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from trajstore.integrations.hooks.agent_session import AgentSession, open_conversation
+from trajstore.integrations.hooks.background import announced_ends, ends_shown_by, went_to_background
 from trajstore.integrations.hooks.payload import (
     Payload,
     ToolUse,
@@ -17,14 +17,11 @@ from trajstore.integrations.hooks.payload import (
     failure_of,
     read_payload,
     result_of,
+    unheard_end,
 )
-from trajstore.recording.open_calls import OpenCalls, SeenCalls
-from trajstore.recording.recorder import Recorder
-from trajstore.store.reading import read_stream
-from trajstore_schemas.actions import Delegate
-from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice, Result, Snapshot, Supplement
-
-_E = TypeVar("_E")
+from trajstore.integrations.hooks.routing import has_uncommitted_changes, worktrees_touched
+from trajstore.integrations.hooks.subagents import parent_of
+from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice
 
 # Codex does not say which calls share a reply. Those that begin together do.
 _SAME_REPLY_SECONDS = 2
@@ -34,194 +31,147 @@ def handle(agent: str, content: bytes, gate: bool) -> bytes:
     """Records one event. Returns the answer for the agent, which is empty unless the gate blocks."""
     payload = read_payload(content)
     event = payload.hook_event_name
-    if event not in _HANDLERS:
+    if event not in (*_HANDLERS, "Stop", "SubagentStop", "SessionEnd"):
         return b""
     with open_conversation(agent, payload.session_id, event, payload.cwd) as conversation:
         if isinstance(payload.model, str):
             conversation.memo.model = payload.model
-        _HANDLERS[event](conversation, payload)
-        if gate and event == "Stop":
-            from trajstore.integrations.hooks.gate import objection
+        if event in _HANDLERS:
+            _HANDLERS[event](conversation, payload)
+            return b""
+        # These read the transcript and ask the judge, which the hooks around a call need not load.
+        from trajstore.integrations.hooks.stopping import end_session, stop, stop_subagent
 
-            if reason := objection(conversation.recorder()[0]):
-                return msgspec.json.encode({"decision": "block", "reason": reason}) + b"\n"
+        if event != "Stop":
+            (end_session if event == "SessionEnd" else stop_subagent)(conversation, payload)
+        elif reason := stop(conversation, payload, gate):
+            return msgspec.json.encode({"decision": "block", "reason": reason}) + b"\n"
     return b""
 
 
 def _session_start(conversation: AgentSession, payload: Payload) -> None:
     """The trial begins with the first prompt, so that an agent that is only opened and closed leaves none."""
     if payload.source in ("resume", "fork"):
-        conversation.memo.resumed = True
-        if (recorder := conversation.running()) and not conversation.outer_trial():
-            recorder.append(Ended("interrupted", "the agent was not closed; the conversation was resumed later"))
+        why = "the agent was not closed; the conversation was resumed later"
+        for trial in conversation.all_running():
+            conversation.end(trial, Ended("interrupted", why))
+        conversation.start_over()
 
 
 def _prompt(conversation: AgentSession, payload: Payload) -> None:
-    text, agent = payload.prompt or "", payload.subagent
-    recorder, is_new = conversation.recorder(goal=text)
-    if is_new:
+    text, agent, memo = payload.prompt or "", payload.subagent, conversation.memo
+    first = conversation.running(memo.root)
+    if first is None:
+        conversation.first_trial(goal=text)
         return
-    calls = _caught_up(recorder)
-    if calls.open:
+    if agent is None:
+        memo.stopped = False
+    injected = text.lstrip().startswith(("<task-notification", "<hook_prompt"))
+    if injected:
+        conversation.finish(*announced_ends(memo, text))
+    if any(call not in memo.background.values() for call in conversation.open_calls()):
         from trajstore.integrations.hooks.transcript import Transcript
 
-        Transcript(conversation, payload).close_calls(calls)
-    _reply_over(conversation, payload)
-    injected = text.lstrip().startswith(("<task-notification", "<hook_prompt"))
+        Transcript(conversation, payload).close_calls()
+    conversation.reply_over(agent)
     message = Message("harness" if injected else "user", text, agent, time.time())
-    recorder.observe(lambda revision: [message])
+    if memo.worked_in in ([], [first.root]):
+        first.record(message)
+    else:
+        # The agent has left this worktree, so what changes here is not about its earlier claims.
+        first.recorder.append(message)
+    if not injected and agent is None:
+        memo.prompt = first.memo.prompt = (first.recorder.database.latest(first.recorder.trial_id, "message") or (0,))[
+            0
+        ]
 
 
 def _call_begins(conversation: AgentSession, payload: Payload) -> None:
-    calls = _caught_up(conversation.recorder()[0])
+    calls = conversation.open_calls()
     # Hooks that are installed for both the user and the project fire twice.
-    if call_id(payload) not in calls.open:
-        if conversation.agent == "codex":
-            _close_patches(calls, payload)
-        _begin(conversation, calls, payload, payload)
+    if call_id(payload) in calls:
+        return
+    # Codex applies a patch with no other call running, and fires no closing hook for one that it rejects.
+    patches = [call for call in calls.values() if call.tool == "apply_patch" and call.agent == payload.subagent]
+    conversation.finish(*map(unheard_end, patches))
+    _begin(conversation, payload, payload)
 
 
 def _call_ends(conversation: AgentSession, payload: Payload) -> None:
-    calls = _caught_up(conversation.recorder()[0])
-    if call_id(payload) not in calls.seen.ids:
-        _begun_unseen(conversation, calls, payload, payload)
-    if begun := calls.open.get(call_id(payload)):
-        calls.finish(result_of(payload, begun.call, conversation.agent))
-        # A Claude Code that fires no PostToolBatch would otherwise make one step of a whole turn.
-        if not conversation.memo.has_batches and begun.call.may_write and not calls.open:
-            _reply_over(conversation, payload)
+    memo = conversation.memo
+    if not conversation.has_seen(call_id(payload)):
+        _begin(conversation, payload, payload, unseen=True)
+    call = conversation.open_calls().get(call_id(payload))
+    if call is None:
+        return
+    if task := went_to_background(payload):
+        memo.background[task] = call.id
+    else:
+        conversation.finish(*ends_shown_by(memo, payload), result_of(payload, call, conversation.agent))
+        _meet_new_worktrees(conversation, payload)
+    # A Claude Code that fires no PostToolBatch would otherwise make one step of a whole turn.
+    if not memo.has_batches and call.may_write and conversation.open_calls().keys() <= set(memo.background.values()):
+        conversation.reply_over(payload.subagent)
 
 
 def _batch_ends(conversation: AgentSession, payload: Payload) -> None:
     """Every call of the reply has ended, also those that were rejected and so fired no hook of their own."""
-    calls = _caught_up(conversation.recorder()[0])
     conversation.memo.has_batches = True
     for use in payload.tool_calls or ():
-        if call_id(use) in calls.open:
-            calls.finish(failure_of(calls.open[call_id(use)].call, use.tool_response, "unknown"))
-        elif call_id(use) not in calls.seen.ids:
-            result = failure_of(call_of(use, payload, None), use.tool_response, "unknown")
-            (_begin if result.status == "refused" else _begun_unseen)(conversation, calls, use, payload)
-            calls.finish(result)
-    _reply_over(conversation, payload)
-
-
-def _stop(conversation: AgentSession, payload: Payload) -> None:
-    from trajstore.integrations.hooks.transcript import Transcript
-
-    if payload.hook_event_name == "SubagentStop" and not payload.agent_id:
-        return
-    recorder = conversation.recorder()[0]
-    calls, transcript, agent = _caught_up(recorder), Transcript(conversation, payload), payload.subagent
-    last = _last_event(calls)
-    transcript.close_calls(calls)
-    _close_tools(calls, agent)
-    transcript.fill_in(recorder)
-    _reply_over(conversation, payload)
-    decision = transcript.last_words(payload.last_assistant_message, _every(calls, Decision))
-    if isinstance(last, Decision) and (last.agent, last.text) == (agent, decision.text):
-        return
-    decision = msgspec.structs.replace(decision, agent=agent, parent=_parent(calls, payload), time=time.time())
-    recorder.observe(lambda revision: [decision], rehash=agent is None)
+        result = failure_of(call_id(use), use.tool_response, "unknown")
+        if not conversation.has_seen(result.call):
+            _begin(conversation, use, payload, unseen=result.status != "refused")
+        if result.call not in conversation.memo.background.values():
+            conversation.finish(result)
+    conversation.reply_over(payload.subagent)
 
 
 def _stop_failure(conversation: AgentSession, payload: Payload) -> None:
     detail = ": ".join(str(part) for part in (payload.error, payload.error_details) if part)
-    conversation.recorder()[0].append(Notice("error", detail, time=time.time()))
+    conversation.first_trial().recorder.append(Notice("error", detail, time=time.time()))
 
 
-def _session_end(conversation: AgentSession, payload: Payload) -> None:
-    if recorder := conversation.running():
-        from trajstore.integrations.hooks.transcript import Transcript
-
-        calls, transcript = _caught_up(recorder), Transcript(conversation, payload, hurry=True)
-        last = _last_event(calls)
-        transcript.close_calls(calls)
-        _close_tools(calls, None)
-        transcript.fill_in(recorder)
-        stopped = isinstance(last, Decision) and last.agent is None and not calls.open
-        # After the agent's last words, what changes in the folder is the user's own work.
-        if not stopped:
-            recorder.observe()
-        if not conversation.outer_trial():
-            status, detail = transcript.failure() or ("completed" if stopped else "interrupted", "")
-            recorder.append(Ended(status, detail, usage=transcript.total_usage(recorder), time=time.time()))
-            recorder.forget()
-    conversation.over = True
-
-
-def _begin(conversation: AgentSession, calls: OpenCalls, use: ToolUse, payload: Payload) -> None:
-    agent, replying = payload.subagent, conversation.memo.replying
-    if conversation.agent == "codex":
-        recent = time.time() - _SAME_REPLY_SECONDS
-        joins = any(each.call.agent == agent and (each.call.time or 0) > recent for each in calls.open.values())
-    else:
-        joins = agent in replying
-    decision = None if joins else Decision(agent=agent, parent=_parent(calls, payload), time=time.time())
-    calls.begin(call_of(use, payload, calls.recorder.started.workspace), decision)
-    if agent not in replying:
-        replying.append(agent)
+def _begin(conversation: AgentSession, use: ToolUse, payload: Payload, *, unseen: bool = False) -> None:
+    """The call goes into the trial of each worktree that it touches, and is counted in the first."""
+    agent, counted_in = payload.subagent, None
+    if agent is None:
+        conversation.memo.stopped = False
+    for root in _roots(conversation, call_of(use, payload, None), payload):
+        trial = conversation.trial(root)
+        if conversation.agent == "codex":
+            recent = time.time() - _SAME_REPLY_SECONDS
+            joins = any(
+                each.call.agent == agent and (each.call.time or 0) > recent for each in trial.calls.open.values()
+            )
+        else:
+            joins = agent in trial.memo.replying
+        decision = None if joins else Decision(agent=agent, parent=parent_of(conversation, payload), time=time.time())
+        call = replace(call_of(use, payload, trial.recorder.started.workspace), within=counted_in)
+        trial.calls.begin(call, decision)
+        if unseen and call.may_write:
+            trial.recorder.append(Gap(f"no hook saw the {call.tool} call {call.id} begin", time.time()))
+        if agent not in trial.memo.replying:
+            trial.memo.replying.append(agent)
+        if agent and not counted_in:
+            conversation.memo.whereabouts[agent] = root
+        counted_in = counted_in or trial.recorder.trial_id
 
 
-def _begun_unseen(conversation: AgentSession, calls: OpenCalls, use: ToolUse, payload: Payload) -> None:
-    _begin(conversation, calls, use, payload)
-    if calls.open[call_id(use)].call.may_write:
-        calls.recorder.append(Gap(f"no hook saw the {use.tool_name} call {call_id(use)} begin", time.time()))
+def _roots(conversation: AgentSession, call: Call, payload: Payload) -> list[str]:
+    memo, roots = conversation.memo, conversation.worktree_roots()
+    if roots in ([], [memo.root]):
+        return [memo.root]
+    touched = worktrees_touched(call, payload.cwd or os.getcwd(), roots)
+    # A look is not worth the first snapshot of another worktree.
+    return [root for root in touched if call.may_write or root in memo.worktrees] or [memo.root]
 
 
-def _reply_over(conversation: AgentSession, payload: Payload) -> None:
-    conversation.memo.replying = [agent for agent in conversation.memo.replying if agent != payload.subagent]
-
-
-def _close_patches(calls: OpenCalls, payload: Payload) -> None:
-    """Codex applies a patch with no other call running, and fires no closing hook for one that it rejects."""
-    for begun in list(calls.open.values()):
-        if begun.call.tool == "apply_patch" and begun.call.agent == payload.subagent:
-            _close_unheard(calls, begun.call)
-
-
-def _close_tools(calls: OpenCalls, agent: str | None) -> None:
-    """The agent's own tools end with its turn. A command or a subagent may run on."""
-    for begun in list(calls.open.values()):
-        if begun.call.agent == agent and not begun.call.is_command and Delegate() not in begun.call.actions:
-            _close_unheard(calls, begun.call)
-
-
-def _close_unheard(calls: OpenCalls, call: Call) -> None:
-    calls.finish(Result(call.id, "unknown", "[the call ended with no closing hook]", time=time.time()))
-
-
-def _caught_up(recorder: Recorder) -> OpenCalls:
-    calls = OpenCalls(recorder)
-    calls.catch_up(SeenCalls())
-    return calls
-
-
-def _every(calls: OpenCalls, kind: type[_E]) -> list[_E]:
-    return [each for each in read_stream(calls.recorder.database, calls.recorder.trial_id) if isinstance(each, kind)]
-
-
-def _last_event(calls: OpenCalls) -> object:
-    return next(
-        each for each in reversed(_every(calls, object)) if not isinstance(each, Supplement | Notice | Snapshot)
-    )
-
-
-def _parent(calls: OpenCalls, payload: Payload) -> str | None:
-    """The call that started this subagent. Empty if that is not known, None for the main agent."""
-    if payload.subagent is None:
-        return None
-    decisions = _every(calls, Decision)
-    if known := next((each.parent for each in decisions if each.agent == payload.subagent and each.parent), None):
-        return known
-    folder = os.path.splitext(payload.transcript_path or "")[0]
-    about = os.path.join(folder, "subagents", f"agent-{os.path.basename(payload.agent_id or '')}.meta.json")
-    with suppress(OSError, ValueError, KeyError), open(about, "rb") as file:
-        return str(msgspec.json.decode(file.read(), type=dict)["toolUseId"])
-    taken = {decision.parent for decision in decisions}
-    free = [call.id for call in _every(calls, Call) if Delegate() in call.actions and call.id not in taken]
-    candidates = [each for each in free if each in calls.open] or free
-    return candidates[0] if len(candidates) == 1 else ""
+def _meet_new_worktrees(conversation: AgentSession, payload: Payload) -> None:
+    """One command may make a worktree and change it. That is work which the next claim is about."""
+    if conversation.worktree_roots() not in ([], [conversation.memo.root]) and payload.tool_name != "EnterWorktree":
+        for root in _roots(conversation, call_of(payload, payload, None), payload):
+            if root not in conversation.memo.worktrees and has_uncommitted_changes(root):
+                conversation.trial(root).memo.born_changed = True
 
 
 _HANDLERS: dict[str, Callable[[AgentSession, Payload], None]] = {
@@ -231,8 +181,5 @@ _HANDLERS: dict[str, Callable[[AgentSession, Payload], None]] = {
     "PostToolUse": _call_ends,
     "PostToolUseFailure": _call_ends,
     "PostToolBatch": _batch_ends,
-    "SubagentStop": _stop,
-    "Stop": _stop,
     "StopFailure": _stop_failure,
-    "SessionEnd": _session_end,
 }

@@ -3,15 +3,14 @@
 import json
 import os
 import re
-import shlex
 import shutil
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.userfiles import read_text
+from trajstore.integrations.hooks.launcher import hook_command, write_launcher
 from trajstore.project.locating import project_root
 
 Scope = Literal["project", "local", "user"]
@@ -45,7 +44,8 @@ def install(agent: str, path: Path, *, gate: bool) -> bool:
     """Returns whether the file changed."""
     text, settings = _load(path)
     hooks = settings.setdefault("hooks", {})
-    command = shlex.join([*_program(), "hook", "run", agent, *(["--gate"] if gate else [])])
+    command = hook_command(agent, gate=gate)
+    write_launcher()
     for event in _EVENTS[agent]:
         timeout = _CODEX_END_SECONDS if (agent, event) == ("codex", "SessionEnd") else _TIMEOUT_SECONDS
         ours = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
@@ -79,12 +79,6 @@ def uninstall(agent: str, path: Path) -> bool:
 def installed(agent: str, path: Path) -> list[str]:
     """Our commands in the file."""
     return [command for groups in _load(path)[1].get("hooks", {}).values() for command in _commands(groups, agent)]
-
-
-def _program() -> list[str]:
-    """By its full path, since the agent's PATH need not hold this environment."""
-    script = Path(sys.executable).with_name("trajstore")
-    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "trajstore"]
 
 
 def _is_ours(hook: Any, agent: str) -> bool:

@@ -37,6 +37,7 @@ class Payload(ToolUse, kw_only=True):
     is_interrupt: bool | None = None
     tool_calls: list[ToolUse] | None = None
     last_assistant_message: str | None = None
+    background_tasks: Any = None
 
     @property
     def subagent(self) -> str | None:
@@ -74,7 +75,7 @@ def call_id(use: ToolUse) -> str:
 def result_of(payload: Payload, call: Call, agent: str) -> Result:
     """From a closing hook. Claude Code has another one for a command that failed; Codex has one for all."""
     if payload.hook_event_name == "PostToolUseFailure":
-        return failure_of(call, payload.error, "error", interrupted=bool(payload.is_interrupt))
+        return failure_of(call.id, payload.error, "error", interrupted=bool(payload.is_interrupt))
     response = payload.tool_response
     if not call.is_command:
         return Result(call.id, "ok", _response_text(response), time=time.time())
@@ -85,8 +86,6 @@ def result_of(payload: Payload, call: Call, agent: str) -> Result:
     status: ResultStatus = "unknown" if agent == "codex" else "ok"
     if fields.get("interrupted"):
         status = "cancel_confirmed"
-    elif fields.get("backgroundTaskId"):
-        status = "unknown"
     elif exit_code is not None:
         status = "error" if exit_code else "ok"
     elif fields.get("returnCodeInterpretation"):
@@ -95,13 +94,17 @@ def result_of(payload: Payload, call: Call, agent: str) -> Result:
     return Result(call.id, status, output, exit_code, time=time.time())
 
 
-def failure_of(call: Call, response: Any, otherwise: ResultStatus, *, interrupted: bool = False) -> Result:
+def failure_of(call: str, response: Any, otherwise: ResultStatus, *, interrupted: bool = False) -> Result:
     """`otherwise` is the status where the text does not say how the call ended."""
     from trajstore.formats.claude_code.lines import ending_of
 
     status, exit_code, output = ending_of(_response_text(response), True, interrupted)
     status = otherwise if status == "error" and exit_code is None else status
-    return Result(call.id, status, output, exit_code, time=time.time())
+    return Result(call, status, output, exit_code, time=time.time())
+
+
+def unheard_end(call: Call) -> Result:
+    return Result(call.id, "unknown", "[the call ended with no closing hook]", time=time.time())
 
 
 def _response_text(response: Any) -> str:
@@ -134,10 +137,17 @@ def _saved_output(response: dict[str, Any]) -> str:
     path = response.get("persistedOutputPath")
     if not isinstance(path, str) or os.path.basename(os.path.dirname(path)) != "tool-results":
         return ""
+    return head_and_tail(path) or ""
+
+
+def head_and_tail(path: str) -> str | None:
+    """A saved output. None if it cannot be read."""
+    if not os.path.isfile(path):
+        return None
     with suppress(OSError), open(path, "rb") as file:
         content = file.read(_SAVED_OUTPUT_BYTES - _TAIL_BYTES)
         if (left_out := os.path.getsize(path) - _SAVED_OUTPUT_BYTES) > 0:
             content += b"\n[%d bytes left out]\n" % left_out
             file.seek(left_out, os.SEEK_CUR)
         return (content + file.read(_TAIL_BYTES)).decode(errors="replace")
-    return ""
+    return None

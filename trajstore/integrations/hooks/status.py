@@ -1,8 +1,6 @@
 """Whether hooks are installed, and whether their events arrive."""
 
 import os
-import shlex
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +11,7 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.integrations.hooks.fault_log import fault_log
 from trajstore.integrations.hooks.frozen import frozen_settings, written_settings
 from trajstore.integrations.hooks.installing import Scope, installed, settings_path
+from trajstore.integrations.hooks.launcher import can_launch, hook_command
 from trajstore.project.locating import default_store, project_root
 from trajstore.store.database import Database
 from trajstore.store.reading import read_stream
@@ -76,9 +75,8 @@ def installation(agent: str) -> tuple[AgentStatus, list[str]]:
         if commands:
             status.installed.append(str(path))
             status.gate |= any("--gate" in command for command in commands)
-            with suppress(ValueError):
-                if "/" in (program := shlex.split(commands[0])[0]) and "=" not in program and not shutil.which(program):
-                    warnings.append(f"{path} runs {program}, which is not there. Run `trajstore hook install` again.")
+            if not can_launch() or not set(commands) <= {hook_command(agent, gate=gate) for gate in (False, True)}:
+                warnings.append(f"The hooks in {path} may not find trajstore. Run `trajstore hook install` again.")
     return status, warnings
 
 

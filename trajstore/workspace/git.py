@@ -1,0 +1,27 @@
+"""Asking git about a user's repository."""
+
+import os
+import subprocess
+
+from trajstore.base.errors import TrajstoreError
+
+# A repository's own configuration can name a program as its fsmonitor.
+_GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")
+_SECONDS = 120
+
+
+class GitError(TrajstoreError):
+    pass
+
+
+def git_output(folder: str | os.PathLike[str], *arguments: str, given: bytes = b"") -> bytes:
+    try:
+        done = subprocess.run(
+            [*_GIT, *arguments], cwd=folder, input=given, capture_output=True, timeout=_SECONDS, check=False
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        raise GitError(f"{folder}: git could not run: {error}.") from None
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        raise GitError(f"{folder}: git {arguments[0]} failed: {cause.rstrip('.') or 'no such object'}.")
+    return done.stdout
