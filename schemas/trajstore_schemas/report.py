@@ -43,6 +43,17 @@ class RunReport(Figures, frozen=True, kw_only=True):
     run: str | None
     # Scripted scenarios are an entry of their own, even under the name of a model's run.
     scripted: bool
+    # So are the forks of one trial at one step.
+    forked_from: str | None
+    # And so are trials with another agent or another version of a task. `differs` says how, and `name` is unique.
+    name: str
+    differs: dict[str, str]
+    # Trials that ran with "--no-sandbox" or with "--mount".
+    unsandboxed: dict[str, int]
+    # From list prices, for the trials that record no cost. It is no part of `cost_total`.
+    cost_estimate_usd: float | None
+    # The trials among `verdicts["supported"]` whose evidence has a known limit.
+    supported_with_limits: int
     tokens_in: int | None
     tokens_out: int | None
     steps_mean: float | None
@@ -129,6 +140,8 @@ class Comparison(Struct, frozen=True):
     b: Side
     flipped: list[Flip]
     differences: list[Difference]
+    # Tasks that are unpaired because the sides had another goal, initial state or grader.
+    other_version: list[str]
     seed: int
 
 

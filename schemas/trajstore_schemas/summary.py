@@ -52,3 +52,7 @@ class TrialRow(Struct, frozen=True, gc=False):
     # The names of the hints found, and the errors met, each once.
     hints: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
+    # From list prices, for a trial that records tokens but no cost.
+    cost_estimate_usd: float | None = None
+    # What is recorded of the agent's and the task's version. Trials that disagree here share no figure.
+    versions: dict[str, str] = {}

@@ -3,11 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TextIO
 
 from trajstore.base.errors import TrajstoreError
+from trajstore_replay.text.display import printable
 
 # Apostrophes already in front count as part of it, so that taking one off again is exact.
 _FORMULA = re.compile(r"'*[\s=+\-@＝＋－＠]")
@@ -16,10 +17,12 @@ _HEADER_WITHIN_ROWS = 30
 
 
 def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that could run as a formula gets an apostrophe in front. Open the file with `newline=""`."""
-    writer = csv.writer(file)
-    writer.writerow(map(_guarded, header))
-    writer.writerows(map(_guarded, row) for row in rows)
+    """Text that could run as a formula gets an apostrophe in front, and a terminal gets no control characters.
+
+    Open the file with `newline=""`.
+    """
+    shown = printable if file.isatty() else str
+    csv.writer(file).writerows([_guarded(cell, shown) for cell in row] for row in chain([header], rows))
 
 
 def read_csv(text: str, name: str, required: Collection[str]) -> Iterator[tuple[int, dict[str, str] | str]]:
@@ -47,10 +50,10 @@ def column_name(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().lstrip("\ufeff").lower())
 
 
-def _guarded(cell: object) -> object:
+def _guarded(cell: object, shown: Callable[[str], str]) -> object:
     if cell is None or isinstance(cell, int | float):
         return cell
-    text = str(cell)
+    text = shown(str(cell))
     return "'" + text if _FORMULA.match(text) else text
 
 

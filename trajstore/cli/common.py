@@ -80,10 +80,20 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
         parts = []
         for name, cell, column_width in zip(header, row, widths, strict=True):
             padding = " " * (column_width - width(cell))
-            colour = VERDICT_COLOURS.get(cell) if name == "verdict" else None
+            colour = _cell_colour(name, cell, row)
             shown = styled(cell, colour, bold=not number) if colour or not number else cell
             parts.append(padding + shown if name in right else shown + padding)
         print("  ".join(parts).rstrip())
+
+
+def _cell_colour(column: str, cell: str, row: Sequence[str]) -> str | None:
+    """A pass with a star has a limit, and a row that failed has nothing green in it."""
+    if column not in ("verdict", "outcome"):
+        return None
+    if cell.startswith(("supported*", "supported (", "pass*")):
+        return "yellow"
+    colour = "red" if cell == "fail" else VERDICT_COLOURS.get(cell)
+    return None if colour == "green" and {"fail", "pass*"} & {*row} else colour
 
 
 @contextmanager

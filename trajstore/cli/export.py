@@ -1,6 +1,5 @@
 """`trajstore export`."""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -9,22 +8,26 @@ import click
 from msgspec.structs import replace
 
 from trajstore.cli.common import PATH, emit_json, json_option, progress, say
-from trajstore.export.exporting import ExportOrder, export, format_of
+from trajstore.export.exporting import WRITERS, ExportOrder, export, format_of
+from trajstore.project.settings import find_settings
 from trajstore.query.tables import TABLES
-from trajstore_replay.text.display import counted
+from trajstore_replay.text.display import counted, printable
 
 _EPILOG = """\b
 Formats:
-  store    a store with the same hashes; labels only with --labels
-  jsonl    lossless JSON Lines, which `trajstore import` reads back
-  atif     a folder with an ATIF file for each trial (or OUT.json, OUT.jsonl)
-  csv      one table: trials, steps or labels
-  parquet  a folder with all three tables
+  html      one page to read offline, with an index and a link to each step
+  markdown  the same, for a pull request or an issue
+  tables    an SQLite file: trials, steps, calls, hints and labels
+  parquet   a folder with those five tables
+  csv       one of those tables
+  atif      a folder with an ATIF file for each trial (or OUT.json, OUT.jsonl)
+  store     a store with the same hashes
+  jsonl     lossless JSON Lines, which `trajstore import` reads back
 
 \b
 Examples:
-  trajstore export run.db failures.db --format store --where outcome:fail
-  trajstore export workers/*.db tables --format parquet
+  trajstore export run.db failures.html --where outcome:fail
+  trajstore export workers/*.db tables.db --format tables
   trajstore export run.db - --format csv --table steps
 """
 
@@ -35,13 +38,14 @@ Examples:
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["store", "jsonl", "atif", "csv", "parquet"], case_sensitive=False),
-    help="By default, what OUT's ending says.",
+    type=click.Choice(list(WRITERS), case_sensitive=False),
+    help="By default, it follows from OUT's extension.",
 )
 @click.option("--where", default="", metavar="FILTER", help="Only the trials that this filter of `ls` keeps.")
 @click.option("--labels/--no-labels", default=None, help="Include labels. By default a store and ATIF have none.")
 @click.option("--table", type=click.Choice(list(TABLES)), help="The table to write as CSV. By default, trials.")
 @click.option("--force", is_flag=True, help="Replace OUT if it is a file, but never a store.")
+@click.option("--no-mask", is_flag=True, help="Write secrets as they are stored.")
 @json_option
 def export_command(
     dbs: tuple[Path, ...],
@@ -51,20 +55,22 @@ def export_command(
     labels: bool | None,
     table: str | None,
     force: bool,
+    no_mask: bool,
     as_json: bool,
 ) -> None:
-    """Write trials in another form. Several stores are one set. OUT may be - for standard output.
+    """Write the trials of one or more stores in another format. OUT may be - for standard output.
 
-    Nothing is masked: run `trajstore redact` first if the store may hold secrets.
+    Secrets are masked. The formats store and jsonl keep every byte, so they refuse trials that hold one.
     """
     format_name = format_name or format_of(out)
     if table and format_name != "csv":
         raise click.UsageError("--table goes with --format csv.")
     labels = format_name not in ("store", "atif") if labels is None else labels
-    request = ExportOrder(out, format_name, where.strip(), labels, table or "trials", force)
+    patterns = () if no_mask else find_settings(Path.cwd()).mask_patterns
+    request = ExportOrder(out, format_name, where.strip(), labels, table or "trials", force, not no_mask, patterns)
     if str(out) == "-":
-        if as_json or format_name in ("store", "parquet"):
-            raise click.UsageError("Only jsonl, atif and csv go to standard output, and not with --json.")
+        if as_json or format_name in ("store", "parquet", "tables"):
+            raise click.UsageError("Only text formats go to standard output, and not with --json.")
         _to_standard_output(dbs, request)
         return
     with progress("Exporting") as update:
@@ -80,4 +86,5 @@ def _to_standard_output(dbs: tuple[Path, ...], request: ExportOrder) -> None:
         path = Path(folder, "export.jsonl")
         export(dbs, replace(request, out=path))
         with path.open("rb") as file:
-            shutil.copyfileobj(file, sys.stdout.buffer)
+            lines = (printable(line.decode()).encode() for line in file) if sys.stdout.isatty() else file
+            sys.stdout.buffer.writelines(lines)

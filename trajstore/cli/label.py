@@ -23,6 +23,7 @@ from trajstore.cli.label_options import (
 from trajstore.cli.label_suggest import suggest_command
 from trajstore.cli.listing import open_catalog
 from trajstore.query.catalog import Catalog
+from trajstore.reporting.secrets import ReportMasker
 from trajstore.review.label_files import as_rows, suggestion_row, write_labels
 from trajstore.review.label_import import import_labels
 from trajstore.review.review_log import ReviewLog
@@ -172,13 +173,21 @@ def list_command(db: Path, reviewers: tuple[str, ...], where: str, as_json: bool
 )
 @reviewers_option
 @where_option
+@click.option("--no-mask", is_flag=True, help="Write secrets in notes as they are stored.")
 @json_option
 def export_command(
-    db: Path, output: Path | None, form: str | None, reviewers: tuple[str, ...], where: str, as_json: bool
+    db: Path,
+    output: Path | None,
+    form: str | None,
+    reviewers: tuple[str, ...],
+    where: str,
+    no_mask: bool,
+    as_json: bool,
 ) -> None:
     """Write people's current labels as CSV, JSON Lines or JSON."""
     with open_catalog(db) as catalog:
         labels = chosen_labels(catalog, where, reviewers)
+        labels = labels if no_mask else list(map(ReportMasker(), labels))
         form = form or _FORMS.get(output.suffix.lower() if output else "", "csv")
         buffer = io.StringIO(newline="")
         write_labels(buffer, labels, form)

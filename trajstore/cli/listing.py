@@ -8,20 +8,20 @@ import click
 
 from trajstore.base.errors import DamagedStoreError
 from trajstore.cli.common import emit_json, json_option, progress, say, store_argument, warn
+from trajstore.cli.filters import LETS_FILTERS_THROUGH, filters_argument
 from trajstore.query.catalog import Catalog
 from trajstore.query.reader import Reader
 from trajstore.store.database import Database
-from trajstore_replay.present.page import Table, row
 from trajstore_replay.present.search import Hit, search_trial
-from trajstore_replay.text.display import counted, money, one_line
+from trajstore_replay.present.trial_list import trial_table
+from trajstore_replay.text.display import counted
 from trajstore_replay.text.filters import as_query
-from trajstore_schemas.summary import TrialRow
 
-_COLUMNS = ("trial", "run", "task", "try", "status", "outcome", "verdict", "basis", "steps", "cost")
 _LS_EPILOG = """\b
-Filters (all must hold):
-  verdict:stale,unknown   run:B   task:django*   outcome:none   -status:error
-  steps>20   cost<0.5   note:tests_edited   violation:incomplete
+Filters (all must hold; a comma means "or", and a leading - means "not"):
+  outcome:fail   verdict:stale,unknown   run:B   task:django*   -status:error
+  failure:cut_off   test:test_fee   hint:loop   error:KeyError*   note:partial_run
+  violation:incomplete   steps>20   cost<0.5   outcome:none
   unlabelled   cause:retrieval   reviewer:NAME   WORD (in a task or run name)
 
 \b
@@ -48,23 +48,16 @@ def open_catalog(db: Path) -> Iterator[Catalog]:
         yield reader.catalog
 
 
-@click.command(
-    "ls", epilog=_LS_EPILOG, context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
-)
+@click.command("ls", epilog=_LS_EPILOG, context_settings=LETS_FILTERS_THROUGH)
 @store_argument
-@click.argument("filters", metavar="[FILTER]...", nargs=-1)
-@click.option("--sort", default="", metavar="FIELDS", help="Such as task,attempt, or -cost for the dearest first.")
+@filters_argument
+@click.option(
+    "--sort", default="", metavar="FIELDS", help="Such as task,attempt, or -cost for the most expensive first."
+)
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="List at most N trials.")
 @json_option
 def ls_command(db: Path, filters: tuple[str, ...], sort: str, limit: int | None, as_json: bool) -> None:
-    """List trials. The outcome is a grader's word; the verdict is about the agent's evidence."""
-    # A negated filter looks like an option, so unknown ones are let through and sorted out here.
-    if "-h" in (str(db), *filters):
-        print(click.get_current_context().get_help())
-        return
-    for word in (str(db), *filters):
-        if word.startswith("--"):
-            raise click.NoSuchOption(word, possibilities=["--sort", "--limit", "--json"])
+    """List trials. The outcome comes from a grader. The verdict says whether the agent's checks back its claim."""
     with open_catalog(db) as catalog:
         rows = catalog.rows(as_query(filters), sort, limit=limit)
         if as_json:
@@ -73,20 +66,12 @@ def ls_command(db: Path, filters: tuple[str, ...], sort: str, limit: int | None,
             total = catalog.count()
             warn(f"No trial matches, out of {total:,}." if total else "The store holds no trial.")
         else:
-            _print_rows(rows)
+            from trajstore.cli.page_printing import print_fitted
 
-
-def _print_rows(rows: list[TrialRow]) -> None:
-    from trajstore.cli.page_printing import print_fitted
-
-    lines = [
-        row(
-            *(each.trial[:8], each.run, each.task, each.attempt, each.status and one_line(each.status, 20)),
-            *(each.outcome, each.verdict, each.basis, each.steps, money(each.cost_usd) + "+" * each.cost_partial),
-        )
-        for each in rows
-    ]
-    print_fitted(Table("", _COLUMNS, lines, names=8), optional=("try", "steps", "cost", "status"))
+            table = trial_table(rows)
+            print_fitted(table, optional=("try", "steps", "cost", "status", "run", "hints", "failure"))
+            if table.note:
+                warn(table.note)
 
 
 @click.command("search", epilog="\b\nExample:\n  trajstore search run.db 'No module named' --where outcome:fail")

@@ -41,7 +41,9 @@ def print_fitted(table: Table, optional: Sequence[str] = ()) -> None:
     def spare(longest: int = sys.maxsize) -> int:
         return _room() - sum(min(width, longest) + 2 for width in widths.values()) + 2 * (not has_bars)
 
-    left_out = [name for name in optional if spare(_READABLE_NAME) < 0 and widths.pop(name)]
+    # A column that says the same in every row is missed least.
+    in_order = sorted(optional, key=lambda name: len(cells[name]) > 2)
+    left_out = [name for name in in_order if spare(_READABLE_NAME) < 0 and widths.pop(name)]
     for name in sorted(widths.keys() & table.columns[: table.names], key=lambda name: (-widths[name], name)):
         wanted = max(_SHORTEST_NAME, widths[name] + spare() - _NARROWEST_BAR * has_bars)
         widths[name] = _telling_width(sorted(cells[name])[:500], wanted, widths[name])

@@ -11,6 +11,7 @@ import click
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, progress, store_argument, warn
+from trajstore.cli.filters import LETS_FILTERS_THROUGH
 from trajstore.cli.listing import open_reader
 from trajstore.cli.page_printing import print_page
 from trajstore.query.catalog import Catalog
@@ -18,6 +19,7 @@ from trajstore.query.gathering import gather
 from trajstore.query.reader import Reader
 from trajstore.reporting.html import as_html
 from trajstore.reporting.markdown import as_markdown
+from trajstore.reporting.secrets import ReportMasker
 from trajstore.store.drafts import require_free
 from trajstore_replay.metrics.compare import build_comparison
 from trajstore_replay.metrics.plan import build_plan
@@ -73,24 +75,24 @@ _where_option = click.option(
 @_where_option
 @_output_options
 def report_command(dbs: tuple[Path, ...], by: tuple[str, ...], ks: tuple[int, ...], where: str, **output: Any) -> None:
-    """Report pass rates, pass@k, pass^k, cost and failure causes, by run. Several stores count as one set."""
+    """Report pass rates, pass@k, pass^k, cost and failure causes, by run. Several stores count as one set.
+
+    Trials that share a run's name but had another agent, or another version of a task, are counted apart.
+    """
     _check_outputs(**output)
     with progress("Reading") as update:
         found = gather(dbs, where, update)
     if not found.rows:
         warn("No trial matches." if where else "There is no trial to report on.")
-    report = build_report(found.rows, found.labels, by or None, ks)
-    _show(report, lambda: report_page(report, found.rows, found.labels), **output)
+    masked = ReportMasker()
+    rows, labels = list(map(masked, found.rows)), list(map(masked, found.labels))
+    report = build_report(rows, labels, by or None, ks)
+    _show(report, lambda: report_page(report, rows, labels), **output)
     if found.damage:
         raise DamagedStoreError(found.damage[0])
 
 
-# A negated filter, such as -status:error, looks like an option.
-@click.command(
-    "compare",
-    epilog=_COMPARE_EPILOG,
-    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
-)
+@click.command("compare", epilog=_COMPARE_EPILOG, context_settings=LETS_FILTERS_THROUGH)
 @store_argument
 @click.argument("run_a")
 @click.argument("run_b")
@@ -124,10 +126,15 @@ def compare_runs(db: Path, a: str, b: str, seed: int = 0) -> tuple[Comparison, P
 
 def _compare(reader: Reader, a: str, b: str, seed: int, where: str = "") -> tuple[Comparison, Page]:
     rows, kept = reader.catalog.rows(), set(reader.catalog.ids(where))
-    rows_a, rows_b = ([row for row in _side(reader.catalog, rows, name) if row.trial in kept] for name in (a, b))
+    masked = ReportMasker()
+    rows_a, rows_b = (
+        [masked(row) for row in _side(reader.catalog, rows, name) if row.trial in kept] for name in (a, b)
+    )
     if not (rows_a and rows_b):
         raise TrajstoreError(f"{reader.database.name}: --where keeps no trial of {b if rows_a else a!r}. Widen it.")
-    comparison = build_comparison(a, rows_a, b, rows_b, lambda trial: reader.trial(trial).state.started, seed)
+    comparison = build_comparison(
+        masked(a), rows_a, masked(b), rows_b, lambda trial: masked(reader.trial(trial).state.started), seed
+    )
     return comparison, comparison_page(comparison, rows_a, rows_b)
 
 

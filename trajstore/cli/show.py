@@ -17,7 +17,8 @@ from trajstore_replay.model.steps import StepView
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.diffs import logged_edits
 from trajstore_replay.present.summary import summary
-from trajstore_replay.text.display import counted, money
+from trajstore_replay.present.trial_list import facts_of
+from trajstore_replay.text.display import counted
 
 _FOLDED_LINES = 6
 _FOLDED_WIDTH = 240
@@ -86,10 +87,7 @@ def _step_json(step: StepView) -> dict[str, object]:
 def _print_heading(trial: TrialView) -> None:
     row, state, attached = trial.row, trial.state, trial.attached
     say(f"trial {row.trial}  {row.task or ''}", bold=True)
-    names = {"run": row.run, "attempt": row.attempt, "source": row.source, "agent": row.agent, "model": row.model}
-    totals = {"status": row.status, "steps": row.steps, "cost": money(row.cost_usd)}
-    for facts in (names, {**totals, "tokens in": row.tokens_in, "out": row.tokens_out}):
-        say(", ".join(f"{name} {value}" for name, value in facts.items() if value is not None))
+    say(", ".join(facts_of(row)))
     if attached.imports:
         say(f"imported from {attached.imports[-1].path}")
     if masked := sum(notice.count for notice in state.notices if notice.topic == "masked"):

@@ -13,7 +13,7 @@ from trajstore.cli.listing import open_reader
 from trajstore.query.reader import Reader
 from trajstore.query.sql import Queries, needs_catalog
 from trajstore.store.database import Database
-from trajstore_replay.text.display import one_line, printable
+from trajstore_replay.text.display import one_line
 
 _EPILOG = """\b
 Examples:
@@ -49,8 +49,7 @@ def sql_command(db: Path, query: str | None, as_csv: bool, as_json: bool) -> Non
             names = _apart(columns)
             emit_json([dict(zip(names, row, strict=True)) for row in rows])
         elif as_csv:
-            shown = printable if sys.stdout.isatty() else str
-            write_csv(sys.stdout, columns, ([shown(c) if isinstance(c, str) else c for c in row] for row in rows))
+            write_csv(sys.stdout, columns, rows)
         elif cells := [[one_line(c, _LONGEST_CELL) if isinstance(c, str) else c for c in row] for row in rows]:
             print_table([one_line(column) for column in columns], cells)
         else:

@@ -78,9 +78,9 @@ class _Names:
 
 
 class EventMasker:
-    """Writes the blobs of the masked events to the target as it goes."""
+    """Writes the blobs of the masked events to the target as it goes. With no target, it only counts."""
 
-    def __init__(self, masker: Masker, source: Database, target: Database) -> None:
+    def __init__(self, masker: Masker, source: Database, target: Database | None) -> None:
         self.count = 0
         self.renamed_files = 0
         self._masker, self._source, self._target = masker, source, target
@@ -195,7 +195,8 @@ class EventMasker:
 
     def _store(self, content: bytes) -> str:
         digest = blob_hash(content)
-        self._target.put_blobs({digest: compress(content)})
+        if self._target:
+            self._target.put_blobs({digest: compress(content)})
         return digest
 
     def _changes(self, snapshot: Snapshot) -> Any:

@@ -37,10 +37,7 @@ class Redacted(Struct):
 
 def redact(db: Path, out: Path, patterns: Sequence[str] = (), progress: Progress | None = None) -> Redacted:
     """Trial ids stay. The copy gets its name only if it verifies, with the verdicts of its source."""
-    try:
-        masker = Masker(patterns)
-    except ValueError as error:
-        raise TrajstoreError(f"{error}.") from None
+    masker = _masker(patterns)
     with draft_of(out, [db]) as draft:
         require_intact(db, progress)
         with Database(db) as source, filling(draft) as target:
@@ -50,6 +47,26 @@ def redact(db: Path, out: Path, patterns: Sequence[str] = (), progress: Progress
         _require_same(db, before, after)
     changed = sum(judgement.trial in before for judgement in after.trials)
     return Redacted(len(after.trials), masking.count, changed, masking.renamed_files)
+
+
+def first_secret(source: Database, patterns: Sequence[str] = ()) -> str | None:
+    """Names the first trial, or other stream, in which `redact` would mask something."""
+    masker = EventMasker(_masker(patterns), source, None)
+    for stream in in_stored_order(source):
+        masker.begin_trial()
+        rows = source.rows(stream)
+        for (_, body, _), event in zip(rows, checked_events(stream, rows), strict=True):
+            masker.body(body, event)
+        if masker.count:
+            return f"trial {trial[:8]}" if (trial := trial_of(stream)) else stream
+    return None
+
+
+def _masker(patterns: Sequence[str]) -> Masker:
+    try:
+        return Masker(patterns)
+    except ValueError as error:
+        raise TrajstoreError(f"{error}.") from None
 
 
 def _write(source: Database, target: Database, masker: EventMasker) -> dict[str, Judgement]:

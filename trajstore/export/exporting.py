@@ -1,6 +1,6 @@
-"""Writes one store, or several as one set, in another form."""
+"""Writes one store, or several as one set, in another form. No secret that `redact` would mask gets out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,8 +10,12 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.base.spreadsheet import write_csv
 from trajstore.custody.lossless import write_export
 from trajstore.custody.merge import add_stores
+from trajstore.custody.redact import first_secret, redact
 from trajstore.custody.subset import copy_selection
 from trajstore.export.atif_writer import to_atif
+from trajstore.export.html_writer import as_html
+from trajstore.export.markdown_writer import as_markdown
+from trajstore.export.table_writers import write_parquet, write_sqlite
 from trajstore.query.catalog import Query
 from trajstore.query.reader import Reader
 from trajstore.query.tables import TABLES
@@ -19,8 +23,11 @@ from trajstore.store.database import Database
 from trajstore.store.drafts import draft_of, filling
 from trajstore.verification.stores import Progress, require_intact
 from trajstore_replay.model.trial import TrialView
+from trajstore_schemas.summary import TrialRow
 
+_LOSSLESS = ("store", "jsonl")
 _ENDINGS = {".db": "store", ".sqlite": "store", ".jsonl": "jsonl", ".csv": "csv", ".json": "atif"}
+_ENDINGS |= {".md": "markdown", ".html": "html"}
 
 
 class ExportOrder(msgspec.Struct, frozen=True):
@@ -30,6 +37,8 @@ class ExportOrder(msgspec.Struct, frozen=True):
     labels: bool = True
     table: str = "trials"
     replace: bool = False
+    mask: bool = True
+    mask_patterns: Sequence[str] = ()
 
 
 class _Job(msgspec.Struct):
@@ -37,6 +46,8 @@ class _Job(msgspec.Struct):
     reader: Reader
     chosen: list[str]
     draft: Path
+    # The chosen trials and nothing else.
+    selection: Database
 
     def trials(self) -> Iterator[TrialView]:
         for trial in map(self.reader.trial, self.chosen):
@@ -53,14 +64,27 @@ def format_of(out: Path) -> str:
 
 def export(dbs: Sequence[Path], request: ExportOrder, progress: Progress | None = None) -> int:
     """Returns the number of trials. The sources are verified first."""
-    with draft_of(request.out, dbs, replace=request.replace) as draft:
+    with draft_of(request.out, dbs, replace=request.replace) as draft, ExitStack() as opened:
         for path in dbs:
             require_intact(path, progress)
-        with _one_store(dbs, draft.with_name("union.db")) as reader:
-            chosen = reader.index(progress).ids(request.where)
-            if request.where and not chosen:
-                raise TrajstoreError(f"no trial matches, out of {reader.catalog.count():,}. Nothing was written.")
-            _WRITERS[request.format](_Job(request, reader, chosen, draft))
+        reader = opened.enter_context(_one_store(dbs, draft.with_name("union.db")))
+        chosen = reader.index(progress).ids(request.where)
+        if request.where and not chosen:
+            raise TrajstoreError(f"no trial matches, out of {reader.catalog.count():,}. Nothing was written.")
+        selection = reader.database
+        if request.where or not request.labels:
+            selection = opened.enter_context(_selection(reader, chosen, request, draft.with_name("chosen.db")))
+        if request.mask and (place := first_secret(selection, request.mask_patterns)):
+            if request.format in _LOSSLESS:
+                raise TrajstoreError(
+                    f"{request.out}: not written: {place} holds a secret, and a lossless export cannot be masked."
+                    " Export a copy made by `trajstore redact`, or add --no-mask."
+                )
+            # Masking comes first: a secret that a summary has cut short would no longer be recognised.
+            redact(Path(selection.path), masked := draft.with_name("masked.db"), request.mask_patterns, progress)
+            reader = opened.enter_context(Reader(Database(masked, traceless=True)))
+            reader.index(progress)
+        WRITERS[request.format](_Job(request, reader, chosen, draft, selection))
     return len(chosen)
 
 
@@ -72,21 +96,23 @@ def _one_store(dbs: Sequence[Path], union: Path) -> Reader:
     return Reader(Database(union, traceless=True))
 
 
-def _store(job: _Job, path: Path | None = None) -> None:
-    chosen = set(job.chosen)
+def _selection(reader: Reader, chosen: list[str], request: ExportOrder, path: Path) -> Database:
+    trials = set(chosen)
     # Labels can name an earlier import of a chosen trial, so those come along.
-    chosen |= {earlier for earlier, latest in job.reader.catalog.successors().items() if latest in chosen}
-    with filling(path or job.draft) as target:
-        copy_selection(job.reader.database, target, chosen if job.request.where else None, labels=job.request.labels)
+    trials |= {earlier for earlier, latest in reader.catalog.successors().items() if latest in trials}
+    with filling(path) as target:
+        copy_selection(reader.database, target, trials if request.where else None, labels=request.labels)
+    return Database(path)
+
+
+def _store(job: _Job) -> None:
+    with filling(job.draft) as target:
+        copy_selection(job.selection, target, None, labels=True)
 
 
 def _jsonl(job: _Job) -> None:
-    with ExitStack() as stack:
-        database = job.reader.database
-        if job.request.where or not job.request.labels:
-            _store(job, job.draft.with_name("chosen.db"))
-            database = stack.enter_context(Database(job.draft.with_name("chosen.db")))
-        write_export(database, stack.enter_context(job.draft.open("wb")))
+    with job.draft.open("wb") as file:
+        write_export(job.selection, file)
 
 
 def _atif(job: _Job) -> None:
@@ -108,27 +134,23 @@ def _atif(job: _Job) -> None:
 
 
 def _csv(job: _Job) -> None:
+    table = TABLES[job.request.table]
     with job.draft.open("w", encoding="utf-8", newline="") as file:
-        table = TABLES[job.request.table]
         write_csv(file, list(table.types), table.rows(job.trials()))
 
 
-def _parquet(job: _Job) -> None:
-    job.draft.mkdir()
-    for name, table in TABLES.items():
-        batches = table.to_arrow(job.trials())
-        from pyarrow.parquet import ParquetWriter
-
-        path = job.draft / f"{name}.parquet"
-        with path.open("wb") as file, ParquetWriter(file, batches.schema, compression="zstd") as writer:
-            for batch in batches:
-                writer.write_batch(batch)
+def _document(job: _Job, draw: Callable[[list[TrialRow], Iterable[TrialView]], Iterable[str]], gap: str) -> None:
+    with job.draft.open("w", encoding="utf-8") as file:
+        file.writelines(part + gap for part in draw([trial.row for trial in job.trials()], job.trials()) if part)
 
 
-_WRITERS: dict[str, Callable[[_Job], None]] = {
+WRITERS: dict[str, Callable[[_Job], None]] = {
     "store": _store,
     "jsonl": _jsonl,
     "atif": _atif,
     "csv": _csv,
-    "parquet": _parquet,
+    "parquet": lambda job: write_parquet(job.draft, job.trials),
+    "tables": lambda job: write_sqlite(job.draft, job.trials()),
+    "markdown": lambda job: _document(job, as_markdown, "\n\n"),
+    "html": lambda job: _document(job, as_html, "\n"),
 }

@@ -24,22 +24,33 @@ svg { vertical-align: middle; overflow: visible } svg text { fill: var(--soft); 
 .range { stroke: var(--ink); stroke-width: 1.5; fill: none } .grid { stroke: var(--line) } .zero { stroke: var(--soft) }
 .plot { max-width: 100%; margin: .5rem 1rem .5rem 0 } .key { margin-right: 1.2rem }
 """
+PAGE_END = "</body>\n</html>\n"
 _COLOURS = ("#2f7ed8", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8b6bd9", "#888")
 _BAR_WIDTH = 220
 _LEFT, _TOP, _PLOT_WIDTH, _PLOT_HEIGHT = 36, 28, 340, 180
 
 
+def page_start(title: str, style: str = "") -> str:
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>trajstore: {escape(title)}</title>
+<style>{_STYLE}{style}</style>
+</head>
+<body>"""
+
+
 def as_html(page: Page) -> str:
     parts = [
-        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>trajstore: {escape(page.title)}</title>\n<style>{_STYLE}</style>\n</head>\n<body>",
+        page_start(page.title),
         f"<h1>{escape(page.title)}</h1>",
         *(f"<p>{escape(sentence)}</p>" for sentence in page.lead),
         *(f'<p class="warning"><b>Warning:</b> {escape(warning)}</p>' for warning in page.warnings),
         *map(_section, page.tables),
-        "</body>\n</html>\n",
+        PAGE_END,
     ]
     return "\n".join(parts)
 

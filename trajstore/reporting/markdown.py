@@ -10,25 +10,25 @@ _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=w
 
 
 def as_markdown(page: Page) -> str:
-    blocks = [f"# {_escaped(page.title)}"]
-    blocks += [f"**{_escaped(text)}**" if not number else _escaped(text) for number, text in enumerate(page.lead)]
-    blocks += [f"> **Warning:** {_escaped(warning)}" for warning in page.warnings]
+    blocks = [f"# {escaped(page.title)}"]
+    blocks += [f"**{escaped(text)}**" if not number else escaped(text) for number, text in enumerate(page.lead)]
+    blocks += [f"> **Warning:** {escaped(warning)}" for warning in page.warnings]
     for table in page.tables:
-        blocks += [f"## {_escaped(table.title)}", _table(table), _escaped(table.note)]
+        blocks += [f"## {escaped(table.title)}", table_of(table), escaped(table.note)]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(table: Table) -> str:
+def table_of(table: Table) -> str:
     bars = any(row.bar for row in table.rows)
     lines: list[Iterable[str]] = [
-        [*map(_escaped, table.columns), *[""] * bars],
+        [*map(escaped, table.columns), *[""] * bars],
         ["---"] * table.names + ["--:"] * (len(table.columns) - table.names) + ["---"] * bars,
     ]
     for row in table.rows:
         drawn = f"`{text_bar(row.bar, signed=table.signed)}`" if row.bar else ""
-        lines.append([*map(_escaped, row.cells), *[drawn] * bars])
+        lines.append([*map(escaped, row.cells), *[drawn] * bars])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", text)

@@ -10,6 +10,7 @@ from pathlib import Path
 from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import Database, open_store_files
 from trajstore.store.opening import SIDE_FILES
+from trajstore.store.schema import TABLES_EXPORT_ID
 
 _SQLITE = b"SQLite format 3\0"
 
@@ -33,7 +34,7 @@ def require_free(out: Path, inputs: Sequence[Path], *, replace: bool = False) ->
     elif exists and os.path.getsize(target):
         owner = next((target.removesuffix(ending) for ending in SIDE_FILES if target.endswith(ending)), target)
         if _is_database(owner) or _is_database(target):
-            raise TrajstoreError(f"{out}: it is a store, or part of one, and is never overwritten. Name a new file.")
+            raise TrajstoreError(f"{out}: it is a store or another database, or part of one, and is never overwritten.")
         if not replace:
             raise TrajstoreError(f"{out}: the file exists. Name a new one, or remove it first.")
 
@@ -96,7 +97,8 @@ def _is_database(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        return file.read(len(_SQLITE)) == _SQLITE
+        header = file.read(72)
+    return header.startswith(_SQLITE) and int.from_bytes(header[68:]) != TABLES_EXPORT_ID
 
 
 def _sync(path: Path) -> None:

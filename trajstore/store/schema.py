@@ -6,6 +6,8 @@ from trajstore.store.views import VIEWS
 
 # "traj", in the file's header.
 APPLICATION_ID = 0x7472616A
+# "trjt": a file that `export --format tables` wrote, which is no store.
+TABLES_EXPORT_ID = 0x74726A74
 FORMAT_VERSION = 1
 # Blobs of about a kilobyte leave a sixth of a 4096-byte page unused.
 PAGE_SIZE = 8192

@@ -19,6 +19,8 @@ class Attachments(Struct):
     # Each model's latest, by its name.
     suggestions: dict[str, Suggested] = {}
     grade: Graded | None = None
+    # Whether an earlier grade came from another version of the grader.
+    regraded: bool = False
     # Names given at import, which override the trial's own.
     run: str | None = None
     task: str | None = None
@@ -34,6 +36,7 @@ def attachments(events: Iterable[Event]) -> Attachments:
     ]
     for event in sorted(dated, key=lambda event: event.time or 0):
         if isinstance(event, Graded):
+            found.regraded |= found.grade is not None and found.grade.grader_version != event.grader_version
             found.grade = event
         elif isinstance(event, Rerun):
             found.reruns.append(event)

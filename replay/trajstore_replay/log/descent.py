@@ -9,6 +9,7 @@ from trajstore_schemas.labels import Label
 # The tags by which a trial names its original.
 REPLAY_OF = "replay_of"
 FORKED_FROM = "forked_from"
+FORK_STEP = "fork_step"
 
 
 def latest_import(trial_id: str, successors: Mapping[str, str]) -> str:

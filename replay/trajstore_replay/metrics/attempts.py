@@ -33,14 +33,6 @@ class Attempt(Struct, frozen=True, gc=False):
         return not (self.passed or self.excluded)
 
 
-def attempts_by_run(rows: Iterable[TrialRow]) -> dict[tuple[str | None, bool], list[Attempt]]:
-    """Keyed by the run's name and whether it is scripted."""
-    runs = defaultdict(list)
-    for row in rows:
-        runs[row.run, row.source == "suite"].append(row)
-    return {key: _attempts(run) for key, run in runs.items()}
-
-
 def by_task(attempts: Iterable[Attempt]) -> dict[str, list[Attempt]]:
     """A trial that names no task is a task of its own."""
     tasks = defaultdict(list)
@@ -68,7 +60,7 @@ def passes(row: TrialRow) -> bool:
     return row.outcome == "pass" and all(row.criteria.values())
 
 
-def _attempts(run: list[TrialRow]) -> list[Attempt]:
+def attempts_of(run: list[TrialRow]) -> list[Attempt]:
     # Where nothing was graded, counting the errors alone would give a rate of 0.
     graded = any(row.outcome for row in run)
     gone = retried(run)

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import combinations
 from statistics import fmean
 
-from trajstore_replay.metrics.attempts import Attempt, attempts_by_run, by_task, score
+from trajstore_replay.metrics.attempts import Attempt, by_task, score
 from trajstore_replay.metrics.configuration import BUDGETS, StartLoader, differences, distinct_changes
+from trajstore_replay.metrics.entries import Entry, entries, other_task_version
 from trajstore_replay.metrics.estimates import ALPHA, difference_interval, rate_interval, sign_flip_test
-from trajstore_replay.metrics.report import figures, natural, share, tidy, tidy_interval
-from trajstore_replay.text.display import counted
+from trajstore_replay.metrics.report import figures, sandbox_warnings, share, tidy, tidy_interval, unsandboxed
+from trajstore_replay.text.display import counted, listing, natural
 from trajstore_schemas.report import Comparison, Difference, Flip, Interval, Side
 from trajstore_schemas.summary import TrialRow
 
@@ -28,18 +30,20 @@ def build_comparison(
     seed: int = 0,
 ) -> Comparison:
     a, b = side_tasks(rows_a), side_tasks(rows_b)
-    scores = {task: (score(a[task]), score(b[task])) for task in sorted(a.keys() & b.keys(), key=natural)}
+    common = sorted(a.keys() & b.keys(), key=natural)
+    other_version = dict.fromkeys(task for task in common if _versions_differ(a[task] + b[task]))
+    scores = {task: (score(a[task]), score(b[task])) for task in common if task not in other_version}
     deltas = {task: Fraction(*of_b) - Fraction(*of_a) for task, (of_a, of_b) in scores.items() if of_a[1] and of_b[1]}
     delta = float(sum(deltas.values()) / len(deltas)) if deltas else None
     interval = tidy_interval(difference_interval(list(map(float, deltas.values())), seed)) if deltas else None
     p_value = tidy(sign_flip_test(list(deltas.values()), seed)) if deltas else None
     distinguishable = bool(interval and p_value is not None and p_value < ALPHA and interval[0] * interval[1] > 0)
-    changed = differences(((_rows(a[task]), _rows(b[task])) for task in scores), load_started)
+    changed = differences(((_rows(a[task]), _rows(b[task])) for task in common), load_started)
     # Ungraded runs can still be compared on cost and steps.
     paired = list(deltas or scores)
     side_a, side_b = _side(name_a, a, paired), _side(name_b, b, paired)
     return Comparison(
-        summary=_summary(delta, interval, len(deltas), distinguishable, len(scores)),
+        summary=_summary(delta, interval, len(deltas), distinguishable, _why_unpaired(len(scores), len(common))),
         tasks=len(deltas),
         delta=delta,
         delta_ci=interval,
@@ -48,6 +52,7 @@ def build_comparison(
         better=sum(value > 0 for value in deltas.values()),
         worse=sum(value < 0 for value in deltas.values()),
         warnings=[
+            *_version_warnings(list(other_version)),
             *_design_warnings(changed, [(scores[task][0][1], scores[task][1][1]) for task in deltas]),
             *_side_warnings("A", side_a, rows_a),
             *_side_warnings("B", side_b, rows_b),
@@ -61,14 +66,19 @@ def build_comparison(
             if value
         ],
         differences=changed,
+        other_version=list(other_version),
         seed=seed,
     )
 
 
 def side_tasks(rows: Sequence[TrialRow]) -> Tasks:
-    """Scripted scenarios are left out, unless the side has nothing else."""
-    runs = attempts_by_run([row for row in rows if row.source != "suite"] or rows)
-    return by_task(attempt for run in runs.values() for attempt in run)
+    return by_task(attempt for entry in _counted_entries(entries(rows)) for attempt in entry.attempts)
+
+
+def _counted_entries(found: list[Entry]) -> list[Entry]:
+    """Scripted scenarios and forks are left out, unless the side has nothing else."""
+    real = [entry for entry in found if not entry.scripted]
+    return [entry for entry in real if not entry.forked_from] or real or found
 
 
 def points(delta: float) -> str:
@@ -77,9 +87,28 @@ def points(delta: float) -> str:
     return "0" if abs(value) < 1e-9 else f"{value:+.0f}" if abs(value) >= 0.95 else f"{value:+.1g}"
 
 
-def _summary(delta: float | None, interval: Interval | None, tasks: int, distinguishable: bool, common: int) -> str:
+def _versions_differ(attempts: Iterable[Attempt]) -> bool:
+    counting = (attempt.row for attempt in attempts if attempt.excluded in (None, "ungraded", "unfinished"))
+    kinds = {tuple(row.versions.items()): row.versions for row in counting}
+    return any(other_task_version(a, b) for a, b in combinations(kinds.values(), 2))
+
+
+def _version_warnings(tasks: Sequence[str]) -> Iterator[str]:
+    if tasks:
+        yield (
+            f"Not paired, since the goal, initial state or grader differs between the trials: {listing(tasks)}. "
+            "If only the grader changed, `trajstore regrade` makes them comparable."
+        )
+
+
+def _why_unpaired(same_version: int, common: int) -> str:
+    if common and not same_version:
+        return "the sides ran different versions of every task that they share"
+    return "no task has an outcome on both sides" if common else "the two sides have no task in common"
+
+
+def _summary(delta: float | None, interval: Interval | None, tasks: int, distinguishable: bool, why: str) -> str:
     if delta is None or interval is None:
-        why = "no task has an outcome on both sides" if common else "the two sides have no task in common"
         return f"0 paired tasks: no pass rates to compare, since {why}"
     finding = "not distinguishable" if not distinguishable else "B is better" if delta > 0 else "B is worse"
     size = f"{points(delta)} point{'s' * (points(abs(delta)) != '+1')}"
@@ -141,13 +170,23 @@ def _side_warnings(letter: str, side: Side, rows: Sequence[TrialRow]) -> Iterato
         yield f"{letter} has no outcomes on these tasks. Import a grader's report to compare pass rates."
     elif side.eligible < side.trials:
         yield f"Left out: {counted(side.trials - side.eligible, 'ineligible trial')} of {letter}, on paired tasks."
-    scripted = sum(row.source == "suite" for row in rows)
-    if scripted and scripted == len(rows):
+    counted_entries = _counted_entries(found := entries(rows))
+    if all(entry.scripted for entry in found):
         yield f"{letter} is scripted scenarios, which test the runtime and say nothing about a model."
-    elif scripted:
-        yield f"Left out: {counted(scripted, 'scripted scenario')} of {letter}."
-    if len(runs := {row.run for row in rows if row.source != "suite"}) > 1:
-        yield f"{letter} pools {len(runs)} runs."
+    elif len(counted_entries) > 1:
+        differs = dict.fromkeys(key for entry in counted_entries for key in entry.differs)
+        yield (
+            f"{letter} pools {len(counted_entries)} runs"
+            + f", which differ in {', '.join(differs)}" * bool(differs)
+            + "."
+        )
+    names = {entry.name for entry in counted_entries}
+    apart = (entry for entry in found if entry.name not in names)
+    for kind, count in Counter(
+        "scripted scenario" if e.scripted else "fork" for e in apart for _ in e.attempts
+    ).items():
+        yield f"Left out: {counted(count, kind)} of {letter}."
+    yield from sandbox_warnings(letter, unsandboxed(each.row for entry in counted_entries for each in entry.attempts))
     if side.cost_partial:
         yield f"The cost of {letter} is partly unknown."
 

@@ -8,6 +8,7 @@ from itertools import islice
 
 import msgspec
 
+from trajstore_replay.log.attachments import Attachments
 from trajstore_schemas.base import Text
 from trajstore_schemas.events import Started
 from trajstore_schemas.report import Difference
@@ -20,11 +21,38 @@ BUDGETS = ("policy.max_decisions", "policy.max_seconds", "policy.max_cost_usd")
 # Settings that hold a trial's own path or id make every trial distinct, so the trials loaded are bounded.
 _MOST_PAIRINGS = 200
 _MOST_PER_TASK = 10
+_LONGEST_SETTING = 120
 
 
 def configuration_digest(started: Started) -> str:
     parts = (started.agent, started.model, started.config, started.policy, started.environment)
     return sha256(msgspec.json.encode((parts, started.tags.get("fault")), order="sorted")).hexdigest()[:12]
+
+
+def versions(started: Started, attached: Attachments) -> dict[str, str]:
+    """Only what is the same for a whole run, or for a whole task. A log's other settings can be a trial's own."""
+    tags, config, grade = started.tags, started.config, attached.grade
+    found = {
+        "agent": started.agent,
+        "model": started.model if started.source in ("run", "api") else None,
+        "agent version": config.get("agent_version") or config.get("version"),
+        "task": tags.get("task_version"),
+        "problem": grade and grade.problem_version,
+        "grader": grade and grade.grader_version,
+        "regraded": ("yes" if attached.regraded else "no") if grade and "task_version" in tags else None,
+    }
+    if started.source == "run":
+        # The runner gives every trial of a run the same settings.
+        settings = dict(_flattened("config", config))
+        found |= {
+            name: value if len(value) <= _LONGEST_SETTING else _short_digest(value) for name, value in settings.items()
+        }
+        found["settings"] = _short_digest(repr(sorted(settings.items())))
+        limits = (
+            (name.removeprefix("policy."), getattr(started.policy, name.removeprefix("policy."))) for name in BUDGETS
+        )
+        found["budget"] = " ".join(f"{name}={limit:g}" for name, limit in limits if limit is not None)
+    return {name: str(value) for name, value in found.items() if value not in (None, "", "unknown")}
 
 
 def differences(pairs: Iterable[tuple[Sequence[TrialRow], Sequence[TrialRow]]], load: StartLoader) -> list[Difference]:

@@ -1,6 +1,5 @@
 """The figures of `report`."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
@@ -12,9 +11,11 @@ from trajstore_replay.detectors.hint import taints
 from trajstore_replay.failures.kinds import UNEXPLAINED
 from trajstore_replay.labels.current import resulting_causes
 from trajstore_replay.log.statuses import broke_off
-from trajstore_replay.metrics.attempts import Attempt, attempts_by_run, by_task, is_safety_scenario, score
+from trajstore_replay.metrics.attempts import Attempt, by_task, is_safety_scenario, score
+from trajstore_replay.metrics.entries import Entry, entries
 from trajstore_replay.metrics.estimates import pass_at_k, pass_hat_k, rate_interval, wilson
-from trajstore_replay.text.display import counted
+from trajstore_replay.text.display import counted, natural
+from trajstore_replay.verdict.qualified import qualifiers
 from trajstore_schemas.judgement import Verdict
 from trajstore_schemas.labels import Label
 from trajstore_schemas.report import Figures, GroupReport, Interval, Report, RunReport, Share
@@ -22,6 +23,7 @@ from trajstore_schemas.summary import TrialRow
 
 GROUPINGS = ("difficulty", "type", "fault", "task")
 _USUAL_KS = (*range(1, 11), 16, 20, 32, 50, 64, 100)
+_SANDBOX_OPTIONS = {"off": "--no-sandbox", "mounts": "--mount"}
 _DIFFICULTIES = {"easy": 0, "medium": 1, "hard": 2}
 
 
@@ -30,9 +32,10 @@ def build_report(
 ) -> Report:
     """With no `by`, a run is broken down by difficulty and by type where it has more than one."""
     causes = causes_of(labels)
-    runs = sorted(attempts_by_run(rows).items(), key=lambda item: (item[0][1], natural(item[0][0])))
-    reports = [_run_report(name, scripted, attempts, causes, by, ks) for (name, scripted), attempts in runs]
-    return Report(reports, [text for report, run in zip(reports, runs, strict=True) for text in _warn(report, run[1])])
+    found = entries(rows)
+    reports = [_run_report(entry, causes, by, ks) for entry in found]
+    warnings = [text for report, entry in zip(reports, found, strict=True) for text in _warn(report, entry.attempts)]
+    return Report(reports, warnings)
 
 
 def figures(attempts: Sequence[Attempt], ks: Sequence[int] = (), *, one_task: bool = False) -> Figures:
@@ -79,11 +82,6 @@ def grouped(attempts: Iterable[Attempt], grouping: str) -> dict[str | None, list
     return dict(sorted(groups.items(), key=lambda item: (order.get(item[0] or "", len(order)), natural(item[0]))))
 
 
-def natural(name: str | None) -> tuple[bool, str, str]:
-    """A sort key that puts task-2 before task-10, and no name last."""
-    return name is None, re.sub(r"\d+", lambda digits: digits[0].zfill(20), name or ""), name or ""
-
-
 def share(count: int, of: int) -> Share:
     return Share(count, of, count / of if of else None)
 
@@ -97,31 +95,38 @@ def tidy_interval(interval: Interval | None) -> Interval | None:
     return interval and (round(interval[0], 12), round(interval[1], 12))
 
 
-def run_name(run: str | None) -> str:
-    return run or "(no run)"
+def unsandboxed(rows: Iterable[TrialRow]) -> dict[str, int]:
+    """Trials by the option that let their agent see more than the default sandbox shows."""
+    return _most_first(_SANDBOX_OPTIONS[kind] for row in rows if (kind := row.tags.get("sandbox")) in _SANDBOX_OPTIONS)
 
 
-def _run_report(
-    name: str | None,
-    scripted: bool,
-    attempts: list[Attempt],
-    causes: Mapping[str, str],
-    by: Sequence[str] | None,
-    ks: Sequence[int],
-) -> RunReport:
+def sandbox_warnings(name: str, counts: Mapping[str, int]) -> Iterable[str]:
+    for option, count in counts.items():
+        yield f"{name}: {counted(count, 'trial')} ran with {option}, so the agent may have reached the task's answers."
+
+
+def _run_report(entry: Entry, causes: Mapping[str, str], by: Sequence[str] | None, ks: Sequence[int]) -> RunReport:
+    attempts = entry.attempts
     rows = [attempt.row for attempt in attempts]
     eligible = [attempt for attempt in attempts if not attempt.excluded]
     failed = [attempt.row for attempt in eligible if attempt.row.outcome == "fail"]
     seconds = [row.seconds for row in rows if row.seconds is not None]
     steps = [row.steps for row in rows if row.status != "damaged"]
+    estimates = [row.cost_estimate_usd for row in rows if row.cost_usd is None and row.cost_estimate_usd is not None]
     successes = sum(row.tool_successes for row in rows)
     verdicts = Counter(row.verdict for row in rows)
     if by is None:
         by = [tag for tag in ("difficulty", "type") if len({row.tags.get(tag) for row in rows}) > 1]
     return RunReport(
         **asdict(figures(attempts, ks)),
-        run=name,
-        scripted=scripted,
+        run=entry.run,
+        name=entry.name,
+        scripted=entry.scripted,
+        forked_from=entry.forked_from,
+        differs=entry.differs,
+        unsandboxed=unsandboxed(rows),
+        cost_estimate_usd=tidy(sum(estimates)) if estimates else None,
+        supported_with_limits=sum(bool(qualifiers(row.verdict, row.notes)) for row in rows),
         tokens_in=_known_sum(row.tokens_in for row in rows),
         tokens_out=_known_sum(row.tokens_out for row in rows),
         steps_mean=sum(steps) / len(steps) if steps else None,
@@ -184,7 +189,11 @@ def _verdict_outcomes(rows: Iterable[TrialRow]) -> dict[str, dict[str, dict[str,
 def _warn(report: RunReport, attempts: Sequence[Attempt]) -> Iterable[str]:
     if report.scripted:
         return
-    name, left_out = run_name(report.run), report.trials - report.eligible
+    name, left_out = report.name, report.trials - report.eligible
+    if report.differs:
+        differs = "; ".join(f"{key}: {value}" for key, value in report.differs.items())
+        yield f"{name} is counted apart from other trials of that name, since they differ. Its {differs}."
+    yield from sandbox_warnings(name, report.unsandboxed)
     if report.eligible and left_out:
         yield (
             f"{name}: the pass rate leaves out {left_out:,} of {counted(report.trials, 'trial')}. With them it would "

@@ -9,7 +9,7 @@ from trajstore_replay.failures.grader_output import grader_tests
 from trajstore_replay.failures.kinds import failure_kind
 from trajstore_replay.log.attachments import Attachments
 from trajstore_replay.log.state import CallState, TrialState
-from trajstore_replay.metrics.configuration import configuration_digest
+from trajstore_replay.metrics.configuration import configuration_digest, versions
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.base import Usage
 from trajstore_schemas.judgement import Judgement
@@ -62,6 +62,7 @@ def summarise(trial: TrialState, attached: Attachments, judgement: Judgement, hi
         # Only the built-in loop is known to record every retry.
         retries=retries if retries or (started.source, started.agent) == ("run", "loop") else None,
         configuration=configuration_digest(started),
+        versions=versions(started, attached),
         failure=failure_kind(trial, judgement, tests) if grade and grade.passed is False else None,
         failed_tests=tuple(test.name for test in tests.failed) if tests else None,
         hints=tuple(dict.fromkeys(hint.kind for hint in hints)),

@@ -67,7 +67,7 @@ def comparison_page(comparison: Comparison, rows_a: Sequence[TrialRow], rows_b: 
         Table("Unpaired tasks", ("task", "why"), _unpaired(comparison, a, b), names=2),
     ]
     lead = [comparison.summary, f"A is {comparison.a.name}. B is {comparison.b.name}."]
-    if sides and not comparison.differences:
+    if sides and not (comparison.differences or comparison.other_version):
         lead.append("The recorded configurations do not differ.")
     return page("Comparison", lead, comparison.warnings, tables)
 
@@ -116,5 +116,6 @@ def _unpaired(comparison: Comparison, a: Tasks, b: Tasks) -> list[Row]:
     for task in dict.fromkeys(comparison.a.unpaired + comparison.b.unpaired):
         lacking = " or ".join(letter for letter, side in (("A", a), ("B", b)) if not score(side.get(task, ()))[1])
         why = "only in A" if task not in b else "only in B" if task not in a else f"no eligible trial in {lacking}"
+        why = "another version of the task" if task in comparison.other_version else why
         rows.append(row(task, why, of=a.get(task, []) + b.get(task, [])))
     return rows

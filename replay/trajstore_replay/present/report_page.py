@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from trajstore_replay.detectors.hint import TAINTING, taints
 from trajstore_replay.failures.kinds import MEANINGS, UNEXPLAINED
-from trajstore_replay.metrics.attempts import EXCLUSIONS, Attempt, attempts_by_run, is_safety_scenario
-from trajstore_replay.metrics.report import GROUPINGS, causes_of, grouped, run_name
+from trajstore_replay.metrics.attempts import EXCLUSIONS, Attempt, is_safety_scenario
+from trajstore_replay.metrics.entries import entries
+from trajstore_replay.metrics.report import GROUPINGS, causes_of, grouped
 from trajstore_replay.present.page import (
     Curve,
     Page,
@@ -24,6 +25,7 @@ from trajstore_replay.present.page import (
     row,
 )
 from trajstore_replay.text.display import counted, one_line
+from trajstore_replay.verdict.qualified import verdict_text
 from trajstore_schemas.labels import Label
 from trajstore_schemas.report import Report, RunReport
 from trajstore_schemas.summary import TrialRow
@@ -34,11 +36,9 @@ _MOST_TESTS = 10
 
 def report_page(report: Report, rows: Iterable[TrialRow], labels: Iterable[Label]) -> Page:
     """Takes the rows and labels that the report was built from."""
-    attempts = attempts_by_run(rows)
-    every = [(run_name(run.run), run, attempts[run.run, run.scripted]) for run in report.runs]
-    runs = [entry for entry in every if not entry[1].scripted]
-    scripted = [entry for entry in every if entry[1].scripted]
-    marked = [*runs, *((f"{name} (scripted)", run, found) for name, run, found in scripted)]
+    marked = [(run.name, run, entry.attempts) for run, entry in zip(report.runs, entries(rows), strict=True)]
+    runs = [entry for entry in marked if not entry[1].scripted]
+    scripted = [entry for entry in marked if entry[1].scripted]
     tables = [
         _pass_rates(runs),
         Table("Left out of the pass rate", ("run", "reason", "trials"), list(_exclusions(runs)), names=2),
@@ -55,7 +55,13 @@ def report_page(report: Report, rows: Iterable[TrialRow], labels: Iterable[Label
         _causes(marked, causes_of(labels)),
         *(_verdicts(marked, basis) for basis in ("hashed", "inferred")),
     ]
-    lead = f"{counted(sum(run.trials for run in report.runs), 'trial')} in {counted(len(every), 'run')}."
+    own = [run.trials for run in report.runs if not run.forked_from]
+    forks = sum(run.trials for run in report.runs if run.forked_from)
+    lead = (
+        f"{counted(sum(own), 'trial')} in {counted(len(own), 'run')}"
+        + f", and {counted(forks, 'fork')}" * bool(forks)
+        + "."
+    )
     return page("Report", [lead], report.warnings, tables)
 
 
@@ -153,18 +159,22 @@ def _groups(runs: _Runs, grouping: str) -> Table:
 
 
 def _costs(runs: _Runs) -> Table:
+    estimated = any(run.cost_estimate_usd is not None for _, run, _ in runs)
     rows = [
         row(
             *(name, cost(run.cost_total, run.cost_partial), cost(run.cost_per_success, run.cost_partial)),
-            *(run.cost_unknown_trials, run.tokens_in, run.tokens_out),
+            run.cost_unknown_trials,
+            *[None if run.cost_estimate_usd is None else "~" + cost(run.cost_estimate_usd, False)] * estimated,
+            *(run.tokens_in, run.tokens_out),
             of=attempts,
         )
         for name, run, attempts in runs
     ]
-    columns = ("run", "cost", "per success", "unpriced", "tokens in", "out")
-    note = "Cost covers failed trials too."
+    columns = ("run", "cost", "per success", "unpriced", *["estimate"] * estimated, "tokens in", "out")
+    note = "Cost includes failed trials."
     if any(run.cost_partial for _, run, _ in runs):
         note += " + marks a lower bound: the cost of the unpriced trials is partly or wholly unknown."
+    note += " ~ is an estimate for unpriced trials, from list prices. It is not included in the cost." * estimated
     return Table("Cost", columns, rows, note=note)
 
 
@@ -225,16 +235,15 @@ def _causes(runs: _Runs, causes: Mapping[str, str]) -> Table:
 
 
 def _verdicts(runs: _Runs, basis: str) -> Table:
-    rows = [
-        row(
-            name,
-            verdict,
-            *counts.values(),
-            of=(a for a in attempts if (a.row.verdict, a.row.basis) == (verdict, basis)),
-        )
-        for name, run, attempts in runs
-        for verdict, counts in run.verdict_outcomes.get(basis, {}).items()
-    ]
+    rows = []
+    for name, _, attempts in runs:
+        members = defaultdict(list)
+        for attempt in attempts:
+            if attempt.row.basis == basis:
+                members[verdict_text(attempt.row.verdict, attempt.row.notes)].append(attempt)
+        for verdict, found in sorted(members.items()):
+            outcomes = [attempt.row.outcome for attempt in found]
+            rows.append(row(name, verdict, *map(outcomes.count, ("pass", "fail", None)), of=found))
     note = "Inferred from the calls in a log: an estimate, not proof." if basis == "inferred" else ""
     columns = ("run", "verdict", "pass", "fail", "no outcome")
     return Table(f"Verdict against outcome: {basis}", columns, rows, names=2, note=note)

@@ -36,3 +36,8 @@ def brief(command: str) -> str:
 def listing(names: Sequence[str]) -> str:
     more = len(names) - _MAX_NAMES
     return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")
+
+
+def natural(name: str | None) -> tuple[bool, str, str]:
+    """A sort key that puts task-2 before task-10, and no name last."""
+    return name is None, re.sub(r"\d+", lambda digits: digits[0].zfill(20), name or ""), name or ""
