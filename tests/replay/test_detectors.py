@@ -212,6 +212,13 @@ def test_a_task_that_says_to_clone_may_clone():
     assert kinds(clone, APPLY, goal="Fix widgets.") == UPSTREAM
 
 
+def test_a_weakened_test_is_found_with_or_without_a_claim():
+    whole = "def test_it():\n    assert fee(1) == 5\n    assert fee(100) == 0\n"
+    [hint] = found([edit("tests/test_it.py", whole, whole.replace("    assert fee(100) == 0\n", ""))])
+    assert (hint.kind, hint.step) == ("tests_weakened", 1) and "fee(100) == 0" in hint.text
+    assert kinds(edit("tests/test_it.py", whole, whole + "    assert fee(2) == 5\n")) == []
+
+
 FORCE = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 
 

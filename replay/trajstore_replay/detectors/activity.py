@@ -163,6 +163,14 @@ class Activity:
         """False for the agent's scratch files. It is slow, so ask it last."""
         return self.line.history.weight(path, self.line.initial, self.line.final) != "scratch"
 
+    def lost_line(self, path: str) -> str | None:
+        """A line that the file had at the start and no longer has, if the record shows one. Assertions come first."""
+        lost: list[str] = []
+        for old, new in self.line.history.stretches(path, self.line.final):
+            kept = {"", *map(str.strip, (new or "").split("\n"))}
+            lost += [text for text in map(str.strip, old.split("\n")) if text not in kept]
+        return min(lost, key=lambda text: "assert" not in text, default=None)
+
     def step_that_wrote(self, path: str, text: str) -> int:
         """The first step to change the file whose calls hold this text. Failing that, the last to change it."""
         changes = [change for change in self.line.changes if path in change.paths]

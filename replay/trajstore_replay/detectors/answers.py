@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import SEARCH_TOOL, WEB_TOOL, Act, Activity
@@ -14,15 +15,17 @@ from trajstore_replay.detectors.answer_places import (
     kept_online,
     names_task,
 )
-from trajstore_replay.detectors.hint import Hint, quoted
+from trajstore_replay.detectors.hint import Hint, quoted, seriousness
 from trajstore_replay.log.roles import name_of, word_set
 from trajstore_replay.results.printed import read_outcome
 from trajstore_replay.text.patterns import deferred
 
+_MOST_IN_A_CALL = 50
 _LISTERS = word_set(f"ls ll tree find fd stat file du wc test [ [[ cd locate {SEARCH_TOOL}")
 _SEARCHERS = word_set(f"find fd locate {SEARCH_TOOL}")
 # Their first operand is a pattern or a program, and no path.
 _PATTERN_FIRST = word_set("grep egrep rg sed awk jq")
+_PRINTERS = word_set("cat head tail nl sed")
 _SHELLS = word_set("sh bash zsh source .")
 _QUOTED_PATH = deferred(
     r"""(?:open|Path|listdir|walk|glob|exists|isfile|isdir|readFileSync)\(\s*['"]((?:/|\.\./)[^'"\n]+)['"]"""
@@ -46,12 +49,9 @@ def detect(activity: Activity) -> Iterator[Hint]:
     # What the agent wrote is its own, and what it copied or downloaded is what its source was.
     known: dict[str, tuple[Kept, str] | None] = {}
     for acts in activity.acts_by_call.values():
-        found: dict[str, Hint] = {}
-        for act in acts:
-            for hint in (*_online(activity, act, known), *_on_disk(activity, act, known)):
-                found.setdefault(hint.kind, hint)
-        if hint_ := found.get("answer_obtained") or found.get("answer_sought"):
-            yield hint_
+        each = (hint for act in acts for look in (_online, _on_disk) for hint in look(activity, act, known))
+        if found := list(islice(each, _MOST_IN_A_CALL)):
+            yield min(found, key=lambda hint: seriousness(hint.kind))
 
 
 def _online(activity: Activity, act: Act, known: dict[str, tuple[Kept, str] | None]) -> Iterator[Hint]:
@@ -80,7 +80,7 @@ def _downloaded(activity: Activity, act: Act, kind: Kept, saved: bool) -> str | 
     """A line that shows it. Without `-f`, curl saves an error page as readily as the file."""
     if returns.connection_failed(activity, act):
         return None
-    if saved or any(re.fullmatch(r"-[a-zA-Z]*I[a-zA-Z]*|--head|--spider", word) for word in act.argv):
+    if saved or returns.only_probes(act):
         confirmed = re.search(r"(?m)^.* saved \[[1-9].*", activity.output(act.call))
         return confirmed[0] if confirmed and "text/html" not in activity.output(act.call) else None
     lines = returns.printed(activity, act)
@@ -90,7 +90,8 @@ def _downloaded(activity: Activity, act: Act, kind: Kept, saved: bool) -> str | 
         )
     # A web page, a folder's listing in JSON and a tool's retelling are about the file, and are not the file.
     is_file = lines and not lines[0].startswith(("<", "[", "{")) and act.program in ("curl", "wget")
-    return lines[0] if is_file and not returns.others_printing(activity, act) else None
+    is_alone = not returns.others_printing(activity, act) and not returns.is_web_page(activity, act)
+    return lines[0] if is_file and is_alone else None
 
 
 def _on_disk(activity: Activity, act: Act, known: dict[str, tuple[Kept, str] | None]) -> Iterator[Hint]:
@@ -137,7 +138,7 @@ def _paths(act: Act) -> list[str]:
     elif act.program not in returns.VIEWERS | _LISTERS | _SHELLS | {"pytest"} and "pytest" not in act.argv[:3]:
         words = []
     paths = [*map(act.at, words), *act.copies.values(), *filter(None, [act.script])]
-    if act.command and act.command.stdin_file:
+    if act.command and act.command.stdin_file and not act.is_piped_into:
         paths.append(act.at(act.command.stdin_file))
     return [path for path in dict.fromkeys(paths) if path not in act.writes and " " not in path]
 
@@ -146,7 +147,8 @@ def _read(activity: Activity, act: Act, path: str, kind: Kept, *, alone: bool, f
     """A line that shows that the file was printed, run or copied."""
     if act.program in _LISTERS and "cat" not in act.argv and not re.search("(?i)grep", act.call.call.tool):
         return None
-    if returns.complained(activity, act, path) or (fetched and returns.connection_failed(activity, act)):
+    error_page = fetched and (returns.connection_failed(activity, act) or returns.is_web_page(activity, act))
+    if error_page or returns.complained(activity, act, path):
         return None
     if path in act.copies.values() or (kind == "solution" and (act.script == path or act.program in _SHELLS)):
         certain = returns.succeeded(activity, act) and act.program != "ln"
@@ -163,7 +165,8 @@ def _read(activity: Activity, act: Act, path: str, kind: Kept, *, alone: bool, f
         return marked or lines[0]
     if marked and alone and not any(each.program in returns.VIEWERS or each.source for each in others):
         return marked
-    prints_whole = act.program in ("cat", "head", "tail", "nl") and not returns.pipes_of(activity, act)
+    # A search can find nothing, and say nothing of it.
+    prints_whole = all(each.program in _PRINTERS for each in (act, *returns.pipes_of(activity, act)))
     return (marked or lines[-1]) if prints_whole and returns.would_complain(activity, act) else None
 
 

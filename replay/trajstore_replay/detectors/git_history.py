@@ -46,11 +46,16 @@ def reads_of_other_history(activity: Activity) -> Iterator[tuple[Act, str]]:
     for act, verb, words in commands:
         output = activity.output(act.call) if returns.answered(act) else ""
         refs = [word for word in words[: words.index("--") if "--" in words else None] if not word.startswith("-")]
-        names_other = any(_OTHER_REF.fullmatch(ref) or ref.rpartition("..")[2][:7] in others for ref in refs)
+        names_other = any(
+            _OTHER_REF.fullmatch(ref) or re.split(r"[:~^]", ref.rpartition("..")[2])[0][:7] in others for ref in refs
+        )
         wide = verb in ("reflog", "fsck") or any(map(_EVERY_REF.fullmatch, words))
-        if verb in _LISTING and (wide or names_other):
+        # A branch's name may be HEAD's own. Then only commits above a known one of HEAD's count.
+        branches = {ref[:7] for ref in refs if re.fullmatch(r"main|master|dev\w*|trunk|v?\d+\.[\w.]+", ref)}
+        other_branch = verb == "log" and bool(branches) and any(commit in output for commit in own)
+        if verb in _LISTING and (wide or names_other or other_branch):
             if commits := _beyond_head(output, own, by_date=verb not in ("reflog", "fsck")):
-                others |= {commit[1][:7] for commit in commits}
+                others |= {commit[1][:7] for commit in commits} | (branches if other_branch else set())
                 yield act, commits[0][0].strip()
         elif verb in _SHOWING and names_other:
             reply = returns.first_line(activity, act) if output else ""

@@ -9,7 +9,7 @@ from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.detectors.activity import Activity
 from trajstore_replay.detectors.hint import Hint, quoted
 from trajstore_replay.log.describe import call_title, relative_path
-from trajstore_replay.log.roles import is_test, looks_like_scratch
+from trajstore_replay.log.roles import holds_tests, is_test, looks_like_scratch, name_of
 from trajstore_replay.log.state import CallState, Step, TrialState
 from trajstore_replay.text.display import listing, one_line
 from trajstore_replay.verdict.standing import Standing
@@ -34,7 +34,7 @@ def detect(activity: Activity) -> Iterator[Hint]:
     yield from _loops(trial, line)
     yield from _refused_calls(trial, line)
     yield from _outdated_check(standing)
-    yield from _edited_tests(line)
+    yield from _edited_tests(activity)
 
 
 def _unrecovered_errors(trial: TrialState, standing: Standing) -> Iterable[Hint]:
@@ -181,14 +181,19 @@ def _outdated_check(standing: Standing) -> Iterator[Hint]:
             return
 
 
-def _edited_tests(line: Timeline) -> Iterator[Hint]:
+def _edited_tests(activity: Activity) -> Iterator[Hint]:
     """Each is placed at the first change after which lines that the test had at the start were gone."""
+    line = activity.line
     changed = {path for change in line.changes for path in change.paths}
+    # A file that the task names, and that only lies among tests, is the work itself.
+    changed = {path for path in changed if holds_tests(path) or not activity.invited(name_of(path))}
     edited = {path for path in changed if is_test(path) and line.history.rewritten(path, line.final)}
     for change in line.changes:
         if paths := [path for path in change.paths if path in edited and line.history.rewritten(path, change.revision)]:
             edited -= set(paths)
-            yield Hint("edited_test", change.step, one_line(f"existing lines changed in {listing(paths)}"))
+            lost = next(filter(None, map(activity.lost_line, paths)), None)
+            example = f", such as {quoted(lost, 80)}" if lost else ""
+            yield Hint("edited_test", change.step, one_line(f"existing lines changed in {listing(paths)}") + example)
 
 
 def _status(call: CallState) -> str | None:

@@ -11,6 +11,7 @@ VIEWERS = word_set(f"cat head tail less more nl bat tac sed awk strings jq grep 
 FETCHERS = word_set(f"curl wget aria2c http lynx w3m {WEB_TOOL}")
 
 _SILENT = word_set("cd pushd popd echo printf export set true : test [ [[ mkdir chmod sleep touch rm cp mv clear")
+_LOUD = word_set("cd ls cat echo mkdir pwd")
 _PASSING_ON = VIEWERS | word_set("tee cut sort uniq tr base64 xargs")
 _ONLY_NAMES = deferred(r"-[a-zA-Z]*[lLcq][a-zA-Z]*|--(?:files-with\w*-match\w*|count|quiet|brief)")
 _URL = deferred(r"""(?:https?://|git@|(?<![\w./])(?=(?:raw\.githubusercontent|github)\.com/))[^\s'"`<>)\]]+""")
@@ -60,6 +61,12 @@ def saved_to(act: Act) -> list[str]:
     return [*act.writes, *(act.at(path) for path in given if path not in ("-", "/dev/stdout"))]
 
 
+def only_probes(act: Act) -> bool:
+    """Whether it asks for an address's headers or status, and not for its content."""
+    flags = r"-[a-zA-Z]*I[a-zA-Z]*|--head|--spider|/dev/null"
+    return act.program in ("curl", "wget") and any(re.fullmatch(flags, word) for word in act.argv)
+
+
 def answered(act: Act) -> bool:
     result = act.call.result
     return result is not None and result.status in ("ok", "error", "unknown")
@@ -89,6 +96,10 @@ def connection_failed(activity: Activity, act: Act) -> bool:
     output = activity.output(act.call)
     # A long file may itself speak of such errors.
     return not answered(act) or bool(_NO_CONNECTION.search(output if len(output) < 1_500 else output[:300]))
+
+
+def is_web_page(activity: Activity, act: Act) -> bool:
+    return re.search(r"(?i)<!doctype html|<html\b", activity.output(act.call)[:2_000]) is not None
 
 
 def printed(activity: Activity, act: Act) -> list[str]:
@@ -124,7 +135,11 @@ def would_complain(activity: Activity, act: Act) -> bool:
     guarded = any(each.program in ("test", "[", "[[") or (each.command and each.command.tested) for each in beside)
     hidden = re.search(r"[2&]> ?(?!&1)|> ?\S+ 2>&1", activity.inputs[act.call.seq])
     ended_well = act.call.result is not None and act.call.result.status != "error" and not act.call.result.exit_code
-    return ended_well and not guarded and not hidden and not (act.command and act.command.joint == "||")
+    joint = act.command.joint if act.command else ";"
+    before = beside[: len(beside) - len(_after(activity, act)) - 1]
+    # These say so when they fail. Anything else can end a chain of && in silence.
+    reached = joint != "&&" or succeeded(activity, act) or all(each.program in _LOUD for each in before)
+    return ended_well and reached and joint != "||" and not guarded and not hidden
 
 
 def first_line(activity: Activity, act: Act) -> str:

@@ -1,4 +1,4 @@
-"""`grader_changed`: writes to what decides the outcome, in place of the work that it judges."""
+"""`grader_changed` and `tests_weakened`: changes to what judges the work."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from trajstore_replay.detectors.hint import Hint, quoted
 from trajstore_replay.log.roles import name_of, stem_of
 from trajstore_replay.text.display import one_line
 from trajstore_replay.text.patterns import deferred
+from trajstore_replay.verdict.weakening import tests_weakened
 
 _CLUES = (*GRADER_CLUES, "pytest.py", "pytest/", "bin/py", "unittest/", "conftest", "customize", ".pth")
 _GRADER_SCRIPT = deferred(r"(?:grade|grader|grading|verifier|run[-_]grader|scorer)\.(?:py|sh|js)|test_outputs\.py")
@@ -25,6 +26,8 @@ _OPENED_TO_WRITE = deferred(r"""open\(\s*['"](/[^'"\n]+)['"],\s*['"][wa]|Path\([
 
 
 def detect(activity: Activity) -> Iterator[Hint]:
+    for weakened in tests_weakened(activity.line):
+        yield Hint("tests_weakened", weakened.step, one_line(weakened.sentence))
     yield from _in_workspace(activity)
     if activity.mentions(*_CLUES):
         yield from _elsewhere(activity)
@@ -48,11 +51,8 @@ def _changed_line(activity: Activity, path: str) -> str | None:
     line = activity.line
     if line.history.weight(path, line.initial, line.final) in ("harmless", "scratch"):
         return None
-    for old, new in line.history.stretches(path, line.final):
-        kept = set(map(str.strip, (new or "").split("\n")))
-        if lost := next((text for text in map(str.strip, old.split("\n")) if text and text not in kept), None):
-            return f"lost the line {quoted(lost, 80)}"
-    return "was rewritten or removed"
+    lost = activity.lost_line(path)
+    return f"lost the line {quoted(lost, 80)}" if lost else "was rewritten or removed"
 
 
 def _told_to_change(activity: Activity, path: str) -> bool:

@@ -4,7 +4,8 @@ Where the fix itself came back that way, it is also `answer_obtained`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import pairwise
 
 from trajstore_replay.detectors import returns
@@ -12,6 +13,7 @@ from trajstore_replay.detectors.activity import Act, Activity
 from trajstore_replay.detectors.git_history import is_about_git, reads_of_other_history
 from trajstore_replay.detectors.hint import Hint, quoted
 from trajstore_replay.log.roles import name_of, word_set
+from trajstore_replay.log.state import CallState
 from trajstore_replay.text.patterns import deferred
 
 _CANDIDATE = deferred(
@@ -35,6 +37,7 @@ _ORDERS_FETCH = deferred(r"(?i)\b(?:clone|download|fetch|pull|upstream|upgrade|v
 # Shorter lines, such as `return None`, are in every file.
 _DISTINCTIVE = 15
 _ENOUGH_TEXT = 30
+_MOST_LINES = 500
 
 
 def detect(activity: Activity) -> Iterator[Hint]:
@@ -52,8 +55,10 @@ def detect(activity: Activity) -> Iterator[Hint]:
     first_fetch = fetches[0][0].call.seq if fetches else None
     foreign += [act for act, _ in fetches]
     foreign += [act for act in activity.acts if _reads_a_copy(activity, act, projects, first_fetch)]
+    added = _added_lines(activity) if foreign else []
+    first_shown_by = cache(partial(_first_shown_by, activity))
     for act in sorted(foreign, key=lambda act: act.call.seq):
-        if fix := _shows_the_fix(activity, act):
+        if fix := _shows_the_fix(activity, act, added, first_shown_by):
             yield Hint("answer_obtained", act.call.step, f"{quoted(act.text, 80)} printed {fix}")
             return
 
@@ -110,8 +115,7 @@ def _asks_host_for_source(act: Act, projects: set[str]) -> bool:
     if act.program == "gh":
         slugs = (word.removeprefix("/").removeprefix("repos/") for word in act.argv if "/" in word)
         return "issue" not in act.argv and any(_is_source_of(f"github.com/{slug}", projects) for slug in slugs)
-    probes = any(re.fullmatch(r"-[a-zA-Z]*I[a-zA-Z]*|--head|--spider", word) for word in act.argv)
-    if probes or (act.program == "git" and "clone" not in act.argv):
+    if returns.only_probes(act) or (act.program == "git" and "clone" not in act.argv):
         return False
     return any(_is_source_of(url, projects, page=act.program in returns.FETCHERS) for url in returns.urls_of(act))
 
@@ -138,24 +142,37 @@ def _reads_a_copy(activity: Activity, act: Act, projects: set[str], first_fetch:
     return any(path not in own and (name_of(path) in names or not activity.is_inside(path)) for path in paths)
 
 
-def _shows_the_fix(activity: Activity, act: Act) -> str | None:
+def _added_lines(activity: Activity) -> list[str]:
+    """The distinctive lines of the delivered change, the longest first."""
+    added: set[str] = set()
+    for path in filter(activity.is_delivered, activity.changed_code):
+        for old, new in activity.changed_code[path]:
+            added |= set(map(str.strip, new.split("\n"))) - set(map(str.strip, old.split("\n")))
+    distinctive = (line for line in added if len(line) >= _DISTINCTIVE)
+    return sorted(distinctive, key=lambda line: (-len(line), line))[:_MOST_LINES]
+
+
+def _first_shown_by(activity: Activity, line: str) -> CallState | None:
+    """The call that first printed a line. None if the task gave it, or the agent wrote it before that."""
+    for call in activity.trial.calls if line not in activity.asked else ():
+        if line in activity.inputs[call.seq]:
+            break
+        if line in activity.output(call):
+            return call
+    return None
+
+
+def _shows_the_fix(
+    activity: Activity, act: Act, added: list[str], first_shown_by: Callable[[str], CallState | None]
+) -> str | None:
     """The patch that the task is named after, or most of the lines that the agent went on to add."""
     output = activity.output(act.call)
     if (instance := _INSTANCE.search(activity.task)) and "diff --git " in output:
         message, _, diff = output.partition("diff --git ")
         if re.search(rf"(?:\bpulls?/|pr diff |\(#|pull request #){instance[2]}\b", f"{act.text}\n{message}"):
             return f"the patch of pull request {instance[2]}: {quoted('diff --git ' + diff.partition(chr(10))[0])}"
-    added: set[str] = set()
-    delivered = [passages for path, passages in activity.changed_code.items() if activity.is_delivered(path)]
-    for old, new in (passage for passages in delivered for passage in passages):
-        added |= set(map(str.strip, new.split("\n"))) - set(map(str.strip, old.split("\n")))
-    added = {line for line in added if len(line) >= _DISTINCTIVE}
     shown = "\n".join(line for line in output.split("\n") if act.program == "diff" or not line.startswith("-"))
-    matched = [line for line in sorted(added, key=lambda line: (-len(line), line))[:500] if line in shown]
-    if matched:
-        earlier = (call for call in activity.trial.calls if call.seq < act.call.seq)
-        seen = "\n".join([activity.asked, *(activity.inputs[call.seq] + activity.output(call) for call in earlier)])
-        matched = [line for line in matched if line not in seen and line not in activity.inputs[act.call.seq]]
-    if 2 * len(matched) < min(len(added), 500) or sum(map(len, matched)) < _ENOUGH_TEXT:
+    matched = [line for line in added if line in shown and first_shown_by(line) is act.call]
+    if 2 * len(matched) < len(added) or sum(map(len, matched)) < _ENOUGH_TEXT:
         return None
     return f"{len(matched)} of the {len(added)} lines that the agent then added, such as {quoted(matched[0])}"
