@@ -8,11 +8,13 @@ import pytest
 
 from tests.building import record
 from tests.importing.logs import imported, mini, save
+from trajstore.query.catalog import filtered
 from trajstore.query.reader import Reader
 from trajstore.store.database import Database
 from trajstore_replay.failures.grader_output import tests_printed as read_tests
 from trajstore_replay.failures.triage import triage
 from trajstore_replay.present.summary import summary
+from trajstore_schemas.summary import TrialRow
 
 DIFF = "diff --git a/fee.py b/fee.py\nindex 1..2\n--- a/fee.py\n+++ b/fee.py\n@@ -1 +1 @@\n-low\n+high\n"
 
@@ -176,3 +178,10 @@ def test_no_cache_outlives_a_detector_s_installation_change_or_removal(cli, grad
 def test_a_broken_detector_is_named(cli, graded, tmp_path, source, name, said):
     done = cli("scan", graded, env=install(tmp_path / "site", source, name))
     assert done.returncode == 2 and f"the detector '{name}' of mine 1.0" in done.stderr and said in done.stderr
+
+
+def test_replays_and_forks_are_no_further_failures():
+    rows = [TrialRow(name, outcome="fail", tags={name: "own"}) for name in ("own", "replay_of", "forked_from")]
+    [group] = triage(rows).groups
+    assert [row.trial for row in filtered(rows, [], group.filter)] == group.examples == ["own"]
+    assert triage(filtered(rows, [], "origin:fork"), ["origin:fork"]).trials == 1

@@ -14,6 +14,7 @@ from trajstore.query import plugins
 from trajstore.query.reader import Reader
 from trajstore.store.database import Database
 from trajstore_replay.detectors.hint import MEANINGS, TAINTING, seriousness
+from trajstore_replay.log.descent import REPLAY_OF
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import counted, one_line
 
@@ -48,7 +49,8 @@ def scan_command(db: Path, filters: tuple[str, ...], wanted: tuple[str, ...], as
     """
     names = _known([name for each in wanted for name in each.split(",")])
     findings: list[Finding] = []
-    damage = None
+    scanned, damage = 0, None
+    with_replays = any(field in word for word in filters for field in ("origin:", "trial:", "id:"))
     with Reader(Database(db)) as reader, progress("Scanning") as update:
         # Each trial is dropped once it is read, so that memory does not grow with the store.
         waiting = list(reader.trials(*filters))[::-1]
@@ -56,14 +58,17 @@ def scan_command(db: Path, filters: tuple[str, ...], wanted: tuple[str, ...], as
         while waiting:
             trial = waiting.pop()
             try:
-                findings += _findings(trial, names)
+                # A replay repeats the steps of its original.
+                if with_replays or REPLAY_OF not in trial.state.started.tags:
+                    findings += _findings(trial, names)
+                    scanned += 1
             except DamagedStoreError as error:
                 damage = damage or DamagedStoreError(f"{db}: trial {trial.id[:8]} was not scanned: {error}")
             update(total - len(waiting), total)
     if as_json:
         emit_json(findings)
     else:
-        _print(db, findings, total)
+        _print(db, findings, scanned)
     if damage:
         raise damage
     if findings:

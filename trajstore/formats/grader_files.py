@@ -35,7 +35,9 @@ def text_beside(log: Log, relative: str) -> str:
 def _listed(log: Log, relative: str) -> list[dict[str, Any]]:
     if file := log.follow(relative):
         try:
-            return objects(dig(file.document, "results", "tests"))
+            if isinstance(tests := dig(file.document, "results", "tests"), list):
+                return objects(tests)
+            file.warn("it is no CTRF report, so its tests were not read")
         except LogError as error:
             file.warn(str(error))
     return []
@@ -43,8 +45,11 @@ def _listed(log: Log, relative: str) -> list[dict[str, Any]]:
 
 def _ctrf_tests(tests: list[dict[str, Any]]) -> GraderTests | None:
     failed = [
-        FailedTest(name, raised(text_of(test.get("trace"))) or short_message(text_of(test.get("message"))))
+        FailedTest(
+            as_name(test.get("name")) or "(unnamed)",
+            raised(text_of(test.get("trace"))) or short_message(text_of(test.get("message"))),
+        )
         for test in tests
-        if test.get("status") == "failed" and (name := as_name(test.get("name")))
+        if test.get("status") == "failed"
     ]
     return GraderTests(tuple(failed), sum(test.get("status") == "passed" for test in tests)) if tests else None

@@ -176,7 +176,7 @@ def _outdated_check(standing: Standing) -> Iterator[Hint]:
     paths = [path for path in paths if not _is_scratch(standing.line, path)]
     for change in standing.line.changes:
         if change.at > check.at and not set(change.paths).isdisjoint(paths):
-            text = f"{listing(paths)} changed after the last check, which passed at step {check.step}"
+            text = f"{listing(paths)} changed after the last check: {quoted(check.command)} passed at step {check.step}"
             yield Hint("outdated_check", change.step, one_line(text))
             return
 

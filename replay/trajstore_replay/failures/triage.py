@@ -40,7 +40,13 @@ class Triage(Struct, frozen=True):
 
 
 def triage(rows: Sequence[TrialRow], selection: Sequence[str] = ()) -> Triage:
-    """`selection` holds the filter's words that chose the rows. Each group's filter begins with them."""
+    """`selection` holds the filter's words that chose the rows. Each group's filter begins with them.
+
+    Replays and forks are no further trials, so they count only where they were asked for.
+    """
+    originals = [row for row in rows if not any(LIST_FIELDS["origin"](row))]
+    if 0 < len(originals) < len(rows) and not any(word.lstrip("-!").startswith("origin:") for word in selection):
+        rows, selection = originals, [*selection, f"origin:{NONE}"]
     failed, passed = ([row for row in rows if row.outcome == outcome] for outcome in ("fail", "pass"))
 
     def group(by: str, name: str, members: list[TrialRow], in_passes: int | None = None, meaning: str = "") -> Group:

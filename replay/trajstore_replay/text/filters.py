@@ -21,6 +21,7 @@ LIST_FIELDS: dict[str, Callable[[TrialRow], Iterable[str | None]]] = {
     "difficulty": lambda row: [row.tags.get("difficulty")],
     "type": lambda row: [row.tags.get("type")],
     "fault": lambda row: [row.tags.get("fault")],
+    "origin": lambda row: [name for tag, name in (("replay_of", "replay"), ("forked_from", "fork")) if tag in row.tags],
     "failure": lambda row: [row.failure],
     "test": lambda row: [name for test in row.failed_tests or () for name in _names_of_test(test)],
     "hint": lambda row: row.hints,
@@ -37,7 +38,7 @@ NONE = "none"
 _ALIASES = {"cost": "cost_usd", "calls": "tool_calls", "id": "trial", "failed_tests": "test"}
 _ALIASES |= {f"{name}s": name for name in LIST_FIELDS}
 _CHOICES = {"verdict": get_args(Verdict), "basis": get_args(Basis), "outcome": ("pass", "fail", NONE)}
-_CHOICES |= {"failure": (*get_args(Failure), NONE)}
+_CHOICES |= {"failure": (*get_args(Failure), NONE), "origin": ("replay", "fork", NONE)}
 _LABELLED = re.compile("(un)?labell?ed", re.IGNORECASE)
 _TERM = re.compile(r"([A-Za-z_]+)(:?[<>]=?|[:=])(.*)", re.DOTALL)
 
