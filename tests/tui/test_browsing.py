@@ -18,16 +18,22 @@ from trajstore_tui.keys import commands
 
 @pytest.mark.parametrize(
     ("name", "size", "keys"),
-    [("list", (80, 24), []), ("trial", (80, 24), ["enter", "5", "e"]), ("wide", (200, 50), ["enter"])],
+    [
+        ("list", (80, 24), []),
+        ("summary", (80, 24), ["enter"]),
+        ("trial", (80, 24), ["enter", "5", "e"]),
+        ("wide", (160, 45), ["enter"]),
+    ],
 )
 async def test_snapshots(store, name, size, keys):
     """UPDATE_SNAPSHOTS=1 writes them afresh."""
     async with terminal(store, size) as ui:
         await ui.type(*keys)
         snapshot = Path(__file__).with_name("snapshots") / f"{name}.txt"
+        text = re.sub(r"(│ (?:trial|seconds)  )[^│]*", lambda varies: varies[1].ljust(len(varies[0])), ui.text)
         if os.environ.get("UPDATE_SNAPSHOTS"):
-            snapshot.write_text(ui.text, encoding="utf-8")
-        assert ui.text == snapshot.read_text(encoding="utf-8")
+            snapshot.write_text(text, encoding="utf-8")
+        assert text == snapshot.read_text(encoding="utf-8")
 
 
 async def test_jumps_and_the_diff_since_the_evidence(store):
@@ -38,7 +44,7 @@ async def test_jumps_and_the_diff_since_the_evidence(store):
             visited.append(ui.place[1])
         assert visited == [4, 2, 3, 0, 1, 3, 1, 4, 3, 2]
         await ui.type(":9", "enter")
-        assert "from 0 (the task) to 4" in ui.text
+        assert "from 0 (the summary) to 4" in ui.text
         await ui.type("backspace", "1", "enter", "D")
         assert "+    return 0 if total >= 100 else 12" in ui.text
         assert "total > 100" not in ui.text
@@ -55,7 +61,7 @@ async def test_filter_and_sort(store):
         await ui.type("fverdict:stail", "enter")
         assert "verdict is one of" in ui.text
         await ui.type("ctrl+u", "run:A", "enter", "stask", "enter", "stask", "enter")
-        assert re.findall(r"\b(fee|tax|tip) +A", ui.text) == ["tip", "tax", "fee"]
+        assert re.findall(r"\b(fee|tax|tip) +(?:pass|fail)", ui.text) == ["tip", "tax", "fee"]
         assert "Trials 1/3 · run:A · by -task" in ui.text
 
 
@@ -130,7 +136,7 @@ async def test_side_by_side_starts_at_the_first_differing_action(store):
         await ui.type("enter", "v")
         assert "first differing action at step 3" in ui.text
         assert re.search("─ A ─.*─ B ─", ui.text)
-        assert re.search("fail · stale.*pass · supported", ui.text)
+        assert re.search("fail.* · stale.*pass · supported", ui.text)
         await ui.type("enter")
         assert (ui.bench.trial.trial.run, ui.place) == ("B", ("fee", 3))
 
@@ -179,8 +185,8 @@ async def test_the_place_and_the_theme_are_remembered(store):
 
 async def test_the_mouse_chooses_a_trial_a_step_and_a_cause(store):
     async with terminal(store, (200, 50)) as ui:
-        for widget, offset in [("#trials", (8, 3)), ("#steps", (12, 3)), ("#causes", (28, 0))]:
-            await ui.pilot.click(widget, offset)
+        for widget, offset, times in [("#trials", (8, 3), 2), ("#steps", (12, 3), 1), ("#causes", (28, 0), 1)]:
+            await ui.pilot.click(widget, offset, times=times)
             await ui.settle()
     assert stored_labels(store) == [("tax", "first", "retrieval", 2)]
 

@@ -35,7 +35,7 @@ async def test_keys_typed_faster_than_trials_load_land_on_the_right_trials(store
     assert sorted(stored_labels(store)) == [
         ("fee", "first", "execution", 3),
         ("fee", "first", "retrieval", 2),
-        ("tax", "first", "goal_misunderstanding", 3),
+        ("tax", "first", "goal_misunderstanding", None),
         ("tip", "first", "parameters", 2),
     ]
 
@@ -126,13 +126,13 @@ async def test_blind_review_hides_hints_and_others_labels_until_ones_own_is_save
         assert ui.bench.trials.count == 4
         for keys in (["enter"], ["gH"], ["R"], ["escape", "A"], ["escape"]):
             await ui.type(*keys)
-            assert not any(text in ui.text for text in ("secret", "other:", "outdated", "Hint:", "◇"))
+            assert not any(text in ui.text for text in ("secret", "other:", "outdated_check", "Hint:", "◇"))
             assert ui.text.count("task_defect") <= 1
         await ui.type("fcause:task_defect", "enter")
         assert "this review is blind" in ui.text
         await ui.type("escape", "5")
         assert "other: task_defect at step 3: secret" in ui.text
-        assert "outdated check at step 3" in ui.text
+        assert "outdated_check at step 3" in ui.text
 
 
 async def test_a_seed_gives_reviewers_one_queue_whatever_has_been_labelled(db):

@@ -76,7 +76,7 @@ def suggest_command(
     with writable(db) as catalog:
         taxonomy = store_taxonomies(ReviewLog(catalog.database), options["taxonomy"])[0]
         asker = Asker(catalog.database, model, taxonomy, masker, options["context"])
-        chosen = catalog.ids(as_query(filters) if filters else "-outcome:pass")
+        chosen = catalog.ids(as_query(filters) if filters else "-outcome:pass -source:replay")
         trials = [trial for trial in chosen if options["again"] or not asker.has_answered(trial)]
         if options["dry_run"]:
             _dry_run(asker, trials, options["price_in"], as_json)

@@ -13,8 +13,8 @@ from trajstore.store.database import Database
 from trajstore_replay.text.filters import QueryError, parse_query, parse_sort
 
 _EPILOG = """\b
-Enter opens a trial, 1 to 9 save a cause at the cursor's step,
-Space opens the next unlabelled trial, and ? lists every key.
+w groups the failures, Enter opens a trial, 1 to 9 save a cause at the
+cursor's step, Space opens the next unlabelled trial, and ? lists every key.
 
 \b
 Examples:
@@ -26,18 +26,22 @@ Examples:
 
 @click.command("tui", epilog=_EPILOG)
 @store_argument
-@click.option("--reviewer", metavar="NAME", help="Whose labels these are. By default git's user.name, else the login.")
-@click.option("--where", metavar="FILTER", help="Begin with this filter of `ls`, instead of the last one used.")
-@click.option("--sort", metavar="FIELDS", help="Begin in this order, such as task or -cost.")
-@click.option("--trial", metavar="TRIAL", help="Begin in this trial.")
+@click.option("--reviewer", metavar="NAME", help="Your name.  [default: git's user.name, or the login]")
+@click.option("--where", metavar="FILTER", help="Start with this `ls` filter.  [default: the last one used]")
+@click.option("--sort", metavar="FIELDS", help="Start in this order, such as task or -cost.")
+@click.option("--trial", metavar="TRIAL", help="Start in this trial.")
 @click.option(
-    "--taxonomy", metavar="NAME|FILE", help="The causes: default, mast or a file. By default the store's last."
+    "--taxonomy", metavar="NAME|FILE", help="The causes: default, mast or a file.  [default: the last one used]"
 )
-@click.option("--blind", is_flag=True, help="Hide a trial's hints and others' labels until yours is saved.")
-@click.option("--sample", type=click.IntRange(min=1), metavar="N", help="Review N trials drawn from those of --where.")
-@click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="One seed gives everyone one sample.")
+@click.option("--blind", is_flag=True, help="Hide hints, suggestions and others' labels until you save yours.")
+@click.option(
+    "--sample", type=click.IntRange(min=1), metavar="N", help="Review a random N of the trials that match --where."
+)
+@click.option(
+    "--seed", type=int, default=0, show_default=True, metavar="N", help="The same seed draws the same sample."
+)
 def tui_command(db: Path, reviewer: str | None, **options: Any) -> None:
-    """Step through trials and tag failure causes."""
+    """Review trials in the terminal, and label why they failed."""
     try:
         parse_query(options["where"] or "")
         parse_sort(options["sort"] or "")

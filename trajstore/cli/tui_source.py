@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from trajstore.base.system import cache_folder
 from trajstore.query.reader import Reader
 from trajstore.review.review_log import ReviewLog
 from trajstore.review.sitting import ReviewSession
+from trajstore.review.suggesting.stored import stored_suggestions
 from trajstore.review.taxonomies import store_taxonomies
 from trajstore.store.database import Database
 from trajstore.store.positions import last_position
@@ -22,6 +24,7 @@ from trajstore_replay.labels.sampling import sample
 from trajstore_replay.labels.taxonomy import Cause, Taxonomy
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.filters import NONE, QueryError, parse_query
+from trajstore_schemas.afterwards import Suggested
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.source import Place, SourceError
@@ -64,7 +67,7 @@ class StoreSource:
         self._database, self._catalog = self._reader.database, self._reader.index(progress)
         taxonomy = store_taxonomies(ReviewLog(self._database), options.taxonomy)[0] if options.taxonomy else None
         self._session = ReviewSession(self._database, options.reviewer, taxonomy)
-        self.reviewer = self._session.reviewer
+        self.reviewer, self._replay = self._session.reviewer, lru_cache(maxsize=2)(self.trial)
         self._sample: list[str] | None = None
         if options.sample:
             # Labels come and go, so a sample that depended on them would differ between reviewers.
@@ -103,6 +106,8 @@ class StoreSource:
     ) -> list[str]:
         """In a blind review or a sample, `unlabelled` means by this reviewer."""
         words = _words(query)
+        if self.blind and any(term.field == "hint" for term in parse_query(words)):
+            raise SourceError("hint: would show hints, and this review is blind.")
         personal = [word for word in words if _is_about_labels(word)] if self.blind or self._sample else []
         words = [word for word in words if word not in personal]
         conditions = []
@@ -144,6 +149,11 @@ class StoreSource:
         trial.state.read_blob, _ = _explained()(trial.state.read_blob), trial.attached
         return trial
 
+    def replay(self, trial: TrialView) -> TrialView | None:
+        # An export can hold a trial without its replay.
+        held = (each.replay for each in reversed(trial.attached.replays) if self._catalog.row(each.replay))
+        return next(map(self._replay, held), None)
+
     @_explained()
     def extent(self, trial_id: str) -> int:
         return sum(head[0] for head in map(self._database.head, self._database.streams(trial_id)) if head)
@@ -154,6 +164,9 @@ class StoreSource:
 
     def labels(self) -> list[Label]:
         return self._catalog.labels()
+
+    def suggestions(self) -> list[Suggested]:
+        return stored_suggestions(self._catalog)
 
     @_explained()
     def save(self, draft: Label) -> Label:

@@ -22,7 +22,7 @@ KEYS = {
     "Move": [
         Key("", "j k ↓ ↑", "", "Down and up. Also PageDown, PageUp and the mouse"),
         Key("", "g G", "", "First and last"),
-        Key("enter", "Enter", "open", "Open the trial at its problem step"),
+        Key("enter", "Enter", "open", "Open the trial, then the step, then its detail"),
         Key("escape", "Esc", "back", "Go back, or end the search"),
         Key("right,l,tab", "→ l Tab", "pane(1)", "Next pane"),
         Key("left,h,shift+tab", "← h", "pane(-1)", "Previous pane"),
@@ -36,6 +36,7 @@ KEYS = {
     "Label": [
         Key("", "1 to 9", "", "Save that cause, with the cursor's step as the decisive one"),
         Key("space", "Space", "trials.next_unlabelled", "Open the next trial that you have not labelled"),
+        Key("y", "y", "labels.accept", "Accept the model's suggestion as your label"),
         Key("u", "u", "labels.undo", "Undo your last label"),
         Key("L", "L", "labels.pick_cause", "Choose from all causes"),
         Key("plus", "+", "labels.further_cause", "Add or remove a further cause"),
@@ -52,7 +53,11 @@ KEYS = {
         Key("left_square_bracket", "[", "trial.seek('error', -1)", "Previous error"),
         Key("right_curly_bracket", "}", "trial.seek('file change', 1)", "Next file change"),
         Key("left_curly_bracket", "{", "trial.seek('file change', -1)", "Previous file change"),
+        Key("E", "E", "trial.seek('edit of the final diff', 1)", "Next edit of a file in the final diff"),
+        Key("right_parenthesis", ")", "trial.seek('failed check', 1)", "Next failed check"),
+        Key("left_parenthesis", "(", "trial.seek('failed check', -1)", "Previous failed check"),
         Key("H", "H", "trial.seek('hint', 1)", "Next hint"),
+        Key("B", "B", "trial.seek('bisection', 1)", "Go to the step that a bisection found"),
     ],
     "Find": [
         Key("slash", "/", "search", "Search this trial, folded text too (in the list: filter)"),
@@ -63,12 +68,16 @@ KEYS = {
         Key("s", "s", "trials.sort", "Sort the list"),
     ],
     "Look": [
+        Key("o", "o", "trial.summary", "Switch between the summary and the step"),
+        Key("T", "T", "trial.task", "The task's text"),
+        Key("d", "d", "trial.final_diff", "The final diff"),
         Key("z", "z", "trial.fold", "Unfold or fold long texts"),
         Key("D", "D", "trial.diff", "Diff since the evidence"),
         Key("b", "b", "trial.files", "Browse the files as of this step"),
         Key("r", "r", "trial.raw", "Raw events of this step"),
         Key("v", "v", "trial.versus", "The same task in another run, side by side"),
         Key("F", "F", "trial.follow", "Follow a trial that is being recorded"),
+        Key("w", "w", "triage", "Why trials failed: the groups of triage"),
         Key("A", "A", "survey('agreement')", "Agreement between reviewers"),
         Key("R", "R", "survey('report')", "Report by run"),
         Key("C", "C", "compare", "Compare two runs"),
@@ -88,11 +97,12 @@ def commands() -> list[Key]:
 
 def bindings() -> list[BindingType]:
     digits = [Key(str(digit), "", f"labels.cause({digit})", "") for digit in range(1, 10)]
-    return [Binding(key.keys, key.bound_action, show=False) for key in (*digits, *commands())]
+    pages = [Key("pagedown", "", "trial.scroll_detail(1)", ""), Key("pageup", "", "trial.scroll_detail(-1)", "")]
+    return [Binding(key.keys, key.bound_action, show=False) for key in (*digits, *pages, *commands())]
 
 
 def footer(entries: str) -> list[BindingType]:
     """The keys to show while a pane has the focus, given as "? help, Space next"."""
     by_name = {key.shown: key for key in commands()}
     named = [(by_name[name], words) for name, _, words in (entry.partition(" ") for entry in entries.split(", "))]
-    return [Binding(key.keys, key.bound_action, words, key_display=key.shown) for key, words in named]
+    return [Binding(key.keys.partition(",")[0], key.bound_action, words, key_display=key.shown) for key, words in named]

@@ -1,9 +1,10 @@
 """Turns blocks of text into the rows of a view: folded, made printable and wrapped."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from trajstore_replay.text.display import counted, printable
 from trajstore_tui.syntax import character_styles
@@ -22,6 +23,8 @@ class Block(NamedTuple):
     keep: tuple[int, int] | None = None
     # The name of a "file", which tells its language.
     path: str = ""
+    # At most so many rows show while it is folded.
+    rows: int | None = None
 
 
 class LinePart(NamedTuple):
@@ -36,8 +39,18 @@ class LinePart(NamedTuple):
     styles: Sequence[str] = ()
 
 
+# A view with fewer rows than this folds more.
+TIGHT_ROOM = 30
+GAP = Block("")
+PROSE_KEPT = (40, 8)
 FOLD_GUTTER = "  ⋮ "
 OUTPUT_GUTTER = "│ "
+
+
+def section(heading: str, text: str, tone: str = "", keep: tuple[int, int] | None = PROSE_KEPT) -> list[Block]:
+    if not text or text.isspace():
+        return []
+    return [GAP, Block(heading, "heading"), Block(text.lstrip("\n"), tone, keep=keep)]
 
 
 def lay_out(blocks: Iterable[Block], width: int, *, unfolded: bool = False, needle: str = "") -> list[LinePart]:
@@ -46,7 +59,7 @@ def lay_out(blocks: Iterable[Block], width: int, *, unfolded: bool = False, need
     for block in blocks:
         whole = unfolded or (needle and needle in block.text.lower())
         for part in [block] if whole else _folded(block):
-            rows += _rows(part, width)
+            rows += _rows(part, width) if whole or not part.rows else _first_rows(part, width, part.rows)
     return rows
 
 
@@ -95,6 +108,15 @@ def _rows(block: Block, width: int) -> Iterator[LinePart]:
             if end == len(line):
                 break
             start = end
+
+
+def _first_rows(block: Block, width: int, most: int) -> list[LinePart]:
+    rows = list(islice(_rows(block, width), most + 1))
+    if len(rows) <= most:
+        return rows
+    last = rows[most - 1]
+    text = set_cell_size(last.line[last.start :], max(width - len(last.gutter), 2) - 1).rstrip() + "…"
+    return [*rows[: most - 1], last._replace(line=text, start=0, end=len(text))]
 
 
 def _row_end(line: str, start: int, room: int) -> int:

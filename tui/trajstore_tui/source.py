@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from trajstore_replay.labels.taxonomy import Cause, Taxonomy
 from trajstore_replay.model.trial import TrialView
+from trajstore_schemas.afterwards import Suggested
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
 
@@ -25,7 +26,7 @@ class Place(Struct, frozen=True):
     trial: str | None = None
     # In the trial, not in the list.
     opened: bool = False
-    # None: its problem step.
+    # None: its summary.
     step: int | None = None
     theme: str | None = None
 
@@ -34,7 +35,7 @@ class Source(Protocol):
     name: str
     reviewer: str
     read_only: bool
-    # Hints and others' labels are hidden until one's own is saved.
+    # Hints, suggestions and others' labels are hidden until one's own is saved.
     blind: bool
     # Where to begin.
     place: Place
@@ -62,6 +63,9 @@ class Source(Protocol):
 
     def trial(self, trial_id: str) -> TrialView: ...
 
+    def replay(self, trial: TrialView) -> TrialView | None:
+        """An imported trial's latest replay, which holds its files."""
+
     def extent(self, trial_id: str) -> int:
         """It grows whenever an event is added to the trial or attached to it."""
 
@@ -69,6 +73,8 @@ class Source(Protocol):
 
     def labels(self) -> list[Label]:
         """Those that stood at the last refresh, oldest first."""
+
+    def suggestions(self) -> list[Suggested]: ...
 
     def save(self, draft: Label) -> Label:
         """Durable once it returns. The draft's id, reviewer, taxonomy and time are filled in."""

@@ -75,7 +75,7 @@ def _words(trial: TrialState, step: Step, changed: dict[str, _FileWords], checks
     if any(isinstance(action, Submit) for call in step.calls for action in call.call.actions):
         done.append("submit")
     if step.claim is not None or not (done or step.calls):
-        done.append(step_title(trial, step))
+        done.append(step_title(trial, step).removeprefix("THOUGHT: "))
     if done:
         return "; ".join(done)
     return (f"(+{len(step.calls) - 1}) " if len(step.calls) > 1 else "") + _call_words(trial, step.calls[0])

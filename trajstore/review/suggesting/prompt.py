@@ -33,8 +33,8 @@ Answer with one JSON object and nothing else:
 
 "step" is the number of the decisive step, or null if no step is decisive. "quotation" is one short passage that shows \
 the mistake, copied exactly from the agent's words, a command or an output, if possible of that step. An answer whose \
-quotation is not in the record is thrown away. Where the record does not show the cause, do not guess: set "cause" and \
-"step" to null."""
+quotation is not in the record is thrown away. Where the record shows no failure, or not its cause, do not guess: \
+set "cause" and "step" to null."""
 
 
 class Record(NamedTuple):

@@ -25,13 +25,14 @@ class FilesScreen(Overlay[None]):
         Binding("K", "scroll_file(-0.5)", show=False),
     ]
 
-    def __init__(self, trial: TrialView, step: int) -> None:
+    def __init__(self, trial: TrialView, step: int, origin: str) -> None:
         self._trial, self._step = trial, step
         self._files: list[Change] = []
         self._changed: set[str] = set()
         self.names = RowList(self._row, "files")
         self.names.placeholder = "No files."
         self.text = TextView()
+        self.text.border_subtitle = title(origin)
         super().__init__(Horizontal(self.names, self.text))
 
     def on_mount(self) -> None:

@@ -34,15 +34,16 @@ class Overlay(Screen[_Answer]):
 
 class Pager(Overlay[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark", "dismiss", show=False),
         Binding("space,J", "focused.page(1)", "page down"),
         Binding("K", "focused.page(-1)", "page up"),
     ]
 
-    def __init__(self, heading: str, build: Callable[[], list[Block]]) -> None:
+    def __init__(self, heading: str, build: Callable[[], list[Block]], key: str = "question_mark") -> None:
+        """The `key` that opened it closes it too."""
         self._build, self.text = build, TextView()
         self.text.border_title = title(heading)
         super().__init__(self.text)
+        self._bindings.bind(key, "dismiss", show=False)
 
     def on_mount(self) -> None:
         self.text.show(self._build)
@@ -66,8 +67,8 @@ def help_page(taxonomy: Taxonomy) -> list[Block]:
         *section(
             "The list",
             [
-                ("outcome", "an independent grader's word on the work"),
-                ("verdict", "whether the agent's evidence holds for its claim. ~ inferred, ! with a violation"),
+                ("outcome", "the grader's result, and the kind of failure. * a pass with a serious hint"),
+                ("verdict", "whether the agent's evidence holds. ~ inferred, * limited by a note, ! a violation"),
                 ("label", "your cause; (another reviewer's); =a settlement"),
             ],
         ),

@@ -99,7 +99,7 @@ class TablesScreen(Overlay[Chosen]):
             return [line]
         table, widths, row = line
         cells = [
-            fit(cell, room, right=column >= table.names, keep_end=column == 0)
+            fit(cell, room, right=column >= table.names, keep_end=column == 0 and " " not in cell)
             for column, (cell, room) in enumerate(zip(row.cells if row else table.columns, widths, strict=True))
         ]
         for _ in range(self._shift):

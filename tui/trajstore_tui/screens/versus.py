@@ -15,10 +15,12 @@ from trajstore_replay.log.state import Step, TrialState
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import counted
 from trajstore_schemas.summary import TrialRow
+from trajstore_tui.label_book import LabelBook
 from trajstore_tui.layout import Block
 from trajstore_tui.messages import Said, Visit, ask
-from trajstore_tui.names import attempt_name, trial_name
-from trajstore_tui.pages import step_page
+from trajstore_tui.names import attempt_name, outcome_span, trial_name, verdict_span
+from trajstore_tui.pages.overview import overview_page
+from trajstore_tui.pages.step import step_page
 from trajstore_tui.screens.dialogs import Picker
 from trajstore_tui.screens.pager import Overlay
 from trajstore_tui.source import Source, loaded
@@ -60,7 +62,8 @@ class VersusScreen(Overlay[int]):
         Binding("z", "fold", "unfold"),
     ]
 
-    def __init__(self, first: TrialView, second: TrialView, differing: list[int]) -> None:
+    def __init__(self, first: TrialView, second: TrialView, differing: list[int], book: LabelBook) -> None:
+        self._book = book
         self._sides, self._differing, self._differs = (first, second), differing, set(differing)
         self.steps = RowList(self._row, "pairs")
         self.texts = TextView(), TextView()
@@ -72,7 +75,10 @@ class VersusScreen(Overlay[int]):
         self.steps.border_title = title(f"{trial_name(self._sides[0].row)} · {finding}")
         self.steps.reset(max(len(side.steps) for side in self._sides) + 1, first)
         for text, side in zip(self.texts, self._sides, strict=True):
-            text.border_title, text.border_subtitle = title(attempt_name(side.row)), title(_ending(side.row))
+            text.border_title, text.border_subtitle = (
+                title(attempt_name(side.row)),
+                title(_ending(side.row, self._book.hides(side.id))),
+            )
         self.on_row_list_moved()
 
     def action_open(self) -> None:
@@ -91,13 +97,13 @@ class VersusScreen(Overlay[int]):
 
     def on_row_list_moved(self) -> None:
         for text, side in zip(self.texts, self._sides, strict=True):
-            text.show(partial(_page, side, self.steps.cursor))
+            text.show(partial(_page, side, self.steps.cursor, self._book))
 
     def _row(self, number: int, width: int) -> list[Span]:
         digits = len(str(self.steps.count - 1))
         room = (width - digits - 10) // 2
         left, right = (
-            [*step_marks(side.steps[number - 1]), (" " + fit(side.step_words[number - 1], room), "")]
+            [*step_marks(side, side.steps[number - 1]), (" " + fit(side.step_words[number - 1], room), "")]
             if 0 < number <= len(side.steps)
             else [(" " * (room + 3), "")]
             for side in self._sides
@@ -106,11 +112,13 @@ class VersusScreen(Overlay[int]):
         return [(f"{number or '':>{digits}} ", "muted"), *left, sign, *right]
 
 
-def _page(side: TrialView, number: int) -> list[Block]:
-    return step_page(side, number) if number <= len(side.steps) else [Block("It had ended by this step.", "muted")]
+def _page(side: TrialView, number: int, book: LabelBook) -> list[Block]:
+    if number > len(side.steps):
+        return [Block("It had ended by this step.", "muted")]
+    return step_page(side, None, number, hints=False) if number else overview_page(side, None, book, None)
 
 
-async def open_versus(node: MessagePump, source: Source, trial: TrialView) -> None:
+async def open_versus(node: MessagePump, source: Source, trial: TrialView, book: LabelBook) -> None:
     """Asks which other trial of the task, if there are several."""
     rows = await asyncio.to_thread(source.same_task, trial.row)
     # Another run with another outcome has most to teach.
@@ -119,16 +127,20 @@ async def open_versus(node: MessagePump, source: Source, trial: TrialView) -> No
     async def show(chosen: int) -> None:
         other = await asyncio.to_thread(loaded, source, rows[chosen].trial)
         differing = await asyncio.to_thread(differing_steps, trial.state, other.state)
-        await ask(node, VersusScreen(trial, other, differing), lambda step: node.post_message(Visit(other.id, step)))
+        await ask(
+            node, VersusScreen(trial, other, differing, book), lambda step: node.post_message(Visit(other.id, step))
+        )
 
     if not rows:
         node.post_message(Said("The store holds no other trial of this task."))
     elif len(rows) == 1:
         await show(0)
     else:
-        choices = [(attempt_name(row), f"{_ending(row)} · {counted(row.steps, 'step')}") for row in rows]
+        choices = [
+            (attempt_name(row), f"{_ending(row, book.hides(row.trial))} · {counted(row.steps, 'step')}") for row in rows
+        ]
         await ask(node, Picker(f"{trial_name(trial.row)} in", choices), show)
 
 
-def _ending(row: TrialRow) -> str:
-    return f"{row.outcome or 'no outcome'} · {row.verdict}"
+def _ending(row: TrialRow, blind: bool) -> str:
+    return f"{outcome_span(row, hide_hints=blind)[0]} · {verdict_span(row)[0]}"

@@ -12,9 +12,11 @@ from textual.message import Message
 from textual.style import Style
 from textual.widgets import Static
 
+from trajstore_replay.labels.suggestions import as_label
 from trajstore_replay.labels.wording import label_words
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import one_line
+from trajstore_schemas.afterwards import Suggested
 from trajstore_schemas.labels import Label
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.messages import Said, Visit, ask
@@ -66,6 +68,16 @@ class LabelBar(Vertical):
             self.post_message(Said(f"There is no cause {number}. W adds a new one."))
         elif draft := self._draft():
             await self._save(draft, cause=names[number - 1])
+
+    async def action_accept(self) -> None:
+        if not (draft := self._draft()):
+            return
+        if suggested := self._suggestion():
+            await self._save(draft, cause=suggested.cause, step=suggested.step, accepted_from=suggested.model)
+        elif self.book.hides(draft.trial):
+            self.post_message(Said("Suggestions are hidden until you have saved your label."))
+        else:
+            self.post_message(Said("No model has suggested a cause here. `trajstore label suggest` asks one."))
 
     async def action_pick_cause(self) -> None:
         if draft := self._draft():
@@ -131,7 +143,15 @@ class LabelBar(Vertical):
         trial, known = self._trial.id, self.source.taxonomy.names
         earlier = self.book.standing(trial) or Label("", trial, "", "", settlement=self._settling)
         step = earlier.step if self._step is None else self._step or None
-        return replace(earlier, step=step, more_causes=tuple(c for c in earlier.more_causes if c in known))
+        more_causes = tuple(cause for cause in earlier.more_causes if cause in known)
+        return replace(earlier, step=step, more_causes=more_causes, accepted_from=None)
+
+    def _suggestion(self) -> Suggested | None:
+        """The latest that names a cause of this taxonomy."""
+        if self._trial is None or self.book.hides(self._trial.id):
+            return None
+        suggestions = reversed(self._trial.attached.suggestions.values())
+        return next((each for each in suggestions if each.cause in self.source.taxonomy.names), None)
 
     def _saved(self) -> Label | None:
         label = self.book.standing(self._trial.id) if self._trial else None
@@ -158,8 +178,13 @@ class LabelBar(Vertical):
             spans += [(f"{one_line(who, 24)}: ", "muted"), (one_line(label_words(label)), tone), ("  ", "")]
         if self.source.read_only:
             return [*spans, ("The store is read-only. Copy it to a place where you can write, to label it.", "warn")]
-        advice = f"No label yet. A digit saves its cause at the cursor's step, as {one_line(self.source.reviewer)}."
-        return spans or [(advice, "muted")]
+        if self.book.standing(self._trial.id) is None and (suggested := self._suggestion()):
+            words = label_words(replace(as_label(suggested), note=""))
+            spans[:0] = [("y", "key"), (" accepts a model's ", "muted"), (f"{words}  ", "")]
+        where = f"at step {self._step}" if self._step else "with no step"
+        if own is None and not self._settling:
+            spans.append((f"A digit saves its cause {where}, as {one_line(self.source.reviewer)}.", "muted"))
+        return spans
 
     def _show_causes(self) -> None:
         rows: list[list[Content]] = [[]]

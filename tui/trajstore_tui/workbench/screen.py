@@ -11,35 +11,35 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Footer, Static
+from textual.widgets import Footer
 
 from trajstore_replay.labels.wording import label_words
 from trajstore_replay.present.agreement_page import DISAGREEMENTS
 from trajstore_replay.present.search import Hit
 from trajstore_tui.keys import bindings
 from trajstore_tui.messages import Said, Visit, ask, complain
-from trajstore_tui.pages import verdict_lines
+from trajstore_tui.names import outcome_span
 from trajstore_tui.screens.dialogs import Prompt
 from trajstore_tui.screens.pager import Pager, help_page
 from trajstore_tui.screens.search import Search, SearchScreen
 from trajstore_tui.screens.tables import Chosen, TablesScreen
 from trajstore_tui.source import POLL_SECONDS, Place, Source, SourceError
-from trajstore_tui.spans import content, title
+from trajstore_tui.spans import title
 from trajstore_tui.workbench.label_bar import LabelBar
 from trajstore_tui.workbench.remark import Remark
-from trajstore_tui.workbench.surveys import SURVEYS, Survey, choose_comparison
+from trajstore_tui.workbench.surveys import SURVEYS, Survey, choose_comparison, triage_survey
 from trajstore_tui.workbench.trial_list import Selection, TrialList
 from trajstore_tui.workbench.trial_pane import TrialPane
 
 
 class Workbench(Screen[None]):
     AUTO_FOCUS = ""
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (160, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-medium"), (150, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = bindings()
 
     def __init__(self, source: Source) -> None:
         super().__init__()
-        self.source, self.labels, self._verdict = source, LabelBar(source), Static(id="verdict")
+        self.source, self.labels = source, LabelBar(source)
         self.trials, self.trial = TrialList(source, self.labels.book), TrialPane(source, self.labels.book)
         self.remark = Remark()
         self._panes = [self.trials, self.trial.steps, self.trial.detail]
@@ -57,7 +57,7 @@ class Workbench(Screen[None]):
         return self.has_class("in-trials")
 
     def compose(self) -> ComposeResult:
-        yield from (Horizontal(self.trials, self.trial), self._verdict, self.labels)
+        yield from (Horizontal(self.trials, self.trial), self.labels)
         yield from (Footer(show_command_palette=False, compact=True), self.remark)
 
     async def begin(self) -> None:
@@ -125,16 +125,15 @@ class Workbench(Screen[None]):
         trial, book = self.trial.steps.trial, self.labels.book
         self.trials.show_title()
         mode = "following" if self.trial.following else "settling" * book.settling
-        self.trial.steps.border_subtitle = title(
-            self.trials.position, (trial.outcome or "no outcome") if trial else "", mode
-        )
-        self._verdict.update(content(verdict_lines(trial, book.hides(trial.id)) if trial else []), layout=False)
+        facts = (outcome_span(trial.row, hide_hints=book.hides(trial.id))[0], trial.row.basis) if trial else ()
+        self.trial.steps.border_subtitle = title(mode, *facts[:1])
+        self.trial.detail.border_subtitle = title(self.trials.position, *facts[1:])
         # A step that is not on the screen is not one that the reviewer chose.
-        self.labels.aim(trial, None if self.in_list and not self.has_class("-wide") else self.trial.steps.cursor)
+        self.labels.aim(trial, None if self.in_list else self.trial.steps.cursor)
 
     def on_label_bar_changed(self, changed: LabelBar.Changed) -> None:
-        self.trials.book = self.trial.book = changed.book
-        self.trials.refresh()
+        self.trial.book = changed.book
+        self.trials.show_labels(changed.book)
         self.trial.redraw(keep_place=True)
         if changed.saved:
             left = sum(changed.book.standing(trial) is None for trial in self.trials.ids)
@@ -149,7 +148,9 @@ class Workbench(Screen[None]):
         await self.app.run_action(action, self, {"trials": self.trials, "trial": self.trial, "labels": self.labels})
 
     def action_open(self) -> None:
-        if self.trials.current:
+        if not self.in_list and self.trial.shows_summary and self.trial.steps.cursor:
+            self.trial.action_summary(False)
+        elif self.trials.current:
             self._enter(self.trial.steps if self.in_list else self.trial.detail)
 
     async def action_back(self) -> None:
@@ -192,6 +193,9 @@ class Workbench(Screen[None]):
     async def action_survey(self, name: str) -> None:
         await self._survey(SURVEYS[name])
 
+    async def action_triage(self) -> None:
+        await self._survey(partial(triage_survey, list(self.trials.ids)))
+
     async def action_compare(self) -> None:
         await choose_comparison(self, self.source, self._survey)
 
@@ -212,7 +216,7 @@ class Workbench(Screen[None]):
             self._left = self.trials.query_text, self.trials.current
         settling = chosen.table.title == DISAGREEMENTS
         rows = chosen.table.rows if settling else [chosen.row]
-        name = DISAGREEMENTS if settling else f"{chosen.table.title}: {chosen.row.cells[0]}"
+        name = DISAGREEMENTS if settling else f"{chosen.table.title}: {chosen.row.cells[0].partition(': ')[0]}"
         self.trials.selection, self._way_back = (
             Selection(name, [trial for row in rows for trial in row.trials]),
             go_back,
@@ -227,9 +231,11 @@ class Workbench(Screen[None]):
         self.trials.show_title()
 
     def _enter(self, pane: Widget) -> None:
-        """A narrow terminal shows only the panes that go with this one."""
+        """Only the panes that go with this one are shown."""
         self.set_classes({name for name in self.classes if not name.startswith("in-")} | {f"in-{pane.id}"})
         self.set_focus(pane, scroll_visible=False)
+        if self.in_list and not self.trial.shows_summary:
+            self.trial.action_summary(True)
         self.on_trial_pane_changed()
 
     @work

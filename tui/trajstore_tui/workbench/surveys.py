@@ -4,14 +4,17 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
 from textual.message_pump import MessagePump
 
+from trajstore_replay.failures.triage import Group, triage
 from trajstore_replay.labels.agreement import agreement
+from trajstore_replay.labels.suggestions import model_scores
 from trajstore_replay.metrics.compare import build_comparison
 from trajstore_replay.metrics.report import build_report
 from trajstore_replay.present.agreement_page import agreement_page
 from trajstore_replay.present.compare_page import comparison_page
-from trajstore_replay.present.page import Page
+from trajstore_replay.present.page import Page, Row, Table, page, row
 from trajstore_replay.present.report_page import report_page
 from trajstore_replay.text.display import counted
 from trajstore_tui.label_book import LabelBook
@@ -22,16 +25,42 @@ from trajstore_tui.source import Source
 
 Survey = Callable[[Source, LabelBook], Page]
 
+_GROUPINGS = {"failure": "Kind", "hint": "Hint", "error": "Recurring error", "test": "Recurring test"}
+_GROUPS_SHOWN = 12
+
 
 def _agreement(source: Source, book: LabelBook) -> Page:
-    found = agreement(book.all_shown())
+    labels = book.all_shown()
+    found, people = agreement(labels), sorted({label.reviewer for label in labels})
+    scores = model_scores([one for one in source.suggestions() if not book.hides(one.trial)], labels, people)
     names = {row.trial: trial_name(row) for row in source.rows([each.trial for each in found.disagreements])}
-    return agreement_page(found, (), source.taxonomy.names, names)
+    return agreement_page(found, scores, source.taxonomy.names, names)
 
 
 def _report(source: Source, book: LabelBook) -> Page:
     rows, labels = source.rows(), book.all_shown()
     return report_page(build_report(rows, labels), rows, labels)
+
+
+def triage_survey(trials: list[str], source: Source, book: LabelBook) -> Page:
+    found = triage(source.rows(trials))
+
+    def table(title: str, groups: list[Group], *, of_failures: bool = True) -> Table:
+        rows = []
+        for group in [group for group in groups if not (source.blind and group.by == "hint")][:_GROUPS_SHOWN]:
+            in_passes = f"{group.in_passes / found.passes:.0%}" if found.passes and group.in_passes is not None else ""
+            share = f"{group.trials / (found.trials if of_failures else found.passes):.0%}"
+            cells = row(f"{group.name}: {group.meaning}".removesuffix(": "), group.trials, share, in_passes).cells
+            rows.append(Row(cells, trials=tuple(source.queue(group.filter, among=trials))))
+        return Table(title, ("", "trials", "share", "of passes" * any(each.cells[3] for each in rows)), rows)
+
+    tables = [table(title, [group for group in found.groups if group.by == by]) for by, title in _GROUPINGS.items()]
+    tables.append(table("Passes that are not clean", found.doubtful_passes, of_failures=False))
+    # One width for all names keeps the figures in line.
+    names = " " * max((len(each.cells[0]) for table in tables for each in table.rows), default=0)
+    tables = [replace(table, columns=(names, *table.columns[1:])) for table in tables]
+    ungraded = f", {found.ungraded:,} not graded" * bool(found.ungraded)
+    return page("Why trials failed", [f"{found.trials:,} failed, {found.passes:,} passed{ungraded}."], [], tables)
 
 
 SURVEYS: dict[str, Survey] = {"agreement": _agreement, "report": _report}

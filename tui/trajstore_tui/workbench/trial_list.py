@@ -5,34 +5,27 @@ from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar, NamedTuple
 
-from rich.cells import cell_len
 from textual.binding import BindingType
 from textual.message import Message
 
-from trajstore_replay.text.display import money
 from trajstore_replay.text.filters import SORT_FIELDS
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.background import LatestJob
 from trajstore_tui.keys import footer
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.messages import Said, Visit, ask, complain
-from trajstore_tui.names import trial_name
 from trajstore_tui.screens.dialogs import Picker, Prompt
 from trajstore_tui.source import Place, Source
-from trajstore_tui.spans import Span, fit, title, tone_of
+from trajstore_tui.spans import Span, title
 from trajstore_tui.widgets.row_list import RowList
+from trajstore_tui.workbench.columns import Columns
 
 # Rows fetched on each side of one that is missing.
 _REACH = 100
 _CACHED_ROWS = 5000
-_ORDER = ("id", "task", "run", "try", "status", "outcome", "verdict", "steps", "cost", "label")
-_NUMBERS = ("try", "steps", "cost")
-# Least widths, in the order in which the columns get room.
-_WIDTHS = {"task": 12, "verdict": 14, "outcome": 7, "label": 9, "run": 6, "cost": 7, "steps": 5, "try": 3}
-_WHEN_ROOMY = {"id": 8, "status": 10}
 _FILTER_ADVICE = (
-    "outcome:fail  verdict:stale,unknown  run:B  task:django*  -status:error  steps>20  cost<0.5"
-    "  note:tests_edited  unlabelled  cause:retrieval  reviewer:NAME  WORD"
+    "outcome:fail  failure:not_fixed  hint:loop  test:NAME  verdict:stale,unknown  run:B  task:django*"
+    "  -status:error  steps>20  cost<0.5  unlabelled  cause:retrieval  reviewer:NAME  WORD"
 )
 
 
@@ -45,14 +38,14 @@ class Selection(NamedTuple):
 
 class TrialList(RowList):
     BINDINGS: ClassVar[list[BindingType]] = footer(
-        "? help, Enter open, Space next unlabelled, f filter, s sort, S search all, q quit, A agreement, R report"
+        "? help, Enter open, Space next, w failures, f filter, s sort, S search, q quit, A agreement, R report"
     )
 
     class Listed(Message):
         """It holds other trials, or holds them in another order."""
 
     def __init__(self, source: Source, book: LabelBook) -> None:
-        super().__init__(self._row, "trials", self._heading)
+        super().__init__(self._row, "trials", lambda width: self._columns.heading(width))
         self.source, self.book = source, book
         self.query_text, self.sort = source.place.query, source.place.sort
         self.selection: Selection | None = None
@@ -62,7 +55,7 @@ class TrialList(RowList):
         self.job = LatestJob(self, partial(complain, self))
         self.placeholder = "No trial matches. f changes the filter."
         self._rows: dict[str, TrialRow] = {}
-        self._wanted = {"task": len("task"), "run": len("run"), "label": 22}
+        self._columns = Columns(book)
 
     @property
     def current(self) -> str | None:
@@ -116,9 +109,16 @@ class TrialList(RowList):
             self.ids.insert(self.cursor + 1, trial)
         self.reset(len(self.ids), self.ids.index(trial))
 
+    def show_labels(self, book: LabelBook) -> None:
+        self.book = self._columns.book = book
+        # In a blind review, a label uncovers its trial's hints.
+        self._take(list(self._rows.values()) if self.source.blind else [])
+
     def show_title(self) -> None:
         name, source = self.selection.title if self.selection else "Trials", self.source
-        self.border_title = title(f"{name} {self.position}", self.query_text, self.sort and f"by {self.sort}")
+        common = ", ".join(self._columns.in_common() if len(self._rows) >= len(self.ids) else ())
+        parts = self.query_text, self.sort and f"by {self.sort}", common and f"all {common}"
+        self.border_title = title(f"{name} {self.position}", *parts)
         modes = ("blind" * source.blind, "read-only" * source.read_only, "settling" * self.book.settling)
         self.border_subtitle = title(source.name, source.reviewer, *modes)
 
@@ -157,85 +157,25 @@ class TrialList(RowList):
     async def _show(self, ids: list[str], at: str | None) -> None:
         cursor = ids.index(at) if at in ids else 0
         rows = await asyncio.to_thread(self.source.rows, _near(ids, cursor))
-        self.ids = ids
-        self._wanted |= {"task": len("task"), "run": len("run")}
-        self._take(rows)
+        self.ids, self._rows, self._columns = ids, {}, Columns(self.book)
         self.reset(len(ids), cursor)
+        self._take(rows)
 
     def _take(self, rows: Sequence[TrialRow]) -> None:
         if len(self._rows) > _CACHED_ROWS:
-            self._rows = {}
-        for row in rows:
-            self._rows[row.trial] = row
-            for column, text in (("task", trial_name(row)), ("run", row.run or "")):
-                self._wanted[column] = max(self._wanted[column], cell_len(text[:48]))
+            self._rows, self._columns = {}, Columns(self.book)
+        self._rows |= {row.trial: row for row in rows}
+        self._columns.take(rows)
+        self.show_title()
         self.refresh()
 
-    def _columns(self, width: int) -> dict[str, int]:
-        widths: dict[str, int] = {}
-
-        def spare() -> int:
-            return width - sum(widths.values()) - len(widths)
-
-        def grow(column: str, limit: int) -> None:
-            if column in widths:
-                widths[column] += max(min(min(self._wanted[column], limit) - widths[column], spare()), 0)
-
-        for column, least in (_WIDTHS | _WHEN_ROOMY).items():
-            if column == "cost":
-                grow("task", 21)
-                grow("run", 10)
-            elif column == "id":
-                for flexible in self._wanted:
-                    grow(flexible, 32)
-            if spare() > least:
-                widths[column] = min(least, self._wanted.get(column, least))
-        for flexible in self._wanted:
-            grow(flexible, 48)
-        return {column: widths[column] for column in _ORDER if column in widths}
-
-    def _heading(self, width: int) -> list[Span]:
-        return _cells({column: (column, "heading") for column in _ORDER}, self._columns(width))
-
     def _row(self, index: int, width: int) -> list[Span]:
-        row = self._rows.get(self.ids[index])
-        if row is None:
-            if not self.job.busy:
-                self.job.start(partial(self.source.rows, _near(self.ids, index)), self._take)
-            return [("…", "muted")]
-        verdict = "~" * (row.basis == "inferred") + row.verdict + "!" * bool(row.violations)
-        cells = {
-            "id": (row.trial[:8], "muted"),
-            "task": (trial_name(row), ""),
-            "run": (row.run or "-", "muted"),
-            "try": ("-" if row.attempt is None else str(row.attempt), "muted"),
-            "status": (row.status or "not ended", "muted"),
-            "outcome": (row.outcome or "-", tone_of(row.outcome)),
-            "verdict": ("damaged", "bad") if row.status == "damaged" else (verdict, tone_of(row.verdict)),
-            "steps": (str(row.steps), "muted"),
-            "cost": (money(row.cost_usd) + "+" * row.cost_partial, "muted"),
-            "label": self._label(row.trial),
-        }
-        return _cells(cells, self._columns(width))
-
-    def _label(self, trial: str) -> Span:
-        if settled := self.book.settlement(trial):
-            return f"={settled.cause}", "claim"
-        if own := self.book.own(trial):
-            return own.cause, "claim"
-        others = self.book.shown(trial)
-        return (f"({others[-1].cause})", "muted") if others else ("", "")
+        if row := self._rows.get(self.ids[index]):
+            return self._columns.row(row, width)
+        if not self.job.busy:
+            self.job.start(partial(self.source.rows, _near(self.ids, index)), self._take)
+        return [("…", "muted")]
 
 
 def _near(ids: list[str], index: int) -> list[str]:
     return ids[max(index - _REACH, 0) : index + _REACH]
-
-
-def _cells(cells: dict[str, Span], widths: dict[str, int]) -> list[Span]:
-    return [
-        (
-            fit(cells[column][0], width, right=column in _NUMBERS, keep_end=column in ("task", "run")) + " ",
-            cells[column][1],
-        )
-        for column, width in widths.items()
-    ]

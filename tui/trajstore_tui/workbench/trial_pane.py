@@ -15,10 +15,12 @@ from trajstore_replay.text.display import counted
 from trajstore_tui.background import LatestJob
 from trajstore_tui.keys import footer
 from trajstore_tui.label_book import LabelBook
-from trajstore_tui.layout import Block
+from trajstore_tui.layout import TIGHT_ROOM, Block
 from trajstore_tui.messages import Said, ask
 from trajstore_tui.names import trial_name
-from trajstore_tui.pages import changes_since_evidence, raw_page, step_page
+from trajstore_tui.pages.changes import changes_since_evidence, final_diff_page, from_replay
+from trajstore_tui.pages.overview import overview_page, task_text
+from trajstore_tui.pages.step import raw_page, step_page
 from trajstore_tui.screens.dialogs import Prompt
 from trajstore_tui.screens.files import FilesScreen
 from trajstore_tui.screens.pager import Pager
@@ -28,6 +30,7 @@ from trajstore_tui.spans import title
 from trajstore_tui.widgets.row_list import neighbour
 from trajstore_tui.widgets.step_list import StepList, step_result
 from trajstore_tui.widgets.text_view import TextView
+from trajstore_tui.workbench.landmarks import first_step, step_flags, steps_with
 
 _NO_SUCH_STEP = {
     "claim": "The agent made no claim.",
@@ -54,6 +57,8 @@ class TrialPane(Horizontal):
         self.source, self.book = source, book
         self.job = LatestJob(self, self._unreadable)
         self.needle, self.following = "", False
+        # The detail shows the summary, wherever the cursor is.
+        self.shows_summary = True
         # The trial that is open or being loaded, and how much of it there was.
         self._wanted: str | None = None
         self._extent = 0
@@ -68,8 +73,11 @@ class TrialPane(Horizontal):
         return self.steps.trial is not None
 
     def load(self, trial_id: str | None, step: int | None = None) -> None:
+        """With no `step`, another trial opens on its summary."""
         if trial_id and step is not None:
             self._visited[trial_id] = step
+        if trial_id != self._wanted or step is not None:
+            self.shows_summary = not step
         if trial_id != self._wanted:
             self._wanted, self._extent, self.following = trial_id, 0, False
             self.job.start(partial(loaded, self.source, trial_id) if trial_id else lambda: None, self._show)
@@ -86,22 +94,34 @@ class TrialPane(Horizontal):
                 self._extent, self.following = extent, self.following and trial.state.ended is None
                 self.steps.trial, moved = trial, step != self.steps.cursor
                 self.steps.reset(len(trial.steps) + 1, step)
+                self.shows_summary = self.shows_summary and not moved
                 self.redraw(keep_place=not moved)
 
     def redraw(self, *, keep_place: bool = False) -> None:
         self.post_message(self.Changed())
-        trial, number = self.steps.trial, self.steps.cursor
+        trial, number, book, needle = self.steps.trial, self.steps.cursor, self.book, self.needle
+        self.shows_summary = self.shows_summary or not number
+        self.set_class(self.shows_summary, "-summary")
         if trial is None:
             return
-        labels, hints, own = self.book.shown(trial.id), not self.book.hides(trial.id), self.book.standing(trial.id)
-        self.steps.flags = {hint.step: "*" for hint in trial.hint_details if hints}
-        self.steps.flags |= {label.step: "◇" for label in labels} | ({own.step: "◆"} if own else {})
+        self.steps.flags = step_flags(trial, book)
         self.steps.refresh()
-        where = f"Step {number} of {len(trial.steps)}" if number else "Overview"
-        result = step_result(trial.steps[number - 1])[0] if number else ""
-        self.detail.border_title = title(where, self.needle and f"/{self.needle}", result)
-        page = partial(step_page, trial, number, labels, hints=hints, needle=self.needle)
-        self.detail.show(page, self.needle, keep_place=keep_place)
+        replay, room = partial(self.source.replay, trial), None if self.detail.unfolded else self.app.size.height - 6
+        if self.shows_summary:
+            self.detail.border_title = title(trial_name(trial.row), trial.run, needle and f"/{needle}")
+            self.detail.show(lambda: overview_page(trial, replay(), book, room), needle, keep_place=keep_place)
+        else:
+            result = step_result(trial, trial.steps[number - 1])[0]
+            self.detail.border_title = title(f"Step {number} of {len(trial.steps)}", needle and f"/{needle}", result)
+            tight = room is not None and room < TIGHT_ROOM
+            page = partial(step_page, number=number, hints=not book.hides(trial.id), needle=needle, tight=tight)
+            self.detail.show(lambda: page(trial, replay()), needle, keep_place=keep_place)
+
+    def action_summary(self, shown: bool | None = None) -> None:
+        self.shows_summary = not self.shows_summary if shown is None else shown
+        self.redraw()
+        if shown is None:
+            self.post_message(self.Jumped())
 
     def on_row_list_moved(self) -> None:
         self.following = self.following and self.steps.cursor == self.steps.count - 1
@@ -112,6 +132,7 @@ class TrialPane(Horizontal):
 
     def action_fold(self) -> None:
         self.detail.toggle_folds()
+        self.redraw(keep_place=True)
         self.post_message(Said("Long texts are shown whole." if self.detail.unfolded else "Long texts are folded."))
 
     def action_step(self, direction: int) -> None:
@@ -122,7 +143,7 @@ class TrialPane(Horizontal):
 
         async def go(text: str) -> None:
             if not (text.isdecimal() and len(text) < 10 and int(text) <= last):
-                raise SourceError(f"Give a number from 0 (the task) to {last}.")
+                raise SourceError(f"Give a number from 0 (the summary) to {last}.")
             self._jump(int(text))
 
         await self.app.push_screen(Prompt(f"Go to step (1 to {last})", go))
@@ -130,16 +151,14 @@ class TrialPane(Horizontal):
     def action_jump(self, role: str) -> None:
         self._jump(getattr(self.trial.judgement, f"{role}_step"), _NO_SUCH_STEP[role])
 
-    def action_seek(self, kind: str, direction: int) -> None:
+    async def action_seek(self, kind: str, direction: int) -> None:
         if kind == "hint" and self.book.hides(self.trial.id):
             self.post_message(Said("Hints are hidden until you have saved your label."))
             return
-        steps = {
-            "error": [step.number for step in self.trial.steps if step.went_wrong],
-            "file change": [change.step for change in self.trial.timeline.changes],
-            "hint": [hint.step for hint in self.trial.hint_details],
-        }
-        self._jump(neighbour(sorted(steps[kind]), self.steps.cursor, direction), f"This trial has no {kind}.")
+        steps = await asyncio.to_thread(steps_with, self.trial, kind, self.source.replay)
+        # From the summary, the step under the cursor has not been seen yet.
+        here = self.steps.cursor - direction * self.shows_summary
+        self._jump(neighbour(steps, max(here, 0), direction), f"This trial has no {kind}.")
 
     def action_follow(self) -> None:
         if self.trial.state.ended is None:
@@ -163,13 +182,21 @@ class TrialPane(Horizontal):
         elif not await self.detail.next_match(direction):
             await self._seek_match(direction, self.steps.cursor)
 
+    async def action_task(self) -> None:
+        trial = self.trial
+        await self.app.push_screen(Pager(f"Task · {trial_name(trial.row)}", lambda: [Block(task_text(trial))], "T"))
+
+    async def action_final_diff(self) -> None:
+        trial = self.trial
+        await self.app.push_screen(Pager("Final diff", lambda: final_diff_page(trial, self.source.replay(trial)), "d"))
+
     async def action_diff(self) -> None:
-        found, line = self.trial.judgement, self.trial.timeline
+        trial, found = self.trial, self.trial.judgement
+        replay = await asyncio.to_thread(self.source.replay, trial)
         since = f"the evidence at step {found.evidence_step}" if found.evidence_step else "the start (no evidence)"
-        span = f"{short(found.evidence_revision or line.initial)} → {short(line.final)} ({found.basis})"
-        await self.app.push_screen(
-            Pager(f"Changes since {since} · {span}", partial(changes_since_evidence, self.trial))
-        )
+        span = f"{short(found.evidence_revision or trial.timeline.initial)} → {short(trial.timeline.final)}"
+        heading = f"Changes since {since} · {from_replay(trial, replay) if replay else f'{span} ({found.basis})'}"
+        await self.app.push_screen(Pager(heading, partial(changes_since_evidence, trial, replay), "D"))
 
     async def action_raw(self) -> None:
         trial, step = self.trial, self.steps.cursor
@@ -177,37 +204,28 @@ class TrialPane(Horizontal):
         await self.app.push_screen(Pager(heading, lambda: raw_page(trial, step, self.source.raw_events(trial.id))))
 
     async def action_files(self) -> None:
-        if self.trial.state.hashed:
-            await self.app.push_screen(FilesScreen(self.trial, self.steps.cursor))
+        if replay := await asyncio.to_thread(self.source.replay, self.trial):
+            await self.app.push_screen(FilesScreen(replay, self.steps.cursor, from_replay(self.trial, replay)))
+        elif self.trial.state.hashed:
+            await self.app.push_screen(FilesScreen(self.trial, self.steps.cursor, "hashed"))
         else:
-            self.post_message(Said("Only a hashed trial holds its files. D shows the logged edits."))
+            self.post_message(Said("An imported trial has no files until `trajstore replay` has run it."))
 
     async def action_versus(self) -> None:
-        await open_versus(self, self.source, self.trial)
+        await open_versus(self, self.source, self.trial, self.book)
 
     def _show(self, trial: TrialView | None) -> None:
-        self.steps.trial = trial
-        self.steps.reset(len(trial.steps) + 1 if trial else 0, self._first_step(trial) if trial else 0)
-        self.steps.border_title = title(trial_name(trial.row), trial.run) if trial else ""
+        self.steps.trial, step = trial, self._visited.get(trial.id, first_step(trial, self.book)) if trial else 0
+        self.steps.reset(len(trial.steps) + 1 if trial else 0, step)
+        self.steps.border_title = title(trial_name(trial.row)) if trial else ""
         self.detail.border_title = ""
         self.detail.show(list)
         self.redraw()
 
-    def _first_step(self, trial: TrialView) -> int:
-        if trial.id in self._visited:
-            return self._visited[trial.id]
-        label, found = self.book.standing(trial.id), trial.judgement
-        if self.book.settling and label is None:
-            return min((each.step for each in self.book.shown(trial.id) if each.step), default=0)
-        problem = {"contradicted": found.evidence_step, "stale": found.changed_step}.get(found.verdict)
-        problem = None if found.verdict in ("supported", "no_claim") else problem or found.claim_step
-        hinted = trial.hint_details[0].step if trial.hint_details and not self.book.hides(trial.id) else 0
-        return (label.step if label else None) or problem or hinted
-
     def _go(self, step: int) -> None:
         if self.steps.trial:
             self.steps.reset(self.steps.count, step)
-            self._visited[self.steps.trial.id] = self.steps.cursor
+            self._visited[self.steps.trial.id], self.shows_summary = self.steps.cursor, False
             self.redraw()
 
     def _jump(self, step: int | None, otherwise: str = "") -> None:

@@ -1,0 +1,1 @@
+"""What the detail pane and the pagers say. Pages read blobs, so they are built off the UI thread."""
