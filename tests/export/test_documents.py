@@ -1,5 +1,6 @@
 """Exports for people and for other tools: HTML, Markdown and plain tables."""
 
+import json
 import os
 import re
 import sqlite3
@@ -117,3 +118,16 @@ def test_a_terminal_gets_no_escape_sequence(cli, db, words):
         shown += os.read(screen, 65536)
     os.close(screen)
     assert not set(shown.decode()) & {"\x1b", "\x07", "\x9b"}
+
+
+def test_a_pass_with_a_limit_is_never_shown_plain(cli, db):
+    test = "python -m pytest tests/test_a.py::test_one"
+    edit = Call("1", "edit", (Edit("a.py", "x = 1", "x = 2"),))
+    run = [Decision(), Call("2", "bash", (Shell(test),)), Result("2", "ok", "1 passed in 0.01s", 0)]
+    talk(db, "plain")
+    add(db, "0a", Started("t"), Decision(), edit, Result("1"), *run, Claim("All tests pass."), Ended("finished"))
+    assert "partial_run" in json.loads(cli("ls", db, "note:partial_run", "--json").stdout)[0]["notes"]
+    texts = [cli(*words).stdout for words in (("ls", db), ("show", db, "t"), ("report", db))]
+    for text in (*texts, exported(db, "html").text, exported(db, "markdown").text):
+        assert "supported" in text
+        assert not re.findall(r".*supported(?!\*| \().*", text)

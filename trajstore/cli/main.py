@@ -61,7 +61,7 @@ COMMANDS = {
         "salvage": ("custody", "Copy every intact trial of a damaged store."),
         "merge": ("sharing", "Add other stores' trials and labels to a store."),
         "redact": ("sharing", "Write a copy with secrets masked."),
-        "export": ("export", "Write a store, JSON Lines, ATIF, CSV or Parquet."),
+        "export": ("export", "Write trials as HTML, Markdown, tables, ATIF or a store."),
         "sql": ("sql", "Run a read-only query."),
     },
 }

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from trajstore.cli.common import emit_json, json_option, say, store_argument
 from trajstore.cli.findings import print_judgement
@@ -12,9 +13,9 @@ from trajstore.query.reader import Reader
 from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database
 from trajstore_replay.log.hashing import short
-from trajstore_replay.log.state import TrialState
 from trajstore_replay.model.steps import StepView
 from trajstore_replay.model.trial import TrialView
+from trajstore_replay.present.by_running import SHOWN_BY_RUNNING, bisection_text
 from trajstore_replay.present.diffs import logged_edits
 from trajstore_replay.present.summary import summary
 from trajstore_replay.present.trial_list import facts_of
@@ -54,6 +55,10 @@ def show_command(db: Path, trial: str, step: int | None, full: bool, only_summar
                     "policy": state.started.policy,
                     "config": state.started.config,
                     "imports": shown.attached.imports,
+                    "replays": shown.attached.replays,
+                    "bisections": [
+                        replace(each, command=state.text(each.command)) for each in shown.attached.bisections
+                    ],
                     "timeline": list(map(_step_json, steps)),
                 }
             )
@@ -67,7 +72,7 @@ def show_command(db: Path, trial: str, step: int | None, full: bool, only_summar
         say()
         _print_text(shown.goal, "task: ", full and step is None)
         for each in steps:
-            _print_step(state, each, full or step is not None)
+            _print_step(shown, each, full or step is not None)
         if state.ended and state.ended.detail and step is None:
             say(f"\nended as {state.ended.status}", bold=True)
             _print_text(state.text(state.ended.detail), "  | ", full)
@@ -94,8 +99,11 @@ def _print_heading(trial: TrialView) -> None:
         say(f"{counted(masked, 'secret')} masked")
 
 
-def _print_step(trial: TrialState, step: StepView, full: bool) -> None:
+def _print_step(trial: TrialView, step: StepView, full: bool) -> None:
     say(f"\nstep {step.number}  {short(step.revision)}  {step.agent or ''}".rstrip(), bold=True)
+    for bisected in trial.attached.bisections:
+        if bisected.step == step.number:
+            say(f"  {SHOWN_BY_RUNNING}: {bisection_text(bisected, trial.state.text(bisected.command))}", "yellow")
     for role, text in step.messages:
         if full or role != "system":
             _print_text(text, f"  {role}: ", full, dim=True)
@@ -103,7 +111,7 @@ def _print_step(trial: TrialState, step: StepView, full: bool) -> None:
     _print_text(step.text, "  ", full)
     for call in step.calls:
         _print_text(call.title, "  > ", full, "cyan")
-        for edit in logged_edits(trial, call.state):
+        for edit in logged_edits(trial.state, call.state):
             _print_text(edit.diff.split("\n", 3)[-1], "    ", full)
         _print_text(call.output or "", "    | ", full, dim=True)
         say(f"    {call.ending}", "red" if call.went_wrong else None)

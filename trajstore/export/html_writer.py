@@ -22,6 +22,7 @@ h1 + p { font-size: 1rem; font-weight: 400 } h2, h3, h4, dd, summary { overflow-
 h2 { font-size: 1.3rem; margin-top: 1rem } h2 a { float: right; font-size: .87rem; font-weight: 400 }
 h3 { font-size: 1.05rem; margin: 1.4rem 0 .4rem } h4 { font-size: 1rem; margin: 0 0 .3rem }
 article { border-top: 2px solid var(--line); margin-top: 2.5rem } th, td { text-align: left }
+td.task, td.run { white-space: normal; overflow-wrap: anywhere } td.task { min-width: 12.5rem }
 .good { color: var(--good) } .bad { color: var(--bad) } .doubt { color: var(--doubt) }
 dl { display: grid; grid-template-columns: 6.5rem minmax(0, 1fr); gap: .2rem .8rem; margin: .6rem 0 }
 dt { grid-column: 1; color: var(--soft) } dd { grid-column: 2; margin: 0 } dd a { white-space: nowrap }
@@ -34,7 +35,9 @@ ins, del { text-decoration: none; display: inline-block; width: 100% }
 ins { background: var(--added) } del { background: var(--removed) }
 summary { cursor: pointer; color: var(--soft); font-size: .87rem }
 @media (max-width: 40rem) { dl { display: block } dt { margin-top: .4rem; font-size: .87rem } .wide { display: none }
-  th, td { padding-right: .5rem; font-size: .87rem } td:first-child { white-space: normal; overflow-wrap: anywhere } }
+  th, td { padding-right: .5rem; font-size: .87rem }
+  td.task { min-width: 0 } pre.code, pre.diff { white-space: pre; overflow-x: auto }
+  ins, del { width: auto; min-width: 100% } }
 """
 _INDEX = ("task", "trial", "run", "outcome", "failure", "verdict", "basis", "steps", "cost")
 _ON_A_PHONE = ("task", "outcome", "verdict")
@@ -69,10 +72,14 @@ def _anchor(trial_id: str, number: int) -> str:
 
 def _index(rows: list[TrialRow], anchors: list[str]) -> Iterator[str]:
     table = trial_table(rows)
+    columns = [name for name in _INDEX if name != "run" or len({row.run for row in rows}) > 1]
 
     def line(tag: str, cells: dict[str, str]) -> str:
-        classes = {name: "wide" * (name not in _ON_A_PHONE) + " doubt" * cells[name].endswith("*") for name in _INDEX}
-        return "<tr>" + "".join(f'<{tag} class="{classes[name]}">{cells[name]}</{tag}>' for name in _INDEX) + "</tr>"
+        parts = []
+        for name in columns:
+            classes = name + " wide" * (name not in _ON_A_PHONE) + " doubt" * cells[name].endswith("*")
+            parts.append(f'<{tag} class="{classes}">{cells[name]}</{tag}>')
+        return f"<tr>{''.join(parts)}</tr>"
 
     yield f'<nav class="scroll"><table>{line("th", {name: name for name in _INDEX})}'
     for anchor, row in zip(anchors, table.rows, strict=True):

@@ -111,7 +111,9 @@ def _checked(connection: sqlite3.Connection, shown: str, write: bool) -> sqlite3
     try:
         _check_header(connection, shown)
         # A short log is soon written over, and syncing that costs less than syncing a file that grows.
-        settings = ("synchronous = FULL", "wal_autocheckpoint = 250") if write else ("query_only = ON",)
+        settings = (
+            ("synchronous = FULL", "fullfsync = ON", "wal_autocheckpoint = 250") if write else ("query_only = ON",)
+        )
         for setting in settings:
             connection.execute(f"PRAGMA {setting}")
         connection.execute("SELECT stream, seq, body, events.hash, blobs.hash, data FROM events, blobs LIMIT 0")

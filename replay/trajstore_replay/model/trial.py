@@ -93,7 +93,7 @@ class TrialView:
     @property
     def hints(self) -> tuple[str, ...]:
         """Their names. `hint_details` has each one's step and text."""
-        return tuple(dict.fromkeys(hint.kind for hint in self.hint_details))
+        return self.row.hints
 
     @property
     def goal(self) -> str:
