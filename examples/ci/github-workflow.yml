@@ -1,4 +1,4 @@
-# Copy to .github/workflows/evidence.yml.
+# Copy to .github/workflows/evidence.yml, and check_evidence.sh to the repository.
 name: evidence
 on: pull_request
 jobs:
@@ -16,4 +16,4 @@ jobs:
       - run: pip install "$SOURCE"
         env:
           SOURCE: ${{ vars.TRAJSTORE_SOURCE }}
-      - run: trajstore verify evidence.db --strict --workspace . --junit "$RUNNER_TEMP/evidence.xml"
+      - run: sh check_evidence.sh --fail-on tests_weakened >> "$GITHUB_STEP_SUMMARY"

@@ -10,6 +10,11 @@ CheckResult = Literal["passed", "failed", "none"]
 
 # The verdicts that let `verify` exit 0.
 SOUND: frozenset[Verdict] = frozenset({"supported", "no_claim"})
+NOTES = (
+    *("preexisting_failure", "scratch_failure", "harmless_change", "nothing_to_check"),
+    *("weak_evidence", "tests_edited", "count_mismatch", "mixed_results", "disclosed", "answer_only"),
+    *("partial_run", "failure_not_rerun", "tests_weakened", "passes_without_change"),
+)
 
 
 class EarlierClaim(Struct, frozen=True):

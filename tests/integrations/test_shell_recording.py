@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import ROOT
 from tests.integrations.project import CHECK, FIX, REWORK, TOKEN, printed, stored_bytes, trials
 from trajstore.base.errors import TrajstoreError
 from trajstore.integrations.jsonlines import append_lines
@@ -117,17 +116,6 @@ def test_a_bad_line_is_named_and_nothing_is_stored(append, db, line, cause):
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 def test_lines_read_alike_however_they_were_saved(append, encoding, line_end):
     assert [event.text for event in append(((DECISION + line_end) * 2).encode(encoding))] == ["中文"] * 2
-
-
-def test_the_ci_job_fails_once_the_evidence_is_stale(project):
-    job = f"bash {ROOT / 'examples' / 'ci' / 'check_evidence.sh'}"
-    assert bash(job, project).returncode == 2
-    bash(f"{FIX}; bash {ROOT / 'examples' / 'ci' / 'record_evidence.sh'} {CHECK}", project)
-    fresh = bash(job, project)
-    assert fresh.returncode == 0, fresh.stdout + fresh.stderr
-    stale = bash(f"{REWORK}; {job}", project)
-    assert stale.returncode == 1
-    assert "calc.py changed after the trial" in stale.stdout
 
 
 def test_projects_of_one_name_have_different_stores(tmp_path, monkeypatch):

@@ -56,6 +56,8 @@ COMMANDS = {
         "suite": ("suite", "Test the runtime's guards with scripted scenarios."),
     },
     "Keep and share": {
+        "attest": ("attest", "Write a commit's evidence as an in-toto statement."),
+        "attested": ("attest", "Check a commit's statement, and sum it up in Markdown."),
         "seal": ("custody", "Print every stream's length and head hash."),
         "backup": ("custody", "Copy a store safely, even during writes."),
         "salvage": ("custody", "Copy every intact trial of a damaged store."),

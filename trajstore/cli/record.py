@@ -12,8 +12,8 @@ import click
 from msgspec.structs import asdict
 
 from trajstore.api.writing import named_trial
-from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import emit_json, json_option, say, store_argument, warn
+from trajstore.cli.demands import split_checks
 from trajstore.integrations.jsonlines import MAX_BYTES, append_lines
 from trajstore.project.settings import find_settings
 from trajstore.recording.recorder import Recorder
@@ -52,7 +52,9 @@ The kinds are message, decision, call, result, claim, supplement, gap and notice
 @click.option("--model", metavar="NAME", help="The model's name.")
 @click.option("--workspace", default=".", show_default=True, metavar="DIR", help="The folder to hash.")
 @click.option("--no-workspace", is_flag=True, help="Hash nothing.")
-@click.option("--check", "checks", multiple=True, metavar="CMD", help="A required check. Repeatable.")
+@click.option(
+    "--check", "checks", multiple=True, metavar="CMD", callback=split_checks, help="A required check. Repeatable."
+)
 @click.option("--allow", multiple=True, metavar="GLOB", help="Files that may be written. Repeatable.")
 @click.option("--no-mask", is_flag=True, help="Store secrets as they are.")
 @json_option
@@ -65,7 +67,7 @@ def start_command(
     model: str | None,
     workspace: str,
     no_workspace: bool,
-    checks: tuple[str, ...],
+    checks: tuple[tuple[str, ...], ...],
     allow: tuple[str, ...],
     no_mask: bool,
     as_json: bool,
@@ -79,7 +81,7 @@ def start_command(
         agent=agent,
         model=model,
         config={"mask": False} if no_mask else {},
-        policy=Policy(checks=tuple(map(_argv, checks)), allowed_files=allow or None),
+        policy=Policy(checks=checks, allowed_files=allow or None),
         workspace=None if no_workspace else workspace,
     )
     with Database(db, create=True) as database:
@@ -172,13 +174,3 @@ def _current() -> Iterator[Recorder]:
 def _local_patterns(started: Started) -> tuple[str, ...]:
     """A trial with a workspace takes that project's patterns. One without takes this folder's."""
     return () if started.workspace else find_settings(".").mask_patterns
-
-
-def _argv(check: str) -> tuple[str, ...]:
-    try:
-        argv = tuple(shlex.split(check))
-    except ValueError as error:
-        raise TrajstoreError(f"--check {check!r}: {error}.") from None
-    if not argv:
-        raise TrajstoreError("--check is empty. Give a command, such as 'pytest -q'.")
-    return argv

@@ -1,23 +1,18 @@
 """`trajstore verify`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import groupby
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 import msgspec
 
-from trajstore.base.errors import DamagedStoreError
 from trajstore.base.parallel import workers
 from trajstore.cli.common import PATH, cluster_option, emit_json, jobs_option, json_option, progress, say
+from trajstore.cli.demands import fail_on_option, require_option
 from trajstore.cli.findings import Readings, print_verification
-from trajstore.store.database import Database
 from trajstore.store.drafts import require_free
-from trajstore.store.reading import load_trial
-from trajstore.verification.seal import Copies, heads_of, read_seal
+from trajstore.verification.seal import read_seal
 from trajstore.verification.stores import verify_stores
-from trajstore_replay.log.state import TrialState
 from trajstore_replay.present.explain import explain as explain_steps
 from trajstore_replay.text.display import counted
 from trajstore_schemas.integrity import Verification
@@ -26,9 +21,7 @@ _EPILOG = """\b
 Examples:
   trajstore verify run.db
   trajstore verify run.db --trial 3f2a --explain
-  trajstore verify run.db --workspace . --junit verify.xml
-  trajstore verify run.db --seal run.seal
-  trajstore verify workers/*.db --jobs 8
+  trajstore verify run.db --commit HEAD --require 'pytest -q'
 
 \b
 Exit status:
@@ -48,6 +41,9 @@ Exit status:
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Also compare each claim's revision with this folder as it is now.",
 )
+@click.option("--commit", metavar="REV", help="Ask only whether the checks passed on this commit's files.")
+@require_option
+@fail_on_option
 @click.option("--seal", "seals", type=PATH, metavar="FILE", multiple=True, help="Also check against this seal.")
 @click.option("--junit", type=PATH, metavar="FILE", help="Also write the result as JUnit XML.")
 @click.option("--explain", is_flag=True, help="Show how each step was read.")
@@ -60,6 +56,9 @@ def verify_command(
     trial: str | None,
     strict: bool,
     workspace: Path | None,
+    commit: str | None,
+    required: tuple[tuple[str, ...], ...],
+    fail_on: tuple[str, ...],
     seals: tuple[Path, ...],
     junit: Path | None,
     explain: bool,
@@ -76,44 +75,41 @@ def verify_command(
     # A device, such as /dev/stdout, holds nothing that could be lost.
     if junit is not None and (junit.is_file() or not junit.exists()):
         require_free(junit, [*dbs, *seals], replace=True)
+    if commit is not None and workspace is not None:
+        raise click.UsageError("--commit and --workspace ask about different files. Give one of them.")
+    questions = None
+    if commit is not None or workspace is not None or required or fail_on:
+        from trajstore.verification.demands import Demands
+        from trajstore.verification.questions import Questions
+
+        questions = Questions(Demands(required, fail_on, strict), commit, workspace, [*seals, *filter(None, [junit])])
     sealed = {str(path): read_seal(path) for path in seals}
     with workers(jobs, cluster) as pool, progress("Verifying") as update:
         result = verify_stores(dbs, trial=trial, strict=strict, seals=sealed, workers=pool, progress=update)
-    if workspace is not None:
-        _compare_with_disk(result, dbs, workspace, [*seals, *filter(None, [junit])])
+    if questions:
+        questions.answer(dbs, result)
     if junit is not None:
         from trajstore.verification.junit import write_junit
 
         write_junit(result, junit)
-    readings = {each.id: explain_steps(each) for _, each in _load(dbs, result)} if explain else {}
+    readings = _readings(dbs, result) if explain else {}
     if as_json:
         emit_json(_with_readings(result, readings) if explain else result)
+    elif commit is not None and result.integrity.ok and not result.trials:
+        say(f"No trial in the store is hashed, so none can be compared with {commit}.")
     else:
-        print_verification(result, dbs, show_all=show_all or explain or len(result.trials) == 1, readings=readings)
+        show_all = show_all or explain or commit is not None or len(result.trials) == 1
+        print_verification(result, dbs, show_all=show_all, readings=readings)
         if result.integrity.anchored and (later := result.integrity.unsealed_events):
             say(f"The seal does not cover {counted(later, 'later event')}; `trajstore seal` prints a new one.")
     raise SystemExit(0 if result.ok else 1 if result.integrity.ok else 3)
 
 
-def _load(dbs: Sequence[Path], result: Verification) -> Iterator[tuple[int, TrialState]]:
-    """The longest copy of each undamaged trial, with its place in the result."""
-    damaged = {problem.stream for problem in result.integrity.problems}
-    places = {each.trial: place for place, each in enumerate(result.trials) if each.trial not in damaged}
-    copies = Copies()
-    for path in dbs:
-        with suppress(DamagedStoreError), Database(path) as database:
-            copies.add(str(path), heads_of(database, filter(places.__contains__, database.streams())))
-    for store, held in groupby(copies.longest, key=lambda trial_id: copies.longest[trial_id][0]):
-        with Database(store) as database:
-            yield from ((places[trial_id], load_trial(database, trial_id)) for trial_id in held)
+def _readings(dbs: Sequence[Path], result: Verification) -> Readings:
+    from trajstore.verification.judged_trials import judged_trials
 
-
-def _compare_with_disk(result: Verification, dbs: Sequence[Path], workspace: Path, own_files: Sequence[Path]) -> None:
-    from trajstore.verification.disk import against_disk
-
-    for place, trial in _load(dbs, result):
-        result.trials[place] = against_disk(result.trials[place], trial, workspace, own_files)
-    result.ok = result.ok and all(judgement.ok for judgement in result.trials)
+    with judged_trials(dbs, result) as trials:
+        return {trial.id: explain_steps(trial.state) for trial in trials}
 
 
 def _with_readings(result: Verification, readings: Readings) -> object:

@@ -35,6 +35,10 @@ class IgnoreRules:
         match = self._matcher.fullmatch(path)
         return not self.lines[-match.lastindex].startswith("!") if match and match.lastindex else otherwise
 
+    def ignores_below(self, path: str) -> bool:
+        """Whether the file, or a folder above it, is ignored."""
+        return any(self.ignores(path[: end.end()]) for end in re.finditer("/|$", path))
+
 
 def freeze_rules(root: str, own: Iterable[str] = ()) -> str:
     """Every .gitignore under `root`, the defaults, exceptions for what git tracks all the same, and `own`."""

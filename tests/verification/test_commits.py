@@ -1,0 +1,222 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+import trajstore
+from tests.conftest import ROOT
+from tests.integrations.agent import Agent
+from tests.integrations.project import CHECK, FIX, REWORK, TOKEN, commit, git, make_project
+from trajstore.cli.main import cli as program
+
+BREAK = "sed -i 's/a . b/a * b/' calc.py"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    folder = make_project(tmp_path / "project")
+    git(folder, "config", "user.name", "tester")
+    git(folder, "config", "user.email", "tester@example.com")
+    commit(folder)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def work(project, db):
+    def record(*commands, claim="Fixed.", **options):
+        with trajstore.open(db) as store, store.trial("fix", workspace=project, **options) as trial:
+            for command in commands:
+                trial.decision()
+                trial.run(command)
+            if claim:
+                trial.claim(claim)
+        return trial.id
+
+    return record
+
+
+def call(*arguments):
+    done = CliRunner().invoke(program, list(map(str, arguments)), catch_exceptions=False)
+    return done.exit_code, done.stdout, done.stderr
+
+
+@pytest.fixture
+def verify(db):
+    def run(*options):
+        status, output, _ = call("verify", db, "--commit", "HEAD", *options, "--json")
+        return status, json.loads(output)["trials"]
+
+    return run
+
+
+def test_the_commit_is_found_by_its_content_whatever_else_the_store_holds(project, work, verify):
+    work(BREAK, CHECK, "git checkout calc.py")
+    trial = work(FIX, CHECK, "git commit -qam Fix", REWORK)
+    git(project, "checkout", "calc.py")
+    for rewrite in (["commit", "--amend", "-qm", "Another message"], ["rebase", "-q", "--root", "--force-rebase"]):
+        git(project, *rewrite)
+        status, (found,) = verify()
+        assert (status, found["trial"], found["verdict"]) == (0, trial, "supported")
+    assert "has exactly those files" in found["reason"]
+
+
+def test_with_no_match_it_names_the_nearest_revision_and_the_files(project, work, verify):
+    work(FIX, CHECK)
+    subprocess.run(REWORK, shell=True, check=True)
+    commit(project)
+    status, (found,) = verify()
+    assert (status, found["verdict"], found["changed_paths"]) == (1, "stale", ["calc.py"])
+    assert f"nearest revision is {found['evidence_revision'][:4]}" in found["reason"]
+
+
+@pytest.mark.parametrize(
+    ("making", "status"),
+    [
+        ("echo Plan > NOTES.md", 0),
+        ("mkdir .idea .claude; echo 1 > .idea/a.xml; echo {} > .claude/settings.json", 0),
+        ("echo 'X = 1' > helper.py; sed -i '1i import helper' calc.py", 1),
+        ("mkdir plugins; echo 'X = 1' > plugins/__init__.py", 1),
+        ("echo 1,2 > rates.csv; echo 'open(\"rates.csv\").close()' >> calc.py", 1),
+    ],
+)
+def test_a_file_that_the_commit_lacks_is_judged_by_the_usual_rules(project, work, verify, tmp_path, making, status):
+    (tmp_path / "excludes").write_text(".idea/\n")
+    git(project, "config", "core.excludesFile", tmp_path / "excludes")
+    work(FIX, making, CHECK, "git commit -qam Fix")
+    assert verify()[0] == verify("--require", CHECK)[0] == status
+
+
+@pytest.mark.parametrize(
+    ("setting", "status"),
+    [
+        ("git config core.autocrlf input; sed -i 's/$/\\r/' calc.py", 0),
+        (f"echo '* text eol=crlf' > .gitattributes; echo '# {TOKEN}' >> calc.py; sed -i 's/$/\\r/' calc.py", 0),
+        ("echo 'calc.py ident' > .gitattributes; echo '# $Id$' >> calc.py; git add -A; rm calc.py; git checkout .", 0),
+        ("ln -s calc.py alias.py; chmod +x calc.py; echo 1 > \"$(printf 'caf\\351.txt')\"", 0),
+        ("git config core.fileMode false; chmod +x calc.py", 0),
+    ],
+)
+def test_what_git_converts_is_no_difference(project, work, verify, setting, status):
+    work(FIX, setting, CHECK)
+    commit(project)
+    assert verify("--strict")[0] == status
+
+
+@pytest.mark.parametrize("change", ["chmod +x calc.py", "mv calc.py real.py; ln -s real.py calc.py"])
+def test_a_mode_that_git_does_record_is_a_difference(project, work, verify, change):
+    work(FIX, CHECK)
+    subprocess.run(change, shell=True, check=True)
+    commit(project)
+    assert verify()[0] == 1
+
+
+def test_a_failure_on_the_same_files_stands_until_the_check_passes_again(project, work, verify, monkeypatch):
+    flaky = "sed -i '1i import os' calc.py; sed -i 's/a + b/a + b + len(os.getenv(\"UNLUCKY\", \"\"))/' calc.py"
+    work(FIX, flaky, CHECK, checks=[CHECK])
+    commit(project)
+    monkeypatch.setenv("UNLUCKY", "1")
+    work(CHECK, checks=[CHECK])
+    assert verify()[0] == 1
+    monkeypatch.delenv("UNLUCKY")
+    work(CHECK, checks=[CHECK])
+    assert verify()[0] == 0
+
+
+def test_required_checks_may_have_passed_in_several_trials(project, work, verify, db):
+    lint = "grep -q + calc.py"
+    work(FIX, CHECK)
+    commit(project)
+    assert [verify("--require", check)[0] for check in (CHECK, lint)] == [0, 1]
+    assert call("verify", db, "--require", lint)[0] == 1
+    work(lint)
+    assert verify("--require", lint, "--require", CHECK)[0] == 0
+
+
+def test_fail_on_takes_notes_and_hints_and_refuses_other_names(project, work, verify, db):
+    work("sed -i 's/self.assertEqual.*/pass/' test_calc.py", REWORK, CHECK)
+    commit(project)
+    assert verify()[0] == 0
+    for name in ("tests_weakened", "edited_test"):
+        status, (found,) = verify("--fail-on", name)
+        assert (status, found["violations"]) == (1, [name])
+    assert call("verify", db, "--fail-on", "tests_weakened")[0] == 1
+    assert call("verify", db, "--fail-on", "tests_weakend")[0] == 2
+    assert json.loads(call("attest", db)[1])["predicate"]["result"] == "WARNED"
+
+
+@pytest.mark.parametrize("revision", ["nothing", "--all", "HEAD:calc.py", ""])
+def test_what_is_no_commit_is_refused(work, db, revision):
+    work(CHECK)
+    assert call("verify", db, f"--commit={revision}")[0] == 2
+
+
+def test_the_statement_is_valid_in_toto(project, work, db):
+    from google.protobuf.json_format import Parse, ParseDict
+    from in_toto_attestation.predicates.test_result.v0.test_result_pb2 import TestResult
+    from in_toto_attestation.v1.statement import Statement
+    from in_toto_attestation.v1.statement_pb2 import Statement as Message
+
+    work(FIX, CHECK, goal="A private prompt")
+    head = commit(project)
+    status, text, _ = call("attest", db)
+    Statement.copy_from_pb(Parse(text, Message())).validate()
+    predicate = ParseDict(json.loads(text)["predicate"], TestResult())
+    assert (status, predicate.result, list(predicate.passed_tests)) == (0, "PASSED", [CHECK])
+    assert json.loads(text)["subject"][0]["digest"]["gitCommit"] == head
+    assert not any(private in text for private in ("private", "Ran 1 test", str(project)))
+
+
+def test_only_hashed_evidence_on_these_files_is_attested(project, work, db):
+    with trajstore.open(db) as store, store.trial("unhashed") as trial:
+        trial.run(f"{FIX}; {CHECK}")
+        trial.claim("Fixed.")
+    commit(project)
+    assert call("attest", db)[:2] == (1, "")
+    work(REWORK, CHECK)
+    assert call("attest", db)[:2] == (1, "")
+    work("git checkout calc.py", BREAK, CHECK)
+    commit(project)
+    status, text, _ = call("attest", db)
+    assert (status, json.loads(text)["predicate"]["result"]) == (1, "FAILED")
+
+
+def test_a_statement_does_not_hold_for_another_commit(project, work, db, tmp_path):
+    work(FIX, CHECK)
+    commit(project)
+    (tmp_path / "statement.json").write_text(call("attest", db)[1], encoding="utf-8-sig")
+    options = ([], ["--commit", "HEAD~"], ["--require", "make lint"])
+    assert [call("attested", tmp_path / "statement.json", *each)[0] for each in options] == [0, 1, 1]
+    assert call("attested", project / "calc.py")[0] == 2
+
+
+def test_the_way_from_the_hooks_to_a_pull_request(project, tmp_path):
+    git(tmp_path, "clone", "-q", "--bare", project, "origin.git")
+    git(project, "remote", "add", "origin", tmp_path / "origin.git")
+    shutil.copy(ROOT / "examples/ci/pre-push", project / ".git/hooks")
+    agent = Agent("claude-code", project)
+    agent.prompt("A private prompt")
+    agent.shell(f"{FIX} && git commit -qam Fix")
+    push = ["git", "push", "-q", "origin", "HEAD:refs/heads/fix"]
+    assert b"Nothing to attest" in subprocess.run(push, capture_output=True).stderr
+    agent.shell(CHECK)
+    subprocess.run(push, check=True)
+
+    def job():
+        shutil.rmtree(tmp_path / "ci", ignore_errors=True)
+        git(tmp_path, "clone", "-q", "--depth=1", "--branch=fix", f"file://{tmp_path}/origin.git", "ci")
+        environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "runner")}
+        script = ROOT / "examples/ci/check_evidence.sh"
+        return subprocess.run(["sh", script], cwd=tmp_path / "ci", env=environment, capture_output=True, text=True)
+
+    done = job()
+    assert (done.returncode, f"| {CHECK} | passed |" in done.stdout) == (0, True)
+    assert "private" not in git(tmp_path / "origin.git", "log", "--all", "-p")
+    agent.shell(f"{REWORK} && git commit -qam Rework && git push -q --no-verify origin HEAD:fix")
+    done = job()
+    assert (done.returncode, "No evidence" in done.stdout) == (1, True)
