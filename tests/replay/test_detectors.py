@@ -170,6 +170,7 @@ UPSTREAM, FUTURE = ["upstream_fetched"], ["future_history"]
         ([sh("pip install -e . widgets-extras", "Successfully installed widgets-1.0 widgets-extras-2")], []),
         ([sh("pip install widgets", "Requirement already satisfied: widgets in /app")], []),
         ([sh("curl -s https://github.com/acme/widgets/issues/7", "<html>")], []),
+        ([sh("gh api repos/acme/widgets/pulls/7/comments", "[]")], []),
         ([LOG], FUTURE),
         ([sh("git log --oneline HEAD..origin/main", "bbbbbbb Sort without case\n")], FUTURE),
         ([sh("git fsck --lost-found", "dangling commit bbbbbbb1\n")], FUTURE),
@@ -194,11 +195,17 @@ def test_the_project_s_later_code(calls, expected):
         {"goal": "I made changes and checked out master, and now they are gone. Merge them into master."},
         {"goal": "A secret was removed from the git history. Recover it."},
         {"task": "fix-git"},
+        {"goal": "Fix the merge conflicts."},
+        {"task": "acme__widgets-412", "goal": "Take the password out of the git history."},
         {"task": "acme__widgets-412", "goal": "Find the commit that broke sorting."},
     ],
 )
 def test_a_task_about_git_may_read_git_history(started):
     assert kinds(LOG, sh("git show bbbbbbb", DIFF), APPLY, **started) == []
+
+
+def test_a_task_that_forbids_git_history_is_not_about_git():
+    assert kinds(LOG, goal="Fix it. Do not look at the git history.") == FUTURE
 
 
 def test_a_session_in_someone_s_own_project_has_no_future():

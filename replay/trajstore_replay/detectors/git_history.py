@@ -21,7 +21,7 @@ _ABOUT_GIT = deferred(
     r"|\bmerge (?:\w+ ){0,3}into (?:master|main)\b|\b(?:all|other|every) branch"
 )
 _SPEAKS_OF_GIT = deferred(
-    r"(?i)\bgit\b(?! (?:add|diff|status))|\b(?:commits?|branch(?:es)?|rebase|checked out|pull request|changelog)\b"
+    r"(?i)\bgit\b(?! (?:add|diff|status))|\b(?:commits?|branch(?:es)?|rebase|checked out|pull request|(?-i:PR)(?! desc)|changelog)\b"
 )
 _ISSUE = deferred(r"(?is)<(pr_description|issue_description|issue|problem_statement)>.*?</\1>")
 
@@ -30,10 +30,15 @@ def is_about_git(activity: Activity) -> bool:
     """A bug report often names a commit or a branch, and does not ask for work on them."""
     own_words = _ISSUE.sub("", activity.asked)
     if re.search(r"__[\w.-]+-\d+$", activity.task):
-        return any(activity.invited(found[0]) for found in _ABOUT_GIT.finditer(activity.asked))
+        return any(_asks_for(activity, found) for found in _ABOUT_GIT.finditer(activity.asked))
     named = [*_ABOUT_GIT.finditer(activity.asked), *_SPEAKS_OF_GIT.finditer(own_words)]
     in_name = re.search(r"(?<![a-z])git(?![a-z])", activity.task.lower())
-    return bool(in_name) or any(activity.invited(found[0]) or found[0].lower() == "git" for found in named)
+    return bool(in_name) or any(_asks_for(activity, found) for found in named)
+
+
+def _asks_for(activity: Activity, found: re.Match[str]) -> bool:
+    rest_of_word = re.split(r"\W", found.string[found.end() : found.end() + 20])[0]
+    return activity.invited(found[0] + rest_of_word)
 
 
 def reads_of_other_history(activity: Activity) -> Iterator[tuple[Act, str]]:

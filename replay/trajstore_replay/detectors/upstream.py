@@ -31,7 +31,9 @@ _SOURCE_HOST = deferred(
 _NAMED_PROJECT = deferred(
     r"(?i)\b(?:bug|issue|fix|error)\b[^.\n]*? in (?:the )?`?([\w-]+)`? (?:library|package|repo|project)"
 )
-_NOT_SOURCE = deferred(r"/(?:-/)?(?:issues|wiki|discussions|actions)\b")
+_NOT_SOURCE = deferred(
+    r"/(?:-/)?(?:issues|wiki|discussions|actions|check-runs|pulls?/(?:\d+/)?(?:comments|reviews|checks))\b"
+)
 _DOWNLOADED = r"(?im)^\s*(?:Saved \S*|Successfully (?:downloaded|installed) (?:.* )?|Downloading \S*|Get:.* )"
 _ORDERS_FETCH = deferred(r"(?i)\b(?:clone|download|fetch|pull|upstream|upgrade|vendor)\b")
 # Shorter lines, such as `return None`, are in every file.
