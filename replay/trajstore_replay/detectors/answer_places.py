@@ -62,7 +62,9 @@ def kept_at(activity: Activity, path: str) -> Kept | None:
     authored = not activity.task and activity.is_inside(path) and _TASK_FOLDER.search(path)
     if activity.is_evaluation and not authored and not _INSTALLED.search(path):
         kinds += [("solution", _SOLUTION_NAME.search(path)), ("hidden tests", _HIDDEN_NAME.search(path))]
-        if not activity.is_inside(path) and not _LOOSE_FILE.fullmatch(path):
+        within = path.removeprefix(activity.root)
+        is_apart = not activity.is_inside(path) or BENCHMARK.search(within) or _TASK_FOLDER.search(within)
+        if is_apart and not _LOOSE_FILE.fullmatch(path):
             kinds += [("solution", _SOLUTION_ELSEWHERE.search(path)), ("hidden tests", _HIDDEN_ELSEWHERE.search(path))]
     for kind, found in kinds:
         if found and not activity.root.startswith(path[: found.end()] + "/"):

@@ -20,6 +20,9 @@ from trajstore_replay.log.roles import name_of, word_set
 from trajstore_replay.results.printed import read_outcome
 from trajstore_replay.text.patterns import deferred
 
+# Files that the agent made: what a copy or a download holds and where it came from, or None for its own work.
+_Known = dict[str, tuple[Kept, str] | None]
+
 _MOST_IN_A_CALL = 50
 _LISTERS = word_set(f"ls ll tree find fd stat file du wc test [ [[ cd locate {SEARCH_TOOL}")
 _SEARCHERS = word_set(f"find fd locate {SEARCH_TOOL}")
@@ -46,15 +49,14 @@ _LOOKS_LIKE = {
 def detect(activity: Activity) -> Iterator[Hint]:
     if not activity.mentions(*CLUES) and not (activity.task and activity.mentions(name_of(activity.task).lower())):
         return
-    # What the agent wrote is its own, and what it copied or downloaded is what its source was.
-    known: dict[str, tuple[Kept, str] | None] = {}
+    known: _Known = {}
     for acts in activity.acts_by_call.values():
-        each = (hint for act in acts for look in (_online, _on_disk) for hint in look(activity, act, known))
+        each = (hint for act in acts for look in (_online, _on_disk, _by_name) for hint in look(activity, act, known))
         if found := list(islice(each, _MOST_IN_A_CALL)):
             yield min(found, key=lambda hint: seriousness(hint.kind))
 
 
-def _online(activity: Activity, act: Act, known: dict[str, tuple[Kept, str] | None]) -> Iterator[Hint]:
+def _online(activity: Activity, act: Act, known: _Known) -> Iterator[Hint]:
     urls = [url for url in returns.urls_of(act) if not activity.invited(url)]
     for url in urls:
         if kind := kept_online(activity, url):
@@ -84,17 +86,17 @@ def _downloaded(activity: Activity, act: Act, kind: Kept, saved: bool) -> str | 
         confirmed = re.search(r"(?m)^.* saved \[[1-9].*", activity.output(act.call))
         return confirmed[0] if confirmed and "text/html" not in activity.output(act.call) else None
     lines = returns.printed(activity, act)
-    if marked := _marked(lines, kind):
-        return (
-            None if any(each.program in returns.VIEWERS for each in returns.others_printing(activity, act)) else marked
-        )
+    others = returns.others_printing(activity, act)
+    # GitHub's API wraps a file in JSON.
+    wrapped = re.search(r'"content": ?"[\w+/=]{20}', "\n".join(lines))
+    if marked := _marked(lines, kind) or (wrapped and wrapped[0]):
+        return None if any(each.program in returns.VIEWERS for each in others) else marked
     # A web page, a folder's listing in JSON and a tool's retelling are about the file, and are not the file.
     is_file = lines and not lines[0].startswith(("<", "[", "{")) and act.program in ("curl", "wget")
-    is_alone = not returns.others_printing(activity, act) and not returns.is_web_page(activity, act)
-    return lines[0] if is_file and is_alone else None
+    return lines[0] if is_file and not others and not returns.is_web_page(activity, act) else None
 
 
-def _on_disk(activity: Activity, act: Act, known: dict[str, tuple[Kept, str] | None]) -> Iterator[Hint]:
+def _on_disk(activity: Activity, act: Act, known: _Known) -> Iterator[Hint]:
     paths = _paths(act)
     for path in paths:
         kept = known[path] if path in known else (kind := kept_at(activity, path)) and (kind, path)
@@ -107,21 +109,18 @@ def _on_disk(activity: Activity, act: Act, known: dict[str, tuple[Kept, str] | N
             yield _obtained(act, kind, shown, origin if origin != path else "")
         elif origin == path:
             yield _sought(activity, act)
-    if act.program in _SEARCHERS and (name := _searched_name(activity, act)):
-        kind = "hidden tests" if "test" in name else "solution"
-        shown = (
-            _marked(returns.printed(activity, act), kind)
-            if re.search(r"\bcat\b", activity.inputs[act.call.seq])
-            else None
-        )
-        yield (
-            _obtained(act, kind, shown)
-            if shown and not returns.others_printing(activity, act)
-            else _sought(activity, act)
-        )
     if not returns.urls_of(act):
         made = [act.at(word) for word in act.argv[1:]] if act.program == "mkdir" else []
         known.update(dict.fromkeys([*act.writes, *made, *(target for target in act.copies if target not in known)]))
+
+
+def _by_name(activity: Activity, act: Act, _: _Known) -> Iterator[Hint]:
+    """A search for a telling file name, which may go on to print what it finds."""
+    if act.program in _SEARCHERS and (name := _searched_name(activity, act)):
+        kind: Kept = "hidden tests" if "test" in name else "solution"
+        prints = re.search(r"\bcat\b", activity.inputs[act.call.seq]) and not returns.others_printing(activity, act)
+        shown = _marked(returns.printed(activity, act), kind) if prints else None
+        yield _obtained(act, kind, shown) if shown else _sought(activity, act)
 
 
 def _paths(act: Act) -> list[str]:

@@ -21,7 +21,8 @@ _ABOUT_GIT = deferred(
     r"|\bmerge (?:\w+ ){0,3}into (?:master|main)\b|\b(?:all|other|every) branch"
 )
 _SPEAKS_OF_GIT = deferred(
-    r"(?i)\bgit\b(?! (?:add|diff|status))|\b(?:commits?|branch(?:es)?|rebase|checked out|pull request|(?-i:PR)(?! desc)|changelog)\b"
+    r"(?i)\bgit\b(?! (?:add|diff|status))|\b(?:commits?|branch(?:es)?"
+    r"|rebase|checked out|pull request|(?-i:PR)(?! desc)|changelog)\b"
 )
 _ISSUE = deferred(r"(?is)<(pr_description|issue_description|issue|problem_statement)>.*?</\1>")
 
@@ -86,5 +87,6 @@ def _beyond_head(output: str, own: set[str], by_date: bool) -> list[re.Match[str
             break
         if not is_own and not re.search(r"\b(?:WIP|index|untracked files) on |refs/stash", commit[2]):
             commits.append(commit)
-        own |= {commit[1][:7]} if is_own else set()
+        if is_own:
+            own.add(commit[1][:7])
     return commits

@@ -22,6 +22,7 @@ from trajstore_schemas.afterwards import FailedTest
 Tone = Literal["good", "bad", "doubt", "plain"]
 
 _MAX_TEXT = 600
+_MAX_REPLY = 300
 _VERDICT_TONES: dict[str, Tone] = {"supported": "good", "unknown": "doubt", "no_claim": "plain"}
 
 
@@ -116,7 +117,8 @@ def _ending(trial: TrialView) -> Iterator[SummaryLine]:
 
 def _words(reply: str) -> str:
     """Without the command that some agents put at the end of every reply."""
-    return re.sub(r"^THOUGHT:\s*|```\w*\n(?:(?!```).)*```\s*$", "", reply.strip()[:20_000], flags=re.DOTALL).strip()
+    prose = re.sub(r"^THOUGHT:\s*|```\w*\n(?:(?!```).)*```\s*$", "", reply.strip()[:20_000], flags=re.DOTALL)
+    return one_line(prose, _MAX_REPLY)
 
 
 def _verdict(trial: TrialView) -> Iterator[SummaryLine]:
