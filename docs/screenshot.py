@@ -12,14 +12,15 @@ from pathlib import Path
 from trajstore.cli.tui_source import Options, StoreSource
 from trajstore_tui.app import ReviewApp
 
-# Label the three failed trials, which ends on the edit that made the last one stale.
-KEYS = ["j", "j", "enter", "3", "space", "5", "space", "5"]
+# Open the trial whose last edit was never checked, and label that edit.
+KEYS = ["5"]
 
 
 async def picture(db: Path) -> str:
     with ExitStack() as closing:
-        app = ReviewApp(lambda progress: StoreSource(Options(db, "demo"), closing, progress))
-        async with app.run_test(size=(160, 27)) as pilot:
+        app = ReviewApp(lambda progress: StoreSource(Options(db, "demo", trial="stale"), closing, progress))
+        async with app.run_test(size=(140, 27)) as pilot:
+            await pilot.pause(1)
             await pilot.press(*KEYS)
             await pilot.pause(1)
             app.workbench.remark.say("")

@@ -17,7 +17,9 @@ from trajstore_schemas.events import Call, Decision, Ended, Result
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.names import outcome_span, shortened, verdict_span
 
-DIFF = "diff --git a/fee.py b/fee.py\n--- a/fee.py\n+++ b/fee.py\n@@ -1 +1 @@\n-total > 50\n+total < 50\n"
+# The first file was changed before the agent began.
+DIFF = "diff --git a/setup.py b/setup.py\n--- a/setup.py\n+++ b/setup.py\n@@ -1 +1,20 @@\n" + "+pin\n" * 20
+DIFF += "diff --git a/fee.py b/fee.py\n--- a/fee.py\n+++ b/fee.py\n@@ -1 +1 @@\n-total > 50\n+total < 50\n"
 
 
 def attach(db, event, kind="later"):

@@ -171,7 +171,10 @@ def _final_diffs(trial: TrialView) -> tuple[list[FileDiff], str]:
         edits = diff_steps(state, 0, len(state.steps)) if left else []
         diffs = [edit for edit in edits if any(f"/{edit.path}".endswith(f"/{path.lstrip('/')}") for path in left)]
         source = "edit by edit, as logged"
-    return sorted(diffs, key=lambda diff: (looks_like_scratch(diff.path), is_test(diff.path))), source
+    # A submitted diff can hold changes that were there before the agent began.
+    edited = {path for change in trial.timeline.changes for path in change.paths}
+    diffs.sort(key=lambda diff: (looks_like_scratch(diff.path), diff.path not in edited, is_test(diff.path)))
+    return diffs, source
 
 
 def _by_file(submission: str) -> Iterator[FileDiff]:

@@ -45,7 +45,7 @@ def final_diff(trial: TrialView, replay: TrialView | None) -> tuple[str, list[Fi
         found = summary(trial, 0)
         return found.lines[-1].text, found.diffs
     found = summary(replay, 0)
-    return f"{found.lines[-1].text} ({from_replay(trial, replay)})", found.diffs
+    return f"{from_replay(trial, replay)}: {found.lines[-1].text}", found.diffs
 
 
 def final_diff_page(trial: TrialView, replay: TrialView | None) -> list[Block]:

@@ -37,7 +37,8 @@ def overview_page(trial: TrialView, replay: TrialView | None, book: LabelBook, r
         blocks.append(Block(text, _TONES[line.tone], f"{topic:<{_TOPIC_WIDTH - 1}} ", rows=rows))
     for diff in diffs:
         steps = [diff.step] if diff.step else editing_steps(replay or trial, [diff.path])
-        blocks.append(Block(f"✎ {diff.path} {diff.change}" + f" at {steps_in_words(steps)}" * bool(steps), "heading"))
+        when = f" at {steps_in_words(steps)}" if steps else ", by no step that the log shows"
+        blocks.append(Block(f"✎ {diff.path} {diff.change}{when}", "heading"))
         if body := _condensed(hunks(diff)) if is_tight else hunks(diff):
             blocks.append(Block(body, "diff", keep=_SCRATCH_KEPT if looks_like_scratch(diff.path) else DIFF_KEPT))
     return [*blocks, *section("Task", task_text(trial)), *_record(trial)]
@@ -56,8 +57,14 @@ def _headline(task: str) -> str:
 
 def _facts(trial: TrialView, book: LabelBook, room: int | None) -> Iterator[SummaryLine]:
     hidden = book.hides(trial.id)
-    for line in summary(trial, None if room is None else max(room // 8, 2)).lines:
-        if hidden and line.topic == "outcome" and trial.outcome == "pass":
+    lines = summary(trial, None if room is None else max(room // 8, 2)).lines
+    minor = [line for line in lines if (line.topic, line.tone) == ("note", "plain")]
+    for line in lines:
+        if room is not None and room < TIGHT_ROOM and len(minor) > 1 and line in minor:
+            yield from [SummaryLine("note", ", ".join(each.text.partition(":")[0] for each in minor))] * (
+                line is minor[0]
+            )
+        elif hidden and line.topic == "outcome" and trial.outcome == "pass":
             # Whether a pass is clean would give its hints away.
             yield SummaryLine("outcome", "pass")
         elif line.topic != "diff" and not (hidden and line.topic == "hint"):
@@ -65,7 +72,7 @@ def _facts(trial: TrialView, book: LabelBook, room: int | None) -> Iterator[Summ
 
 
 def _rows(line: SummaryLine, is_tight: bool) -> int:
-    is_routine = line.topic in ("task", "note") or (line.topic == "test" and ": " not in line.text)
+    is_routine = line.topic in ("task", "note", "diff") or (line.topic == "test" and ": " not in line.text)
     return (1 if is_routine else 2) if is_tight else 3
 
 
