@@ -70,14 +70,16 @@ def _hashed_trials(hashed: Path, fresh: Iterator[Path], repeats: int) -> Iterato
 
 def _logs(logs: Path, imported: Path, peer_log: Path, fresh: Iterator[Path], repeats: int) -> Iterator[Figure]:
     files = [path for path in sorted(logs.rglob("*")) if path.is_file()]
-    importing, verifying, scanning, loading = side_by_side(
+    importing, again, verifying, scanning, loading = side_by_side(
         lambda: _import(next(fresh), logs),
+        lambda: _import(imported, logs),
         lambda: verify_stores([imported]),
         lambda: _scan(imported),
         lambda: list(map(_load, files)),
         repeats=repeats,
     )
-    yield Figure("import", "json.load", importing / loading, 6, detail=_both(importing, loading))
+    yield Figure("import", "json.load", importing / loading, 5, detail=_both(importing, loading))
+    yield Figure("import again", "the first import", again / importing, 0.15, detail=_both(again, importing))
     yield Figure("verify, inferred", "json.load", verifying / loading, 6, detail=_both(verifying, loading))
     yield Figure("scan", "verify, inferred", scanning / verifying, 2, detail=_both(scanning, verifying))
     source = sum(path.stat().st_size for path in files)

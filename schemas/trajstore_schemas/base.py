@@ -31,3 +31,5 @@ class Usage(Record, frozen=True):
     tokens_out: int | None = None
     tokens_cached: int | None = None
     cost_usd: float | None = None
+    # The part of `tokens_in` that was written to the cache. Given only where there is one.
+    tokens_cache_written: int | None = None

@@ -8,6 +8,7 @@ class Imported(Tagged, frozen=True, tag="imported"):
     """All that depends on where a log lay and when it was read. The latest one that gives a name sets it."""
 
     trial: str
+    # With `~` for the user's home folder.
     path: str
     sha256: str
     time: float
@@ -25,6 +26,8 @@ class Imported(Tagged, frozen=True, tag="imported"):
     parts: tuple[str, ...] = ()
     # Fingerprints of the conversation's start and of all its steps, by which a grown log is recognised.
     lineage: tuple[str, str] | None = None
+    # How many other files were read for the trial.
+    files: int = 0
 
 
 class Outcome(Record, frozen=True):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from trajstore.importing.log_file import Findings, open_log
+from trajstore.importing.findings import Findings
+from trajstore.importing.log_file import open_log
 from trajstore_replay.log.fold import fold
 from trajstore_schemas.events import TrialEvent
 

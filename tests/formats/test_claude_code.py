@@ -16,7 +16,11 @@ def test_one_reply_over_several_lines_is_one_step_with_its_last_usage(read):
     usage = {"input_tokens": 1, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 300, "output_tokens": 7}
     lines.reply({"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "ls"}}, id="m", usage=usage)
     [step] = read([*lines, *lines]).steps
-    assert (step.decision.text, step.decision.reasoning, step.decision.usage) == ("Look.", "Hm.", Usage(321, 7, 20))
+    assert (step.decision.text, step.decision.reasoning, step.decision.usage) == (
+        "Look.",
+        "Hm.",
+        Usage(321, 7, 20, None, 300),
+    )
     assert len(step.calls) == 1
 
 

@@ -19,7 +19,7 @@ def test_odd_values_are_unknown():
 
 def test_usage_includes_the_cache_and_sums_only_what_is_known():
     anthropic = usage_of({"input_tokens": 1, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 300})
-    assert total_usage([anthropic, None, usage_of({"prompt_tokens": 4})]) == Usage(325, None, 20, None)
+    assert total_usage([anthropic, None, usage_of({"prompt_tokens": 4})]) == Usage(325, None, 20, None, 300)
 
 
 def test_content_keeps_words_and_names_media():

@@ -55,7 +55,11 @@ PATCHED = [
         ("replace", {"file_path": "a", "old_string": "", "new_string": "y"}, [Write("a", "y")]),
         ("str_replace_editor", {"command": "view", "path": "a"}, [Read("a")]),
         ("str_replace_editor", {"command": "create", "path": "a", "file_text": "x"}, [Write("a", "x")]),
-        ("text_editor", {"command": "insert", "path": "a", "insert_line": 3, "new_str": "x"}, [Edit("a", None, "x")]),
+        (
+            "text_editor",
+            {"command": "insert", "path": "a", "insert_line": 3, "new_str": "x"},
+            [Edit("a", None, "x", lines=(4, 3))],
+        ),
         ("file_editor", {"command": "undo_edit", "path": "a"}, [Undo("a")]),
         ("apply_patch", PATCH, PATCHED),
         ("apply_patch", {"command": PATCH}, PATCHED),

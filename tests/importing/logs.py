@@ -2,6 +2,7 @@
 
 import json
 
+import trajstore
 from trajstore.importing.pipeline import import_logs
 from trajstore.store import streams
 from trajstore.store.database import Database
@@ -106,3 +107,9 @@ def only_trial(db, path, **options):
 def event_count(db):
     with Database(db) as database:
         return database.query("SELECT count(*) FROM events")[0][0]
+
+
+def rows(db):
+    """What `ls` lists."""
+    with trajstore.read(db) as store:
+        return [trial.row for trial in store.trials()]

@@ -9,7 +9,8 @@ import zstandard
 
 from trajstore.formats.builder.contract import LogError
 from trajstore.importing import unpacking
-from trajstore.importing.log_file import Findings, open_log
+from trajstore.importing.findings import Findings
+from trajstore.importing.log_file import open_log
 
 RECORDS = [{"text": "café \u2028 满"}, {"n": 2}]
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)

@@ -209,7 +209,7 @@ def test_the_whole_corpus_imports_and_then_is_unchanged(db, shared):
     first = imported(db, shared / "corpus")
     before = event_count(db)
     second = imported(db, shared / "corpus")
-    assert first.ok and len(first.formats) == 13
+    assert first.ok and len(first.formats) == 22
     assert (second.imported, second.unchanged, event_count(db)) == (0, first.imported + first.unchanged, before)
 
 
@@ -231,11 +231,11 @@ def test_progress_moves_within_a_large_file(db, logs, monkeypatch):
 
 
 def test_an_export_imports_again_but_is_never_taken_for_masked(db, logs, tmp_path):
-    imported(tmp_path / "first.db", save(logs / "a.json", mini("x" * 600)), run="mine")
+    imported(tmp_path / "first.db", save(logs / "a.json", mini("x" * 600 + " hunter2")), run="mine")
     export = tmp_path / "export.jsonl"
     with Database(tmp_path / "first.db") as database, export.open("wb") as file:
         write_export(database, file)
-    assert "cannot be masked" in imported(db, export, options=Options(mask_patterns=())).skipped[0].reason
+    assert "cannot be masked" in imported(db, export, options=Options(mask_patterns=("hunter2",))).skipped[0].reason
     assert (imported(db, export).imported, imported(db, export, logs).unchanged) == (1, 2)
     assert [attached.run for _, attached in listed(db)] == ["mine"]
     assert "trajstore merge" in imported(db, tmp_path / "first.db").skipped[0].reason

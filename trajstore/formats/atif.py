@@ -20,13 +20,14 @@ from trajstore.formats.builder.values import (
     first_of,
     objects,
     outcome_of,
+    status_if_failed,
     text_of,
     timed,
     usage_from,
 )
 from trajstore_schemas.actions import Action, Delegate, Other, Shell, Submit
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Gap, ResultStatus
+from trajstore_schemas.events import Call
 
 # Words that converters put in the agent's mouth.
 _FILLER = re.compile(r"Executed \S+ \S+|\(tool use\)|All done! What's next on the agenda\?")
@@ -79,9 +80,9 @@ def _trial(log: Log, record: Json) -> ParsedTrial | None:
     verdict, hashed = exported.get("verdict"), exported.get("basis") == "hashed"
     if verdict == "unknown" or (hashed and verdict not in ("supported", "no_claim")):
         # The snapshots or gaps behind that finding are gone, and what is left must not pass for success.
-        conversation.events.append(Gap(f"the trial was judged {verdict} on a fuller record than its ATIF export holds"))
+        conversation.gap(f"the trial was judged {verdict} on a fuller record than its ATIF export holds")
     if extra.get("continuation_index"):
-        conversation.events.append(Gap("the log continues an earlier file, which was not imported with it"))
+        conversation.gap("the log continues an earlier file, which was not imported with it")
     reader = _StepReader(conversation, has_stubs=trajectory is not record)
     usage = reader.run(log, trajectory, None, None)
     if reader.stubs:
@@ -121,7 +122,7 @@ class _StepReader:
             reference = as_name(trajectory.get("continued_trajectory_ref"))
             part = self._follow(log, reference) if reference else None
             if reference and not part:
-                self.conversation.events.append(Gap("the run continues in a file that is missing"))
+                self.conversation.gap("the run continues in a file that is missing")
         return usage
 
     def _follow(self, log: Log, reference: str) -> tuple[Log, Json] | None:
@@ -166,6 +167,8 @@ class _StepReader:
         else:
             if source != "system":
                 log.unknown_record(f"step from {source}")
+            if step.get("tool_calls"):
+                conversation.gap(f"a step from {source!r} holds calls, which were not read")
             role: Any = "harness" if "goal" in conversation.facts else "system"
             conversation.message(role, step.get("message"), agent=agent, time=time)
         self._observe(log, step, calls)
@@ -274,12 +277,16 @@ class _StepReader:
         metadata = as_dict(extra.get("tool_result_metadata"))
         raw = as_dict(metadata.get("raw_tool_result"))
         failed = first_of(raw | metadata | extra, "tool_result_is_error", "is_error")
-        status: ResultStatus | None = None if failed is None else "error" if failed else "ok"
+        status = status_if_failed(failed)
         if dig(metadata, "tool_use_result", "interrupted") is True:
             status = "cancel_confirmed"
         codes = (first_of(facts, "exit_code", "exitCode", "returncode") for facts in (extra, metadata))
         exit_code = next((code for code in codes if type(code) is int and code >= 0), None)
-        self.conversation.answer(call, self._text(raw.get("content", result.get("content"))), status, exit_code)
+        text = self._text(raw.get("content", result.get("content")))
+        if call:
+            self.conversation.answer(call, text, status, exit_code)
+        else:
+            self.conversation.message("harness", text)
 
     def _text(self, content: Any) -> str:
         text = text_of(content)
@@ -302,7 +309,11 @@ def _key(reference: Json) -> str:
 
 
 def _usage(metrics: Json) -> Usage | None:
-    return usage_from(*map(metrics.get, ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")))
+    written = first_of(
+        as_dict(metrics.get("extra")), "cache_creation_input_tokens", "total_cache_creation_input_tokens"
+    )
+    tokens_in, tokens_out, cached = map(metrics.get, ("prompt_tokens", "completion_tokens", "cached_tokens"))
+    return usage_from(tokens_in, tokens_out, cached, metrics.get("cost_usd"), written)
 
 
 FORMAT = Format("atif", detect, read)

@@ -1,5 +1,6 @@
 """Harbor's job and trial folders. A trial's `result.json` is the way in, and the agent's own log gives the steps."""
 
+import glob
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
@@ -50,7 +51,7 @@ def detect(log: Log) -> bool:
         return False
     if "trial_name" in record and "trials_dir" in record:
         # A trial that was killed has only its configuration.
-        return not any(log.path.parent.glob("result.json*"))
+        return not log.glob("result.json*")
     return _is_job(record) or ("trial_name" in record and "task_name" in record and "agent_info" in record)
 
 
@@ -59,7 +60,7 @@ def _is_job(record: dict[str, Any]) -> bool:
 
 
 def read(log: Log) -> Iterator[ParsedTrial]:
-    record, folder = as_dict(log.document), log.path.parent
+    record = as_dict(log.document)
     if _is_job(record):
         # Each trial repeats what these say of it.
         for name in (*_JOB_FILES, log.path.name):
@@ -71,8 +72,8 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     parts = [events for place in places for events in _agent_trials(log, place)]
     # The rest of the folder tells the same run again.
     for pattern in _TRIAL_FILES:
-        for path in sorted(folder.glob(pattern)):
-            log.follow(path.relative_to(folder).as_posix())
+        for name in log.glob(pattern):
+            log.follow(name)
 
     first, last = (parts[0][0], parts[-1][-1]) if parts else (Started(), Ended("unknown"))
     assert isinstance(first, Started) and isinstance(last, Ended)
@@ -111,25 +112,24 @@ def _begins_with(events: list[TrialEvent], start: list[TrialEvent]) -> bool:
 
 def _agent_trials(log: Log, place: str) -> list[list[TrialEvent]]:
     """From the first log that holds any step."""
-    folder = log.path.parent
     if ".." in PurePosixPath(place).parts or "\0" in place or len(place) > 250:
         return []
     for pattern in _AGENT_LOGS:
-        paths = [path for path in sorted((folder / place).glob(pattern)) if not path.name.startswith("agent-")]
+        paths = [path for path in log.glob(f"{glob.escape(place)}/{pattern}") if "/agent-" not in path]
         for path in paths:
-            file = log.follow(path.relative_to(folder).as_posix())
+            file = log.follow(path)
             try:
                 found = detect_format(file) if file else None
                 if file is None or found is None or found.name == _NAME:
                     continue
                 trials = [item.events for item in found.read(file) if isinstance(item, ParsedTrial)]
             except LogError as error:
-                if file and path.suffix != ".txt":
+                if file and not path.endswith(".txt"):
                     file.warn(str(error))
                 continue
             if any(isinstance(event, Decision) for events in trials for event in events):
                 if pattern.startswith("sessions/") and len(paths) > 1:
-                    file.warn(f"of the trial's {len(paths)} session files, only this one was read")
+                    trials[-1].insert(-1, Gap("the trial's folder holds several session files, and only one was read"))
                 return trials
     return []
 
@@ -151,7 +151,7 @@ def _started(native: Started, record: dict[str, Any], config: dict[str, Any], go
         "agent_version": dig(record, "agent_info", "version"),
         "timeout_multiplier": as_float(config.get("timeout_multiplier")),
     }
-    dataset = as_name(record.get("source"))
+    tags = {"dataset": as_name(record.get("source")), "task_version": as_name(record.get("task_checksum"))}
     return replace(
         native,
         source=_NAME,
@@ -164,7 +164,7 @@ def _started(native: Started, record: dict[str, Any], config: dict[str, Any], go
         model=as_name(dig(config, "agent", "model_name") or dig(record, "agent_info", "model_info", "name"))
         or native.model,
         config=native.config | {key: value for key, value in facts.items() if value is not None},
-        tags=native.tags | ({"dataset": dataset} if dataset else {}),
+        tags=native.tags | {key: value for key, value in tags.items() if value},
         time=time_of(record.get("started_at")) or native.time,
     )
 
@@ -179,7 +179,13 @@ def _outcome(record: dict[str, Any]) -> Outcome | None:
     rewards = as_dict(dig(record, "verifier_result", "rewards"))
     given = [rewards["reward"]] if "reward" in rewards else rewards.values()
     scores = [score for score in map(as_float, given) if score is not None]
-    return Outcome(min(scores) >= 1, _NAME, sum(scores) / len(scores)) if scores else None
+    if record.get("reward_valid", dig(record, "exception_info", "policy", "has_valid_reward")) is False:
+        # Harbor leaves such a trial out of its own statistics.
+        return Outcome(None, _NAME)
+    if not scores:
+        return None
+    on_scale = all(0 <= score <= 1 for score in scores)
+    return Outcome(min(scores) == 1 if on_scale else None, _NAME, sum(scores) / len(scores))
 
 
 FORMAT = Format(_NAME, detect, read)

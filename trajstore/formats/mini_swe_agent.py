@@ -55,10 +55,10 @@ def detect(log: Log) -> bool:
 
 def read(log: Log) -> Iterator[ParsedTrial]:
     bare = bool(log.head) and "role" in log.head[0]
-    return each_trial([{"messages": list(log.records())}] if bare else log.records(), lambda run: _trial(run, log))
+    return each_trial([{"messages": list(log.records())}] if bare else log.records(), lambda run: mini_trial(run, log))
 
 
-def _trial(run: Any, log: Log) -> ParsedTrial | None:
+def mini_trial(run: Any, log: Log) -> ParsedTrial | None:
     if not isinstance(run, dict) or "messages" not in run:
         log.unknown_record("no messages")
         return None

@@ -1,9 +1,16 @@
-"""The formats that can be imported. Each is a module here that ends in `FORMAT = Format(...)`."""
+"""The formats that can be imported: ours, each a module that ends in `FORMAT = Format(...)`, and those of plug-ins."""
 
 from functools import cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from trajstore.formats.builder.contract import Format, Log
+from trajstore.base.errors import TrajstoreError
+from trajstore.formats.builder.contract import Format, Log, LogError
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+ENTRY_POINT_GROUP = "trajstore.formats"
 
 # name -> module, in the order of detection. Several formats hold a list of chat messages, so `chat` comes late.
 MODULES = {
@@ -15,21 +22,73 @@ MODULES = {
     "openhands": "openhands.containers",
     "codex": "codex.rollouts",
     "gemini-cli": "gemini_cli",
+    "langfuse": "langfuse",
     "otel": "otel.traces",
     "harbor": "harbor",
     "mini-swe-agent": "mini_swe_agent",
+    "qwen-code": "qwen_code",
+    "amp": "amp",
+    "cursor": "cursor",
     "claude-code": "claude_code.sessions",
+    "opencode": "opencode.sessions",
+    "copilot": "copilot",
+    "pi": "pi",
+    "cline": "cline",
     "swe-bench": "swe_bench",
+    "dataset-rows": "dataset_rows",
     "chat": "chat",
     "grades": "grades",
 }
 
 
 @cache
+def plug_ins() -> "dict[str, EntryPoint]":
+    """By name. One that has the name of a built-in format is ignored."""
+    from importlib.metadata import entry_points
+
+    found = {point.name.lower(): point for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return {name: found[name] for name in sorted(found) if name not in MODULES}
+
+
+@cache
 def format_named(name: str) -> Format:
-    found: Format = import_module(f"{__package__}.{MODULES[name]}").FORMAT
+    if name in MODULES:
+        built_in: Format = import_module(f"{__package__}.{MODULES[name]}").FORMAT
+        return built_in
+    if name not in plug_ins():
+        raise TrajstoreError(f"there is no format {name!r}. Choose from: {', '.join(sorted([*MODULES, *plug_ins()]))}.")
+    point = plug_ins()[name]
+    try:
+        found = point.load()
+    except Exception as error:
+        raise TrajstoreError(
+            f"the plug-in {point.value} could not be loaded: {type(error).__name__}: {error}"
+        ) from None
+    if not isinstance(found, Format):
+        raise TrajstoreError(f"the plug-in {point.value} is not a trajstore.formats.Format")
     return found
 
 
+@cache
+def broken_plug_ins() -> dict[str, str]:
+    """Why each could not be loaded. The other formats work without them."""
+    broken = {}
+    for name in plug_ins():
+        try:
+            format_named(name)
+        except TrajstoreError as error:
+            broken[name] = str(error)
+    return broken
+
+
 def detect_format(log: Log) -> Format | None:
+    """Plug-ins are asked first: their logs may well hold a list of chat messages."""
+    for name in plug_ins():
+        try:
+            if name not in broken_plug_ins() and format_named(name).detect(log):
+                return format_named(name)
+        except LogError:
+            raise
+        except Exception as error:
+            log.warn(f"the plug-in {name} failed to check the file ({type(error).__name__}: {error})")
     return next((found for found in map(format_named, MODULES) if found.detect(log)), None)

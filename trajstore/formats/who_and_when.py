@@ -7,7 +7,6 @@ from typing import Any
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, PublishedLabel, each_trial
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.values import as_int, as_name, first_of, objects, text_of
-from trajstore_schemas.events import Notice
 
 REVIEWER = "Who&When annotators"
 # The data set gives each fault a place and a reason in words, but no category.
@@ -32,7 +31,7 @@ def _trial(log: Log, record: dict[str, Any]) -> ParsedTrial:
         tags={"difficulty": record.get("level")},
     )
     if truth := as_name(first_of(record, "ground_truth", "groundtruth")):
-        conversation.events.append(Notice("ground_truth", truth))
+        conversation.notice("ground_truth", truth)
     prompts = record.get("system_prompt")
     for agent, prompt in sorted(prompts.items()) if isinstance(prompts, dict) else ():
         conversation.message("system", prompt, agent=agent)

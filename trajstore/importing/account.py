@@ -10,6 +10,14 @@ class Skipped(Struct, frozen=True):
     failed: bool = True
 
 
+class FoundLogs(Struct, frozen=True):
+    """What `--local` found in one agent's folder."""
+
+    agent: str
+    folder: str
+    files: int
+
+
 class Account(Struct):
     # Counts of trials.
     imported: int = 0
@@ -27,6 +35,7 @@ class Account(Struct):
     runs: dict[str, int] = {}
     # format -> record type -> count
     unknown_records: dict[str, dict[str, int]] = {}
+    found: list[FoundLogs] = []
 
     @property
     def ok(self) -> bool:

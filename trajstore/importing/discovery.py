@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.importing.account import Skipped
-from trajstore.importing.log_file import is_open_store
+from trajstore.importing.log_file import search
+from trajstore.store.database import open_store_files
 
 _TOOL_FOLDERS = (".git", ".hg", ".venv", "node_modules", "__pycache__", "__MACOSX")
 
@@ -24,32 +26,62 @@ class FoundFile(Struct, frozen=True):
     named: bool
 
 
-def require_existing(paths: Iterable[Path]) -> None:
+class Place(Struct, frozen=True):
+    """A folder in which an agent keeps its logs."""
+
+    agent: str
+    folder: Path
+    patterns: tuple[str, ...]
+
+
+def require_existing(paths: Iterable[Path | Place]) -> None:
     for path in paths:
-        if not os.path.exists(path):
+        if isinstance(path, Path) and not os.path.exists(path):
             raise TrajstoreError(f"{path}: no such file or folder. Nothing was imported.")
 
 
-def discover(paths: Iterable[Path], skipped: list[Skipped]) -> list[FoundFile]:
+def discover(targets: Iterable[Path | Place], skipped: list[Skipped]) -> list[FoundFile]:
     """Each file once. What cannot be a source is added to `skipped`."""
-    folders = {path.resolve(): None for path in paths if path.is_dir()}
-    files = [path.absolute().parent.resolve() / path.name for path in paths if not path.is_dir()]
-    found = [(path, folder, False) for folder in folders for path in _walk(folder, skipped)]
-    found += [(path, path.parent, True) for path in files]
-    sources: dict[Path, FoundFile] = {}
-    for path, root, named in sorted(found, key=lambda entry: _order(entry[0])):
-        if not named and path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(root):
-            skipped.append(Skipped(str(path), "a link that leads out of the folder; name it to import it", False))
-        elif not path.is_file():
-            skipped.append(Skipped(str(path), "not a regular file", named))
-        elif not is_open_store(path):
-            sources.setdefault(path, FoundFile(path, root, path.stat().st_size, named))
+    found = []
+    for target in dict.fromkeys(targets):
+        folder = target.folder if isinstance(target, Place) else target
+        named = not folder.is_dir()
+        root = (folder.absolute().parent if named else folder).resolve()
+        found += [(path, root, named) for path in candidates_in(target, skipped)]
+    # Opening one of the store's own files, and closing it, would drop the store's locks.
+    own = {(status.st_dev, status.st_ino) for status in filter(None, map(_status, open_store_files()))}
+    sources: dict[str, FoundFile] = {}
+    for path, root, named in sorted(found, key=lambda entry: (_order(entry[0]), entry[2])):
+        status = _status(path)
+        if not named and os.path.islink(path) and not Path(os.path.realpath(path)).is_relative_to(root):
+            skipped.append(Skipped(path, "a link that leads out of the folder; name it to import it", False))
+        elif status is None or not stat.S_ISREG(status.st_mode):
+            skipped.append(Skipped(path, "not a regular file", named))
+        elif (status.st_dev, status.st_ino) not in own:
+            sources.setdefault(path, FoundFile(Path(path), root, status.st_size, named))
         elif named:
-            skipped.append(Skipped(str(path), "this is the store itself"))
+            skipped.append(Skipped(path, "this is the store itself"))
     return list(sources.values())
 
 
-def _walk(folder: Path, skipped: list[Skipped]) -> Iterator[Path]:
+def candidates_in(target: Path | Place, skipped: list[Skipped]) -> Iterator[str]:
+    if isinstance(target, Place):
+        folder = os.path.realpath(target.folder)
+        yield from (os.path.join(folder, name) for pattern in target.patterns for name in search(folder, pattern))
+    elif target.is_dir():
+        yield from _walk(os.path.realpath(target), skipped)
+    else:
+        yield str(target.absolute().parent.resolve() / target.name)
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None
+
+
+def _walk(folder: str, skipped: list[Skipped]) -> Iterator[str]:
     def unreadable(error: OSError) -> None:
         skipped.append(Skipped(str(error.filename), f"cannot be read: {error.strerror}"))
 
@@ -59,16 +91,17 @@ def _walk(folder: Path, skipped: list[Skipped]) -> Iterator[Path]:
             skipped.append(Skipped(os.path.join(place, name), "a tool's own folder", False))
         # Links to folders are not entered, and are reported like other things that are not files.
         links = [name for name in folders if os.path.islink(os.path.join(place, name))]
-        yield from (Path(place, name) for name in (*files, *links))
+        yield from (os.path.join(place, name) for name in (*files, *links))
 
 
-def _order(path: Path) -> tuple[object, ...]:
+def _order(path: str) -> tuple[object, ...]:
     """A folder's files precede its folders, `a.json` precedes `a.cont-1.json`, and 2 precedes 10.
 
     OpenHands' events precede its cache of them.
     """
-    stem, *endings = path.name.split(".")
+    *parts, name = path.split(os.sep)
+    stem, *endings = name.split(".")
     rank = -1 if stem == "result" else 1 if stem.startswith("agent-") else 0
     natural = re.sub(r"\d+", lambda digits: digits[0].zfill(12), stem)
-    folders = tuple("events~" if part == "event_cache" else part for part in path.parts[:-1])
-    return folders, rank, natural, len(endings), path.name
+    folders = tuple("events~" if part == "event_cache" else part for part in parts)
+    return folders, rank, natural, len(endings), name

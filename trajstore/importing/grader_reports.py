@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from trajstore.formats.swe_bench import patch_fingerprint
 from trajstore.importing.account import Account
 from trajstore.importing.grading import add_grade, grades_of, origin_of
+from trajstore.importing.home import without_home
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.store import streams
 from trajstore.store.database import Database
@@ -107,7 +108,7 @@ class GraderReports:
         copy = next((one for one in reversed(copies) if (one.runs == runs if runs else one.path == report.path)), None)
         report = replace(report, runs=copy.runs if copy else runs)
         if copy is None or copy.outcomes != report.outcomes:
-            self._database.append(streams.store_stream("report"), [report])
+            self._database.append(streams.store_stream("report"), [replace(report, path=without_home(report.path))])
         return _Arrival(report, folder, assigned=bool(run) and not self._runs_under)
 
     def _inherit(self) -> None:

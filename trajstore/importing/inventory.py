@@ -1,5 +1,6 @@
 """What a store already holds, read once and then kept up to date, so that no trial costs a scan."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -7,7 +8,9 @@ from sys import intern
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from trajstore.importing.home import without_home
 from trajstore.importing.lineage import reply_key
 from trajstore.importing.preparing import PART_DIGITS
 from trajstore.store.database import Database
@@ -32,6 +35,11 @@ class Entry(Struct, gc=False):
     # The latest file that it was imported from. Empty for a trial that was recorded live.
     path: str = ""
     sha256: str = ""
+    position: int = 0
+    files: int = 0
+    source: str = ""
+    session: str | None = None
+    time: float | None = None
     supersedes: tuple[str, ...] = ()
     superseded_by: str | None = None
     # Met in this import, whether new or unchanged.
@@ -49,15 +57,27 @@ class Inventory:
         # A file's trials by position, and the trial that a file is a part of. Both by the hash's first digits.
         self.by_file: dict[str, dict[int, Entry]] = {}
         self.by_part: dict[str, Entry] = {}
+        # The latest trial by its file's path and its position there, and the trials by session.
+        self.by_place: dict[tuple[str, int], Entry] = {}
+        self.by_session: dict[str, list[Entry]] = {}
         self._attempts: dict[str | None, dict[str, int]] = {}
         self._load()
+
+    def add(self, trial_id: str, started: Started) -> Entry:
+        entry = Entry(trial_id, started.run, started.task, started.attempt, source=intern(started.source))
+        entry.session, entry.time, self.trials[trial_id] = started.session, started.time, entry
+        if started.session:
+            self.by_session.setdefault(started.session, []).append(entry)
+        return entry
 
     def note(self, event: Imported) -> None:
         entry = self.trials[event.trial]
         entry.run = intern(event.run) if event.run else entry.run
         entry.task = event.task or entry.task
         entry.attempt = entry.attempt if event.attempt is None else event.attempt
-        entry.path, entry.sha256 = intern(event.path), intern(event.sha256)
+        entry.path, entry.sha256 = intern(without_home(event.path)), intern(event.sha256)
+        entry.position, entry.files = event.position, max(entry.files, event.files, len(event.parts))
+        self.by_place[entry.path, event.position] = entry
         entry.supersedes += event.supersedes
         for earlier in filter(None, map(self.trials.get, event.supersedes)):
             earlier.superseded_by = entry.id
@@ -101,12 +121,11 @@ class Inventory:
                 # Naming damage is `verify`'s job.
                 continue
             if isinstance(event, Started):
-                self.trials[stream] = Entry(stream, event.run, event.task, event.attempt)
-                self._count_attempt(self.trials[stream])
+                self._count_attempt(self.add(stream, event))
             elif isinstance(event, Imported):
                 imports.append(event)
             elif isinstance(event, Reported):
-                self.reports.append(event)
+                self.reports.append(replace(event, path=os.path.expanduser(event.path)))
         self.reports.sort(key=lambda report: report.time)
         for event in sorted(imports, key=lambda event: event.time):
             if event.trial in self.trials:

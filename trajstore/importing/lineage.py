@@ -1,6 +1,6 @@
 """Fingerprints that tell a log that has grown from another run, and a repeated reply from a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
 from trajstore_replay.log.hashing import blob_hash
@@ -13,6 +13,7 @@ from trajstore_schemas.events import Call, Decision, Result, Started
 _UNIQUE_ID_LENGTH = 20
 # Among the fingerprints.
 START = 1
+_MASKED = b'{"kind":"notice","topic":"masked"'
 
 
 def fingerprints(events: Sequence[Event], bodies: Sequence[bytes]) -> list[str]:
@@ -45,6 +46,18 @@ def agrees(earlier: Sequence[bytes], later: Sequence[bytes]) -> bool:
     before, after = [decode(body) for body in earlier], [decode(body) for body in later]
     times = {None, *(getattr(event, "time", None) for event in after)}
     return getattr(before[0], "time", None) in times and _settled(before) <= _settled(after)
+
+
+def differs_in_masking(earlier: Sequence[bytes], later: Sequence[bytes]) -> bool:
+    """Whether only one is masked, and the shorter has the first steps of the longer, apart from their texts."""
+    masked = [any(body.startswith(_MASKED) for body in bodies) for bodies in (earlier, later)]
+    return masked[0] != masked[1] and all(a == b for a, b in zip(_outline(earlier), _outline(later), strict=False))
+
+
+def _outline(bodies: Sequence[bytes]) -> Iterator[object]:
+    for event in map(decode, bodies):
+        if isinstance(event, Call | Decision) and event.agent is None:
+            yield (event.id, event.tool, event.time) if isinstance(event, Call) else (event.reply, event.time)
 
 
 def _settled(events: Sequence[Event]) -> set[object]:

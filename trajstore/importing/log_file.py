@@ -1,10 +1,12 @@
 """An input file, as format readers see it."""
 
+import glob
 import io
 import json
 import os
 import re
-from collections import Counter
+import sqlite3
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -12,10 +14,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from msgspec import Struct, field
-
-from trajstore.formats.builder.contract import Log, LogError
+from trajstore.formats.builder.contract import Log, LogError, NotALogError
+from trajstore.formats.builder.values import json_text
+from trajstore.importing.file_states import FileState, provable_state_of
+from trajstore.importing.findings import Findings, holds_usage
 from trajstore.importing.json_values import MAX_VALUE_BYTES, MB, parse, require_small
+from trajstore.importing.table_files import open_read_only, parquet_rows
 from trajstore.store.database import open_store_files
 
 HEAD_RECORDS = 50
@@ -23,38 +27,26 @@ HEAD_RECORDS = 50
 MAX_BAD_LINES = 10_000
 _NAMED_BAD_LINES = 5
 _PEEK_BYTES = 4 * MB
-_ENDINGS = re.compile(r"(\.(gz|bz2|xz|zst|json|jsonl|ndjson|traj|trajectory|eval|txt|log))+$", re.IGNORECASE)
+_ENDINGS = re.compile(r"(\.(gz|bz2|xz|zst|json|jsonl|ndjson|traj|trajectory|eval|parquet|txt|log))+$", re.IGNORECASE)
 # A line that is a whole object. Pretty-printed documents indent theirs, and lists put commas between them.
 _OBJECT_LINE = re.compile(r'^\{ ?".*\}[ \t]*$', re.MULTILINE)
 _JSON_START = re.compile(r'\s*(?:\{|\[\s*(?:[\[\]{"]|\Z))')
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh": "bzip2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
-_SIGNATURES = _COMPRESSIONS | {b"PK\x03\x04": "zip", b"SQLite format 3\0": "sqlite"}
-
-
-class NotALogError(LogError):
-    """The file never was a log, as opposed to a log that is damaged."""
-
-
-class Findings(Struct):
-    """What reading a file, and the files that it names, brought to light."""
-
-    # Used as an ordered set, since a file may be read twice.
-    warnings: dict[str, None] = {}
-    unknown_records: Counter[str] = field(default_factory=Counter)
-    followed: list[Path] = []
-    torn: bool = False
-    # How far the latest read has come in its file, for the progress bar.
-    offset: int = 0
+_SIGNATURES = _COMPRESSIONS | {b"PK\x03\x04": "zip", b"SQLite format 3\0": "sqlite", b"PAR1": "parquet"}
 
 
 def is_open_store(path: Path) -> bool:
     """Such a file must not be opened: closing it would drop the store's locks."""
-    return any(os.path.exists(own) and os.path.samefile(own, path) for own in open_store_files())
+    return path.exists() and any(os.path.exists(own) and os.path.samefile(own, path) for own in open_store_files())
 
 
 def open_log(path: Path, root: Path | None = None, findings: Findings | None = None) -> Log:
     """Paths named inside the log are followed only within `root`, by default the file's folder."""
     return FileLog(path, root or path.parent, findings or Findings())
+
+
+def search(folder: str, pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern, root_dir=folder, recursive=True))
 
 
 class FileLog:
@@ -79,16 +71,22 @@ class FileLog:
 
     @cached_property
     def head(self) -> list[dict[str, Any]]:
-        records = self.records() if self._values is not None else self._lines(lambda message: None)
+        records = self._lines(quietly=True) if self._values is None and self.container != "parquet" else self.records()
         return [record for record in islice(records, HEAD_RECORDS) if isinstance(record, dict)]
 
     def records(self) -> Iterator[Any]:
         if self._values is None:
-            return self._lines(self.warn)
+            return parquet_rows(self.path) if self.container == "parquet" else self._lines()
         return iter(self.document if isinstance(self.document, list) else self._values)
 
     def members(self) -> dict[str, Callable[[], Any]]:
         return dict(self._members)
+
+    def rows(self, sql: str, *parameters: Any) -> list[dict[str, Any]]:
+        try:
+            return list(map(dict, self._connection.execute(sql, parameters)))
+        except sqlite3.Error as error:
+            raise LogError(f"the SQLite file cannot be read: {error}") from None
 
     def text(self) -> str:
         with self._opened() as file:
@@ -96,23 +94,47 @@ class FileLog:
         require_small(len(text))
         return text
 
-    def follow(self, relative: str) -> Log | None:
+    def follow(self, relative: str, *, own: bool = True) -> Log | None:
         try:
-            target = Path(os.path.realpath(self.path.parent / relative.replace("\\", "/")))
-            if not target.is_relative_to(os.path.realpath(self._root)) or not target.is_file():
+            named = os.path.join(self.path.parent, relative.replace("\\", "/"))
+            target = Path(os.path.realpath(named))
+            if not target.is_relative_to(os.path.realpath(self._root)) or is_open_store(target):
                 return None
-            if is_open_store(target):
+            if not target.is_file():
+                self._findings.consulted.update({} if target.exists() else {named: FileState()})
                 return None
+            self._findings.consulted[named] = provable_state_of(named)
         except (OSError, ValueError):
             return None
-        self._findings.followed.append(target)
+        self._findings.followed += [str(target)] * own
         return FileLog(target, self._root, self._findings)
+
+    def glob(self, pattern: str) -> list[str]:
+        folder = str(self.path.parent)
+        # Only the imported folder is searched.
+        if not Path(os.path.normpath(os.path.join(folder, pattern))).is_relative_to(self._root):
+            return []
+        self._findings.searches.append((folder, pattern, found := search(folder, pattern)))
+        return found
 
     def warn(self, message: str) -> None:
         self._findings.warnings[f"{self.path}: {message}"] = None
 
-    def unknown_record(self, kind: str) -> None:
-        self._findings.unknown_records[kind] += 1
+    def unknown_record(self, kind: str, record: Any = None) -> None:
+        findings, text = self._findings, json_text(record)
+        findings.unknown_records[kind] = findings.unknown_records.get(kind, 0) + 1
+        findings.drop(text, f"a record of the unknown type {kind[:60]!r} was passed over")
+        if holds_usage(text):
+            self.warn(f"a record of the unknown type {kind[:60]!r} holds token counts, which were not counted")
+
+    @cached_property
+    def _connection(self) -> sqlite3.Connection:
+        journal = f"{self.path}-wal"
+        self._findings.consulted[journal] = provable_state_of(journal)
+        self._findings.followed += [journal, f"{self.path}-shm"]
+        connection = open_read_only(self.path)
+        weakref.finalize(self, connection.close)
+        return connection
 
     @cached_property
     def _members(self) -> dict[str, Callable[[], Any]]:
@@ -143,10 +165,8 @@ class FileLog:
     @cached_property
     def _values(self) -> list[Any] | None:
         """The file's top-level values, or None for JSON Lines, which are streamed."""
-        if self.container == "zip":
-            return []
-        if self.container == "sqlite":
-            raise NotALogError("an SQLite file; `trajstore merge` adds one store to another")
+        if self.container in ("zip", "sqlite", "parquet"):
+            return None if self.container == "parquet" else []
         with self._opened() as file:
             text = file.read(_PEEK_BYTES)
         if len(text) == _PEEK_BYTES:
@@ -175,22 +195,25 @@ class FileLog:
             whole = line.startswith(("{", "[")) and line.rstrip().endswith(("}", "]"))
         return False
 
-    def _lines(self, warn: Callable[[str], None]) -> Iterator[Any]:
+    def _lines(self, quietly: bool = False) -> Iterator[Any]:
         bad = in_a_row = 0
         for number, line in self._numbered_lines():
             try:
                 record = parse(line)
             except ValueError:
                 bad, in_a_row, self._findings.torn = bad + 1, in_a_row + 1, True
-                if bad <= _NAMED_BAD_LINES:
-                    warn(f"line {number} is cut off or is not JSON; it was passed over")
+                if not quietly:
+                    self._findings.drop(line, "a line of the log is torn")
+                    if bad <= _NAMED_BAD_LINES:
+                        self.warn(f"line {number} is cut off or is not JSON; it was passed over")
                 if in_a_row == MAX_BAD_LINES:
                     raise LogError(f"the {MAX_BAD_LINES:,} lines up to line {number} are not JSON") from None
             else:
                 in_a_row = 0
+                self._findings.lines += not quietly
                 yield record
-        if bad > _NAMED_BAD_LINES:
-            warn(f"{bad - _NAMED_BAD_LINES} more lines are not JSON")
+        if bad > _NAMED_BAD_LINES and not quietly:
+            self.warn(f"{bad - _NAMED_BAD_LINES} more lines are not JSON")
 
 
 def _concatenated(text: str, error: ValueError) -> list[Any]:

@@ -17,18 +17,20 @@ from trajstore.store.drafts import filling, scratch_folder
 from trajstore.store.packing import Packed, compress
 from trajstore.verification.stores import verify_stores
 from trajstore_replay.log.hashing import blob_hash
+from trajstore_replay.text.secrets import Masker
+from trajstore_schemas.codec import UnknownEvent, decode
 
 
 def is_export(first_record: object) -> bool:
     return isinstance(first_record, dict) and EXPORT_MARK in first_record
 
 
-def import_export(database: Database, path: Path) -> tuple[int, int]:
+def import_export(database: Database, path: Path, masker: Masker | None = None) -> tuple[int, int]:
     """Returns how many trials were imported and how many were unchanged. On a TrajstoreError nothing was stored."""
     with scratch_folder(Path(database.path)) as folder:
         with filling(folder / "export.db") as scratch:
             try:
-                _load(scratch, path)
+                _load(scratch, path, masker)
             except ValueError as error:
                 raise _unusable(path, str(error)) from None
         if problems := verify_stores([Path(scratch.path)]).integrity.problems:
@@ -41,7 +43,7 @@ def import_export(database: Database, path: Path) -> tuple[int, int]:
     return copier.copied.added + copier.copied.extended, copier.copied.unchanged
 
 
-def _load(scratch: Database, path: Path) -> None:
+def _load(scratch: Database, path: Path, masker: Masker | None) -> None:
     """Raises ValueError for an export that was cut or changed. Several exports may follow one another."""
     unclosed, events = True, 0
     for number, record in enumerate(_records(path), 1):
@@ -53,6 +55,11 @@ def _load(scratch: Database, path: Path) -> None:
             unclosed, events = True, 0
             continue
         line = msgspec.convert(record, ExportLine)
+        if masker and _holds_secret(line, masker):
+            raise TrajstoreError(
+                f"{path}: record {number} holds a secret, and an export cannot be masked without changing its hashes."
+                " Import it with --no-mask, then use `trajstore redact`."
+            )
         if line.blob is not None:
             content = line.text.encode() if line.text is not None else base64.b64decode(line.base64 or "")
             if blob_hash(content) != line.blob:
@@ -67,6 +74,13 @@ def _load(scratch: Database, path: Path) -> None:
             unclosed, events = True, events + 1
     if unclosed:
         raise ValueError("its end is cut off")
+
+
+def _holds_secret(line: ExportLine, masker: Masker) -> bool:
+    if line.body is None:
+        return bool(line.text and masker.text(line.text)[1])
+    event = decode(line.body.encode())
+    return not isinstance(event, UnknownEvent) and bool(masker.event(event)[1])
 
 
 def _load_event(scratch: Database, line: ExportLine, number: int) -> None:

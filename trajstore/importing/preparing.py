@@ -1,37 +1,56 @@
 """From a file to trials that are ready to store. It needs no database, so workers can do it."""
 
-import hashlib
+import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from contextlib import suppress
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trajstore.formats.builder.contract import Format, Log, LogError, Outcome, ParsedGrade, ParsedTrial, PublishedLabel
+from trajstore.formats.builder.contract import (
+    Format,
+    Log,
+    LogError,
+    NotALogError,
+    Outcome,
+    ParsedGrade,
+    ParsedTrial,
+    PublishedLabel,
+)
 from trajstore.formats.builder.values import total_usage
+from trajstore.formats.lookalikes import imitator_of
 from trajstore.formats.registry import detect_format, format_named
 from trajstore.importing.discovery import FoundFile
+from trajstore.importing.file_states import FileState, sha256_of, stamp_of, state_of
+from trajstore.importing.findings import Findings
 from trajstore.importing.lineage import fingerprints, reply_key
-from trajstore.importing.log_file import Findings, NotALogError, open_log
+from trajstore.importing.log_file import open_log
 from trajstore.store.packing import Packed, pack
 from trajstore_replay.log.hashing import content_trial_id
 from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Decision, Ended, Gap, Notice, Result, Started, TrialEvent
+from trajstore_schemas.events import Decision, Ended, Gap, Notice, Started, TrialEvent
 from trajstore_schemas.policy import Policy
 
-_LOG_NAME = re.compile(r"\.(jsonl?|ndjson|traj|eval)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_LOG_NAME = re.compile(r"\.(jsonl?|jsonl\.record|ndjson|traj|eval|parquet)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _PART_BYTES = 256 << 20
 PART_DIGITS = 16
+_GOAL_START = 200
+_UNREAD: dict[str | None, str] = {
+    "zip": "a zip that is no Inspect log; unpack it first",
+    "sqlite": "an SQLite file that is not OpenCode's; `trajstore merge` adds one store to another",
+}
 
 
 class Options(Struct, frozen=True):
     format: str | None = None
     policy: Policy = Policy()
     # None: nothing is masked. Otherwise well-known token shapes are, and these patterns too.
-    mask_patterns: tuple[str, ...] | None = None
+    mask_patterns: tuple[str, ...] | None = ()
 
 
 class PreparedTrial(Struct):
@@ -43,7 +62,9 @@ class PreparedTrial(Struct):
     position: int
     offset: int
     parts: tuple[str, ...]
-    # Without its goal and configuration.
+    # How many other files were read for it.
+    files: int
+    # Without its configuration, and with only the start of its goal.
     started: Started
     # What the log's place says, for where it does not say so itself.
     task: str | None
@@ -65,6 +86,8 @@ class FileRead(Struct):
     findings: Findings
     format: str | None = None
     sha256: str = ""
+    # None if the file changed while it was read.
+    state: FileState | None = None
     trials: int = 0
     outcomes: dict[str, Outcome] = {}
     # Why the file, or the rest of it, was not read.
@@ -90,11 +113,11 @@ def prepare(source: FoundFile, options: Options) -> Iterator[PreparedTrial | Fil
 
 
 def _trials(source: FoundFile, options: Options, read: FileRead) -> Iterator[PreparedTrial]:
-    log = open_log(source.path, source.root, read.findings)
+    log, before = open_log(source.path, source.root, read.findings), state_of(str(source.path))
     found = _format(log, options, read)
     if found is None:
         return
-    read.format, read.sha256 = found.name, _sha256(source.path)
+    read.format, read.sha256 = found.name, sha256_of(str(source.path))
     masker = None if options.mask_patterns is None else Masker(options.mask_patterns)
     followed = read.findings.followed
     hashed = 0
@@ -107,7 +130,7 @@ def _trials(source: FoundFile, options: Options, read: FileRead) -> Iterator[Pre
             continue
         if options.format and not any(type(event) is Decision for event in item.events) and not found.detect(log):
             raise LogError(f"does not have the shape of {found.name}")
-        parts, hashed = _parts(followed[hashed:], source.path), len(followed)
+        parts, hashed = _parts(followed[hashed:], str(source.path)), len(followed)
         try:
             yield _prepared(item, log, options.policy, masker, read, parts)
         except ValueError as error:
@@ -115,11 +138,16 @@ def _trials(source: FoundFile, options: Options, read: FileRead) -> Iterator[Pre
         read.trials += 1
     if not (read.trials or read.outcomes or followed):
         read.problem, read.never_a_log = f"{found.name}, but it holds no trial", True
+    if stamp_of(str(source.path)) == before.stamp:
+        read.state = replace(before, sha256=read.sha256)
 
 
 def _format(log: Log, options: Options, read: FileRead) -> Format | None:
     if options.format:
-        return format_named(options.format)
+        given = format_named(options.format)
+        if not given.detect(log) and (other := imitator_of(log)):
+            raise LogError(f"does not have the shape of {given.name}: it is {other}")
+        return given
     found = detect_format(log)
     if found is None and log.head:
         # Loaded late, as it brings in the whole verifier.
@@ -127,30 +155,24 @@ def _format(log: Log, options: Options, read: FileRead) -> Format | None:
 
         read.is_export = is_export(log.head[0])
     if found is None and not read.is_export:
-        read.problem = (
-            "a zip that is no Inspect log; unpack it first" if log.container == "zip" else "in no known format"
-        )
+        read.problem = _UNREAD.get(log.container, "in no known format")
         read.never_a_log = not read.findings.torn or bool(log.head)
     return found
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _parts(paths: Sequence[Path], own: Path) -> tuple[str, ...]:
+def _parts(paths: Sequence[str], own: str) -> tuple[str, ...]:
     """Only a file that could be imported by itself needs to be recognised again."""
-    logs = {path for path in paths if _LOG_NAME.search(path.name) or path.suffix == ".txt"} - {own}
-    return tuple(sorted({_sha256(path)[:PART_DIGITS] for path in logs if path.stat().st_size < _PART_BYTES}))
+    logs = {path for path in paths if _LOG_NAME.search(path) or path.endswith(".txt")} - {own}
+    return tuple(sorted({sha256_of(path)[:PART_DIGITS] for path in logs if os.path.getsize(path) < _PART_BYTES}))
 
 
 def _prepared(
     trial: ParsedTrial, log: Log, policy: Policy, masker: Masker | None, read: FileRead, parts: tuple[str, ...]
 ) -> PreparedTrial:
     events, labels, masked = trial.events, trial.labels, 0
-    if read.findings.torn and _lost_a_call(events):
-        events.insert(-1, Gap("a line of the log is torn, and the call that it held is lost"))
+    if not (events and isinstance(events[0], Started) and isinstance(events[-1], Ended)):
+        raise ValueError("its events did not come from `Conversation.end()`")
+    events[-1:-1] = read.findings.take_gaps(events)
     if masker:
         events, masked = _masked(events, masker)
         labels = [replace(label, note=masker.text(label.note)[0]) for label in labels]
@@ -159,11 +181,9 @@ def _prepared(
     if policy != Policy():
         events[0] = replace(started, policy=policy)
     packed = pack(events)
-    replies, last_reply = {}, None
-    for event in events:
-        if type(event) is Decision and event.reply and (key := reply_key(event.reply, event.time)):
-            replies[key] = event.usage
-            last_reply = key if event.parent is None else last_reply
+    for reason in {event.reason for event in events if type(event) is Gap}:
+        read.findings.gaps[reason] = read.findings.gaps.get(reason, 0) + 1
+    replies, last_reply = _replies(events)
     described = "/".join(filter(None, (started.agent, started.model)))
     return PreparedTrial(
         id=content_trial_id(packed.bodies),
@@ -174,7 +194,8 @@ def _prepared(
         position=read.trials,
         offset=read.findings.offset,
         parts=parts,
-        started=replace(started, goal="", config={}),
+        files=sum(1 for state in read.findings.consulted.values() if state.stamp) if log.container != "sqlite" else 0,
+        started=replace(started, goal=str(started.goal)[:_GOAL_START], config={}),
         task=started.task or trial.task_from_path,
         run=started.run or trial.run_from_path or described or log.stem,
         status=ended.status,
@@ -194,9 +215,18 @@ def _whole_usage(stated: Usage | None, summed: Usage | None) -> Usage | None:
     return replace(summed, **{name: figure for name in Usage.__struct_fields__ if (figure := getattr(stated, name))})
 
 
-def _lost_a_call(events: list[TrialEvent]) -> bool:
-    called = {event.id for event in events if isinstance(event, Call)}
-    return any(isinstance(event, Result) and event.call not in called for event in events)
+def _replies(events: list[TrialEvent]) -> tuple[dict[str, Usage | None], str | None]:
+    """The usage of each reply that another log could repeat, and the key of the main agent's last one."""
+    decisions = [event for event in events if type(event) is Decision and event.reply]
+    # A relay can give every reply one id, which then says nothing.
+    paid = Counter(decision.reply for decision in decisions if decision.usage)
+    replies: dict[str, Usage | None] = {}
+    last = None
+    for decision in decisions:
+        if paid[decision.reply] < 2 and (key := reply_key(str(decision.reply), decision.time)):
+            replies[key] = decision.usage or replies.get(key)
+            last = key if decision.parent is None else last
+    return replies, last
 
 
 def _masked_outcome(outcome: Outcome, masker: Masker | None) -> Outcome:
@@ -207,6 +237,10 @@ def _masked_outcome(outcome: Outcome, masker: Masker | None) -> Outcome:
 
 
 def _masked(events: list[TrialEvent], masker: Masker) -> tuple[list[TrialEvent], int]:
+    # Most trials hold no secret, which one search shows.
+    with suppress(UnicodeEncodeError):
+        if not masker.may_change(msgspec.json.encode(events)):
+            return events, 0
     pairs = [masker.event(event) for event in events]
     events, count = [event for event, _ in pairs], sum(count for _, count in pairs)
     if count:

@@ -81,6 +81,7 @@ def total_usage(trial: TrialState) -> Usage:
         _total(stated.tokens_out, [part.tokens_out for part in parts]),
         _total(stated.tokens_cached, [part.tokens_cached for part in parts]),
         _total(stated.cost_usd, [part.cost_usd for part in parts]),
+        _total(stated.tokens_cache_written, [part.tokens_cache_written for part in parts]),
     )
 
 

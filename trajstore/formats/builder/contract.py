@@ -16,6 +16,10 @@ class LogError(Exception):
     """The file cannot be read as a log. The message gives the cause; the importer adds the file's name."""
 
 
+class NotALogError(LogError):
+    """The file never was a log, as opposed to a log that is damaged."""
+
+
 class Log(Protocol):
     """One input file, already decompressed and decoded."""
 
@@ -36,27 +40,33 @@ class Log(Protocol):
 
     @property
     def container(self) -> str | None:
-        """By the file's first bytes: "zip", "sqlite", the name of a compression, or None for plain text."""
+        """By the file's first bytes: "zip", "sqlite", "parquet", a compression's name, or None."""
 
     def records(self) -> Iterator[Any]:
-        """A list's items, a lone object, or JSON lines (streamed; a torn line is warned of and passed over)."""
+        """A list's items, a lone object, Parquet rows or JSON lines. A torn line is warned of and passed over."""
 
     def members(self) -> dict[str, Callable[[], Any]]:
         """A zip's JSON entries by name, each read when called."""
 
+    def rows(self, sql: str, *parameters: Any) -> list[dict[str, Any]]:
+        """Queries an SQLite file, without changing it."""
+
     def text(self) -> str:
         """The whole file, for one that is not JSON."""
 
-    def follow(self, relative: str) -> "Log | None":
-        """Another file of the same run, relative to this one's folder. It is then not imported by itself.
+    def follow(self, relative: str, *, own: bool = True) -> "Log | None":
+        """Another file, relative to this one's folder. None when it is missing or outside the imported folder.
 
-        None when it is missing or lies outside the folder being imported.
+        With `own`, it is a part of this run, and is not imported by itself.
         """
+
+    def glob(self, pattern: str) -> list[str]:
+        """Sorted names for `follow`. A repeated import reads the log again when they, or the files followed, change."""
 
     def warn(self, message: str) -> None: ...
 
-    def unknown_record(self, kind: str) -> None:
-        """Counts a record type that the reader does not know, for the account."""
+    def unknown_record(self, kind: str, record: Any = None) -> None:
+        """Reports a record that the reader passes over. If it looks like a call, the next trial gets a gap."""
 
 
 class PublishedLabel(Struct, frozen=True):
@@ -70,6 +80,8 @@ class PublishedLabel(Struct, frozen=True):
 
 
 class ParsedTrial(Struct):
+    """One run, as a reader yields it."""
+
     # From Started to Ended, with plain strings. Nothing here may depend on the file's name or place.
     events: list[TrialEvent]
     outcome: Outcome | None = None
@@ -87,6 +99,8 @@ class ParsedGrade(Struct, frozen=True):
 
 
 class Format(Struct, frozen=True):
+    """`detect` says whether a file is in the format, and `read` yields its trials."""
+
     name: str
     detect: Callable[[Log], bool]
     read: Callable[[Log], Iterable[ParsedTrial | ParsedGrade]]

@@ -10,6 +10,8 @@ from msgspec.structs import astuple, replace
 from trajstore.formats.builder.pairing import INTERRUPTS, Pairing, process_input
 from trajstore.formats.builder.toolmap import actions_of
 from trajstore.formats.builder.values import (
+    ANSWER_PARTS,
+    CALL_PARTS,
     arguments_of,
     as_dict,
     as_int,
@@ -19,14 +21,18 @@ from trajstore.formats.builder.values import (
     time_of,
     total_usage,
 )
-from trajstore_schemas.actions import Action, Read, Shell, Submit
+from trajstore_schemas.actions import Action, Other, Read, Shell, Submit
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Decision, Ended, Message, Started, TrialEvent
+from trajstore_schemas.events import Call, Decision, Ended, Message, Notice, Started, TrialEvent
 
 Role = Literal["system", "user", "harness"]
 
 # `Call.within` for a command that ran, but that the log does not list as a tool call.
 UNLISTED = "message"
+# `Call.within` for what the person did.
+BY_USER = "user"
+# Begins the id of a call that had none.
+MADE_UP = "call-"
 
 # How mini-swe-agent hands in its work, also in logs that were converted from its own.
 _MINI_SUBMIT = re.compile(r"(?:\A|&&|;)\s*echo [\"']?(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT")
@@ -35,7 +41,8 @@ _EDITOR_VERBS = ("create", "str_replace", "view", "undo_edit")
 _INJECTED = re.compile(
     r"\s*(?:<(?:environment_context|hook_prompt|user_instructions|turn_aborted|skill|subagent_notification"
     r"|session_context|system-reminder|task-notification|local-command-\w+|command-name|bash-std\w+"
-    r"|recommended_plugins)\b|# AGENTS\.md instructions|\w+ hook feedback|\[Request interrupted)"
+    r"|recommended_plugins|environment_details|qwen:[\w-]+)\b"
+    r"|# AGENTS\.md instructions|\w+ hook feedback|\[Request interrupted)"
 )
 
 
@@ -47,6 +54,9 @@ class Conversation(Pairing):
         self.facts: dict[str, Any] = {"source": source}
         self._calls = 0
         self._decided = False
+        # How many of the main agent's calls did more than read: so far, and at each record of a branching log.
+        self._effects = 0
+        self._effects_at: dict[str, int] = {}
         self.describe(**facts)
 
     def describe(self, **facts: Any) -> None:
@@ -85,6 +95,8 @@ class Conversation(Pairing):
     ) -> None:
         """Opens a step. Without `reasoning`, it is looked for among the content's parts."""
         self._decided = True
+        if isinstance(content, list) and (unread := _unread_call(content)):
+            self.gap(f"a reply holds a part of type {unread}, which may be a call and was kept only as text")
         if parent is None:
             self.describe(model=model)
         # A trial's model is often named with its provider, and a reply's without.
@@ -128,13 +140,34 @@ class Conversation(Pairing):
             does = (Shell(keys, typed=True),) if keys.strip() and keys.strip() not in INTERRUPTS else (Read(),)
         elif _MINI_SUBMIT.search(text_of(as_dict(given).get("command"))):
             does = (*does, Submit())
-        call_id = as_name(call_id) or f"call-{self._calls}"
+        call_id = as_name(call_id) or f"{MADE_UP}{self._calls}"
         call = Call(call_id, name, does, _stored_arguments(given, does), agent, within, time_of(time))
-        self.events.append(call)
-        self.unanswered.append(call)
-        if typed:
-            self._inputs[call.id] = typed
+        self._open(call, typed)
+        self._effects += agent is None and not all(isinstance(action, Read | Submit) for action in does)
         return call
+
+    def user_ran(self, command: Any, output: Any, exit_code: Any = None, time: Any = None) -> None:
+        """A shell command that the person typed into the agent's prompt."""
+        call = self.call(None, "bash", {"command": text_of(command)}, within=BY_USER, time=time)
+        self.result(call.id, output, "unknown", exit_code, time)
+
+    def notice(self, topic: str, detail: Any = "", usage: Usage | None = None, time: Any = None) -> None:
+        """A fact that changes no verdict, such as "compacted" or "retry", with what it cost."""
+        self.events.append(Notice(topic, text_of(detail), usage=usage, time=time_of(time)))
+
+    def mark(self, record: Any) -> None:
+        """Notes the place just after a record, which a log that branches may come back to."""
+        self._effects_at[str(record)] = self._effects
+
+    def continue_from(self, record: Any, time: Any = None) -> None:
+        """The conversation goes on from a marked record. What lies between stays in the trial: it did happen."""
+        if self._effects_at.get(str(record), self._effects) < self._effects:
+            self.rewound(time)
+
+    def rewound(self, time: Any = None) -> None:
+        """Logs do not say whether a rewind restored the files, so it is an unknown write."""
+        call = self.call(f"rewind-{self._calls}", "rewind", actions=(Other(),), within=BY_USER, time=time)
+        self.result(call.id, "The conversation was rewound. Files may have been restored.", time=time)
 
     def end(
         self, status: Any = None, detail: Any = "", submission: Any = "", usage: Usage | None = None, time: Any = None
@@ -147,6 +180,12 @@ class Conversation(Pairing):
         return [Started(**self.facts), *self.events, ended]
 
 
+def _unread_call(parts: list[Any]) -> str | None:
+    kinds = (str(part.get("type") or next(iter(part), "")) for part in parts if isinstance(part, dict))
+    unread = (kind for kind in kinds if kind not in CALL_PARTS and not kind.endswith(ANSWER_PARTS))
+    return next((kind[:40] for kind in unread if re.search("(?i)tool|function|call", kind)), None)
+
+
 def _stored_arguments(arguments: dict[str, Any] | str, actions: tuple[Action, ...]) -> str:
     held = [value for action in actions for value in astuple(action) if isinstance(value, str)]
     if isinstance(arguments, str):
@@ -155,7 +194,7 @@ def _stored_arguments(arguments: dict[str, Any] | str, actions: tuple[Action, ..
         held.append(arguments["command"])
     if all(value is None or value == "" or value in held for value in arguments.values()):
         return ""
-    return json.dumps(arguments, ensure_ascii=False, sort_keys=True)
+    return json.dumps(arguments, ensure_ascii=False, sort_keys=True, default=str)
 
 
 def _settings(value: Any) -> dict[str, Any]:

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from trajstore.formats.builder.contract import Log
-from trajstore.formats.builder.conversation import UNLISTED, Conversation
+from trajstore.formats.builder.conversation import MADE_UP, UNLISTED, Conversation
 from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.values import (
+    ANSWER_PARTS,
+    CALL_PARTS,
     Json,
     as_keyword,
     as_name,
@@ -15,11 +17,12 @@ from trajstore.formats.builder.values import (
     first_of,
     objects,
     reasoning_in,
+    status_if_failed,
     text_of,
     usage_of,
 )
 from trajstore_schemas.actions import Read
-from trajstore_schemas.events import Decision, ResultStatus
+from trajstore_schemas.events import Decision
 
 # A call's id, tool and arguments.
 Request = tuple[Any, Any, Any]
@@ -36,7 +39,6 @@ _ROLES = {
     "function": "tool",
     "ipython": "tool",
 }
-_CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call")
 
 
 def role_of(message: Json) -> str | None:
@@ -52,10 +54,11 @@ def is_response_item(item: Json) -> bool:
 def requests_of(message: Json) -> list[Request]:
     listed = objects(message.get("tool_calls")) or objects([message.get("function_call")])
     requests = []
-    for call in listed or [block for block in _blocks(message) if block.get("type") in _CALL_BLOCKS]:
+    for call in listed or [block for block in _blocks(message) if block.get("type") in CALL_PARTS]:
         function = call.get("function") or call.get("custom")
         fields = call | (function if isinstance(function, dict) else {"name": call.get("name") or function})
-        requests.append((call.get("id"), fields.get("name"), first_of(fields, "arguments", "input", "args")))
+        arguments = first_of(fields, "arguments", "input", "args")
+        requests.append((first_of(call, "id", "toolCallId"), first_of(fields, "name", "toolName"), arguments))
     return requests
 
 
@@ -65,7 +68,7 @@ def _blocks(message: Json) -> list[Json]:
 
 
 def _is_answer(block: Json) -> bool:
-    return str(block.get("type")).endswith(("tool_result", "tool_call_response"))
+    return str(block.get("type")).endswith(ANSWER_PARTS)
 
 
 class MessageReader:
@@ -74,6 +77,7 @@ class MessageReader:
         self.conversation = conversation
         # Whether the Responses items that come next belong to the latest reply.
         self.replying = False
+        self._in_history = False
         self._prompts: dict[str | None, Counter[tuple[Any, ...]]] = {}
 
     def add(self, message: Json, time: Any = None) -> None:
@@ -88,10 +92,10 @@ class MessageReader:
             self.replying = False
             self._given(message, None, time)
         elif "role" in message:
-            self.log.unknown_record(f"message with role {message['role']}")
+            self.log.unknown_record(f"message with role {message['role']}", message)
             self.conversation.message("harness", message.get("content"), agent=as_name(message["role"]), time=time)
         else:
-            self.log.unknown_record(str(message.get("type") or "record with no role"))
+            self.log.unknown_record(str(message.get("type") or "record with no role"), message)
 
     def add_item(self, item: Json, time: Any = None, model: Any = None) -> None:
         """One piece of a reply in the Responses API, or a call's output."""
@@ -100,9 +104,7 @@ class MessageReader:
         if kind.endswith("_output"):
             self.replying = False
             output = first_of(item, "output", "tools")
-            conversation.answer(
-                conversation.open_call(call_id), dig(output, "content") if _has_flag(output) else output, time=time
-            )
+            conversation.answer(call_id, dig(output, "content") if _has_flag(output) else output, time=time)
             return
         if not self.replying:
             conversation.decide(model=model, time=time)
@@ -123,6 +125,7 @@ class MessageReader:
         """Takes what is new from a model call's input, which repeats the history. `answers`: tools' replies too."""
         known = self._prompts.setdefault(agent, Counter())
         first, seen = not known, Counter[tuple[Any, ...]]()
+        self._in_history = first
         for message in messages:
             role = role_of(message)
             answered = [message.get("tool_call_id"), *(first_of(b, "tool_use_id", "id") for b in _blocks(message))]
@@ -136,6 +139,7 @@ class MessageReader:
             elif first:
                 # An example or an earlier turn, which this run did not produce.
                 self.conversation.message("harness", message.get("content"), agent=agent, time=time)
+        self._in_history = False
 
     def add_unlisted_calls(self, message: Json, agent: str | None, time: Any) -> None:
         """For a log that records model calls alone, where the next prompt holds the tools' replies."""
@@ -153,14 +157,14 @@ class MessageReader:
         )
         for request in requests_of(message):
             conversation.call(*request, time=time)
-        self._answer_blocks(message, time)
+        self.add_answers(message, time)
         self.replying = message.get("type") == "message" and isinstance(conversation.events[-1], Decision)
 
     def _given(self, message: Json, agent: str | None, time: Any, *, answers: bool = True) -> None:
         conversation, role, content = self.conversation, role_of(message), message.get("content")
         has_blocks = any(map(_is_answer, _blocks(message)))
         if answers and has_blocks:
-            self._answer_blocks(message, time)
+            self.add_answers(message, time)
         if role == "system":
             conversation.message("system", content, agent=agent, time=time)
         elif role != "tool":
@@ -170,17 +174,25 @@ class MessageReader:
             call_id = first_of(message, "tool_call_id", "call_id") or (
                 ids[0] if isinstance(ids, list) and ids else None
             )
-            call = conversation.open_call(call_id)
             error = first_of(message, "error", "is_error") or message.get("status") == "error"
             text = text_of(content) or text_of(dig(error, "message"))
-            conversation.answer(call, text, "error" if error else None, time=time)
+            conversation.answer(self._known(call_id), text, "error" if error else None, time=time)
 
-    def _answer_blocks(self, message: Json, time: Any) -> None:
+    def add_answers(self, message: Json, time: Any) -> None:
         for block in filter(_is_answer, _blocks(message)):
             failed = block.get("is_error")
-            status: ResultStatus | None = None if failed is None else "error" if failed else "ok"
-            call = self.conversation.open_call(first_of(block, "tool_use_id", "id"))
-            self.conversation.answer(call, first_of(block, "content", "response", "result"), status, time=time)
+            status = status_if_failed(failed)
+            call_id = self._known(first_of(block, "tool_use_id", "toolCallId", "id"))
+            output = first_of(block, "content", "response", "result", "output")
+            self.conversation.answer(call_id, output, status, time=time)
+
+    def _known(self, call_id: Any) -> Any:
+        """Some logs give an id only to the result. An earlier turn's results come with no call, and that is no gap."""
+        conversation = self.conversation
+        if conversation.open_call(call_id):
+            return call_id
+        unnamed = (call for call in conversation.open_calls() if call.id.startswith(MADE_UP))
+        return None if self._in_history else next(unnamed, call_id)
 
 
 def _has_flag(output: Any) -> bool:

@@ -1,14 +1,15 @@
 """Pairs each result with its call, and follows commands that go on running after their call has returned."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from msgspec.structs import replace
 
 from trajstore.formats.builder.tool_output import TERMINAL, Reading, read_command_output, read_edit_output
-from trajstore.formats.builder.values import as_name, status_of, text_of, time_of
+from trajstore.formats.builder.values import as_int, as_name, first_of, status_of, text_of, time_of
 from trajstore_schemas.actions import Action, Code, Delete, Edit, Shell, Undo, Write
-from trajstore_schemas.events import Call, Decision, Message, Result, ResultStatus, TrialEvent
+from trajstore_schemas.events import Call, Decision, Gap, Message, Result, ResultStatus, TrialEvent
 
 INTERRUPTS = ("\x03", "\x04", "\x1a", "C-c", "C-d", "C-z")
 
@@ -17,91 +18,127 @@ class Pairing:
     def __init__(self) -> None:
         # Everything between Started and Ended.
         self.events: list[TrialEvent] = []
-        self.unanswered: list[Call] = []
+        self._gaps: set[str] = set()
+        # By call id, every id that was used: the calls that have no result yet.
+        self._unanswered: dict[str, list[Call]] = {}
         # By process: the call that started it, its output so far, and the event that stands in for its result.
         self._running: dict[str, tuple[Call, str, TrialEvent]] = {}
         # By call id: the process that the call waits for or types into, and what it types.
         self._inputs: dict[str, tuple[str, str]] = {}
+        # By process: the result that a report of its exit gave.
+        self._reported: dict[str, TrialEvent] = {}
+
+    def gap(self, reason: str) -> None:
+        """Says that the log, or its reader, lacks something that a verdict could depend on."""
+        if reason not in self._gaps:
+            self._gaps.add(reason)
+            self.events.append(Gap(reason))
 
     def result(
         self, call_id: Any, output: Any, status: ResultStatus = "ok", exit_code: int | None = None, time: Any = None
     ) -> None:
-        """An exit code settles a status of "ok" or "unknown"."""
-        if status in ("ok", "unknown"):
-            status = status_of(exit_code, status)
-        self.events.append(Result(as_name(call_id) or "", status, text_of(output), exit_code, time=time_of(time)))
-
-    def reinterpret(self, call: Call, actions: Sequence[Action]) -> Call:
-        """For a call whose meaning only a later record shows. The call that is returned takes its place."""
-        index = next(index for index in range(len(self.events) - 1, -1, -1) if self.events[index] is call)
-        self.events[index] = changed = replace(call, actions=tuple(actions))
-        self.unanswered = [changed if other is call else other for other in self.unanswered]
-        return changed
-
-    def open_call(self, call_id: Any) -> Call | None:
-        """The latest unanswered call of that id. With no id: the first unanswered one of the latest step."""
-        if (name := as_name(call_id)) is not None:
-            return next((call for call in reversed(self.unanswered) if call.id == name), None)
-        first = None
-        for event in reversed(self.events):
-            if isinstance(event, Decision):
-                break
-            if isinstance(event, Call) and any(event is call for call in self.unanswered):
-                first = event
-        return first
+        """Ends a call as stated. An exit code settles a status of "ok" or "unknown"."""
+        if call := self._find(call_id, output, time):
+            self.settle(call, Reading(text_of(output), status, as_int(exit_code)), time)
 
     def answer(
-        self,
-        call: Call | None,
-        content: Any,
-        status: ResultStatus | None = None,
-        exit_code: int | None = None,
-        time: Any = None,
+        self, call: Any, content: Any, status: ResultStatus | None = None, exit_code: Any = None, time: Any = None
     ) -> None:
-        """`status` and `exit_code` are what the log states beside the text. With no call, the text is only kept."""
+        """Ends a call, or the call of that id, and reads from the text how it ended.
+
+        `status` and `exit_code` are what the log states beside the text.
+        """
         text = text_of(content)
-        if call is None:
-            self.events += [Message("harness", text, time=time_of(time))] if text else []
+        if (found := call if isinstance(call, Call) else self._find(call, text, time)) is None:
             return
-        if exit_code is not None:
-            reading = Reading(text, status, exit_code)
-        elif runs_command(call) or call.id in self._inputs:
+        if as_int(exit_code) is not None:
+            reading = Reading(text, status, as_int(exit_code))
+        elif runs_command(found) or found.id in self._inputs:
             reading = read_command_output(text)
-        elif any(isinstance(action, Write | Edit | Delete | Undo) for action in call.actions):
+        elif any(isinstance(action, Write | Edit | Delete | Undo) for action in found.actions):
             reading = read_edit_output(text)
         else:
             reading = Reading(text)
         stated = status if status in ("refused", "timed_out", "cancel_confirmed") else reading.status or status
-        self.settle(call, reading._replace(status=stated), time)
+        self.settle(found, reading._replace(status=stated), time)
 
     def settle(self, call: Call, reading: Reading, time: Any = None) -> None:
-        self.unanswered = [other for other in self.unanswered if other is not call]
+        self._unanswered[call.id] = [other for other in self._unanswered[call.id] if other is not call]
         if call.id in self._inputs:
             self._follow_process(call, reading, time)
         elif reading.running:
             self._hold(reading.running, call, reading, time)
         else:
             status = reading.status or ("unknown" if runs_command(call) else "ok")
-            self.result(call.id, reading.output, status, reading.exit_code, time)
+            self._add_result(call, reading.output, status, reading.exit_code, time)
 
-    def process_ended(self, call_id: Any, output: str, exit_code: int | None, time: Any = None) -> None:
-        """Ends a command that was left running, when the log reports its exit apart from any call."""
+    def open_call(self, call_id: Any) -> Call | None:
+        """The latest unanswered call of that id. With no id: the first unanswered one of the latest step."""
+        if (name := as_name(call_id)) is not None:
+            return next(reversed(self._unanswered.get(name, ())), None)
+        return next(iter(self.open_calls()), None)
+
+    def open_calls(self) -> list[Call]:
+        """Those of the latest step."""
+        step = takewhile(lambda event: not isinstance(event, Decision), reversed(self.events))
+        calls = (event for event in step if isinstance(event, Call))
+        return [call for call in calls if any(other is call for other in self._unanswered[call.id])][::-1]
+
+    def reinterpret(self, call: Call, actions: Sequence[Action]) -> Call:
+        """For a call whose meaning only a later record shows. The call that is returned takes its place."""
+        self.events[self._position(call)] = changed = replace(call, actions=tuple(actions))
+        self._unanswered[call.id] = [changed if other is call else other for other in self._unanswered[call.id]]
+        return changed
+
+    def _open(self, call: Call, typed: tuple[str, str] | None) -> None:
+        self.events.append(call)
+        self._unanswered.setdefault(call.id, []).append(call)
+        if typed:
+            self._inputs[call.id] = typed
+
+    def _find(self, call_id: Any, output: Any, time: Any) -> Call | None:
+        """A result with no open call is kept as text."""
+        call = self.open_call(call_id)
+        if call is None:
+            if text := text_of(output):
+                self.events.append(Message("harness", text, time=time_of(time)))
+            if (name := as_name(call_id)) is not None and name not in self._unanswered:
+                self.gap("the log holds a result but not its call")
+        return call
+
+    def _position(self, event: TrialEvent) -> int:
+        return next(index for index in range(len(self.events) - 1, -1, -1) if self.events[index] is event)
+
+    def _add_result(self, call: Call, output: str, status: ResultStatus, exit_code: int | None, time: Any) -> None:
+        status = status_of(exit_code, status) if status in ("ok", "unknown") else status
+        self.events.append(Result(call.id, status, output, exit_code, time=time_of(time)))
+
+    def process_ended(self, name: str, output: str, exit_code: int | None, time: Any = None) -> None:
+        """Ends a command that was left running, by its process or its call, when the log reports its exit.
+
+        A second report, with more of the output, completes the first.
+        """
         for process, (call, earlier, _) in self._running.items():
-            if call.id == call_id:
+            if name in (process, call.id):
                 self._release(process, output or earlier, "unknown", exit_code, time)
+                self._reported[process] = self.events[-1]
                 return
+        if isinstance(first := self._reported.get(name), Result) and output and first.exit_code == exit_code:
+            self.events[self._position(first)] = self._reported[name] = replace(
+                first, output=f"{first.output}\n{output}"
+            )
 
     def _hold(self, process: str, call: Call, reading: Reading, time: Any) -> None:
-        # Until an exit arrives, the call has timed out if its harness says so, and otherwise has no result.
+        # Until an exit arrives, the call has the status that its harness gives it, if any.
         stand_in: TrialEvent = Message("harness", reading.output or "The process is running.", time=time_of(time))
-        if reading.status == "timed_out":
-            stand_in = Result(call.id, "timed_out", reading.output, time=time_of(time))
+        if reading.status:
+            stand_in = Result(call.id, reading.status, reading.output, time=time_of(time))
         self.events.append(stand_in)
         self._running[process] = (call, reading.output, stand_in)
 
     def _follow_process(self, call: Call, reading: Reading, time: Any) -> None:
         process, keys = self._inputs.pop(call.id)
-        self.result(call.id, reading.output, "unknown" if runs_command(call) else "ok", time=time)
+        self._add_result(call, reading.output, "unknown" if runs_command(call) else "ok", None, time)
         if process not in self._running:
             return
         starter, earlier, stand_in = self._running[process]
@@ -114,8 +151,8 @@ class Pairing:
 
     def _release(self, process: str, output: str, status: ResultStatus, exit_code: int | None, time: Any) -> None:
         call, _, stand_in = self._running.pop(process)
-        self.events = [event for event in self.events if event is not stand_in]
-        self.result(call.id, output, status, exit_code, time)
+        del self.events[self._position(stand_in)]
+        self._add_result(call, output, status, exit_code, time)
 
 
 def runs_command(call: Call) -> bool:
@@ -123,8 +160,10 @@ def runs_command(call: Call) -> bool:
 
 
 def process_input(tool: Any, arguments: dict[str, Any]) -> tuple[str, str] | None:
-    if tool == "write_stdin":
-        return str(arguments.get("session_id")), text_of(arguments.get("chars"))
+    """For a call that waits for a running process or types into it: the process, and the keys."""
+    if tool in ("write_stdin", "read_bash", "write_bash"):
+        process = as_name(first_of(arguments, "session_id", "shellId", "sessionId"))
+        return str(process), text_of(first_of(arguments, "chars", "input"))
     if tool in ("execute_bash", "terminal", "run") and isinstance(keys := arguments.get("command"), str):
         is_input = str(arguments.get("is_input")).lower() == "true"
         return (TERMINAL, keys) if is_input or keys.strip() in ("", *INTERRUPTS) else None

@@ -1,14 +1,16 @@
 """Calls that a reply holds only as text, and the terminal screens that answer them."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
-from trajstore.formats.builder.values import as_dict, objects, text_of
+from trajstore.formats.builder.values import Json, as_dict, objects, text_of
 
 Request = tuple[str, dict[str, Any]]
 
 _FUNCTION = re.compile(r"<function=([^>\n]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([^>\n]+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
+_TAGGED_JSON = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
 _KEYSTROKES = re.compile(r"<keystrokes[^>]*>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
 FENCE = re.compile(r"```(?:mswea_bash_command|bash)[^\S\n]*\n")
 _NOTHING_RAN = re.compile(r"\s*(?:Previous response had parsing errors|Please always provide EXACTLY ONE|Format error)")
@@ -18,17 +20,38 @@ def requests_in(message: str, agent_name: str, observation: str | None) -> tuple
     """The message's prose, and the calls in it that the harness carried out."""
     if observation is not None and _NOTHING_RAN.match(observation):
         return message, []
-    if function := _FUNCTION.search(message):
-        if observation is None and function[1] != "finish":
-            return message, []
-        arguments = {name: value.strip("\n") for name, value in _PARAMETER.findall(function[2])}
-        return message[: function.start()].strip(), [(function[1], arguments)]
+    prose, requests = split_calls(message)
+    if requests:
+        return (message, []) if observation is None and requests[0][0] != "finish" else (prose, requests[:1])
     if "terminus" in agent_name:
         return _terminus_requests(message, ran=observation is not None)
     prose, command = split_fence(message)
     if command is not None and ("mini-swe" in agent_name or "<returncode>" in (observation or "")):
         return prose, [("bash", {"command": command})]
     return message, []
+
+
+def split_calls(text: str) -> tuple[str, list[Request]]:
+    """The prose around calls that are written as `<function=NAME>` or as JSON in `<tool_call>`, and those calls."""
+    requests = [
+        (name, {key: value.strip("\n") for key, value in _PARAMETER.findall(body)})
+        for name, body in _FUNCTION.findall(text)
+    ]
+    tagged = [call for call in map(as_dict, _TAGGED_JSON.findall(text)) if "name" in call]
+    requests += [(str(call["name"]), as_dict(call.get("arguments"))) for call in tagged]
+    return (_FUNCTION.sub("", _TAGGED_JSON.sub("", text)).strip() if requests else text), requests
+
+
+def has_text_calls(messages: list[Json]) -> bool:
+    """Whether a harness answered such a call. A chat can also merely show one."""
+    if any(message.get("tool_calls") for message in messages):
+        return False
+    return any(
+        reply.get("role") == "assistant"
+        and split_calls(text_of(reply.get("content")))[1]
+        and answer.get("role") in ("tool", "user")
+        for reply, answer in pairwise(messages)
+    )
 
 
 def split_fence(text: str) -> tuple[str, str | None]:

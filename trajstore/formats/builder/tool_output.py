@@ -19,31 +19,54 @@ class Reading(NamedTuple):
 
 # The one terminal of an agent that has no process ids.
 TERMINAL = "terminal"
+# What SWE-agent answers in place of nothing, whatever the exit code.
+NO_OUTPUT = "Your command ran successfully and did not produce any output."
 
 _FOOTER_SIZE = 2000
 _NUMBER = r"(-?\d{1,10})"
 _CODEX_HEADER = re.compile(
+    r"(?:Command: (?s:.*?)\n(?=Chunk ID:|Wall time:))?"
     r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines)\b.*\n)+)Output:\n?"
 )
 _RETURNCODE = re.compile(rf"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>{_NUMBER}</returncode>\s*", re.DOTALL)
-_LEADING_CODE = re.compile(rf"(?:(?:Error: )?Exit code|\(exit code) {_NUMBER}(?:\) ?|\n|$)")
+_LEADING_CODE = re.compile(
+    rf"(?:(?:Error: )?Exit code|\(exit code) {_NUMBER}(?:\) ?|\n|$)"
+    rf"|Command (?:executed successfully \(|failed with )exit code {_NUMBER}\)?\.(?:\nOutput:\n)?"
+)
+# Copilot's, then that of Pi, OpenClaw and Cline.
+_TRAILING_CODE = re.compile(
+    rf"(?:\A|\n)(?:<(?:exited|shellId: \S+ completed) with exit code {_NUMBER}>"
+    rf"|[(\[]?Command exited with code {_NUMBER}[)\]]?)\s*\Z"
+)
 _OPENHANDS_FOOTER = re.compile(
     rf"\[(?:The command completed|Command (?:-?\d+ )?finished) with exit code {_NUMBER}[^\]\n]*\]"
     r"(?:\s*\[[^\n]*\])*\s*$"
 )
 _GEMINI_FOOTER = re.compile(
-    rf"^(?:Error: \(none\)\n)?Exit Code: {_NUMBER}(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*\Z",
-    re.MULTILINE,
+    r"^(?:Error: \(none\)\n)?((?:(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*\n?)+)\s*\Z", re.MULTILINE
+)
+_UNTRUSTED = re.compile(r"\s*<untrusted_context>\n?(.*?)\n?</untrusted_context>", re.DOTALL)
+_IN_BACKGROUND = re.compile(
+    r"Command (?:(?:is )?running in|moved to)(?: the)? background|Background (?:shell|command) started"
+    r"|Command (?:is )?still running"
+)
+_STILL_RUNNING = re.compile(r"^<command (?:started in [\w ]*)?with (?:shell|session)Id: ([^\s>]+)", re.MULTILINE)
+_CANCELLED = re.compile(
+    r"\ACommand was cancelled by user|(?:\A|\n\n)Command aborted\s*\Z|_metadata>\s*User aborted the command"
 )
 _TIMED_OUT = re.compile(
     r"\A\s*(?:Exit code \d+\n)?(?:[Cc]ommand timed out|Command was automatically cancelled|The last command <command>)"
     r"|EXECUTION TIMED OUT|' was cancelled because it took more than|\[The command timed out after"
+    r"|\n\nCommand timed out after \d+ seconds\s*\Z|\ACommand execution timed out"
+    r"|_metadata>\s*\w+ tool terminated command after exceeding timeout"
 )
 _NO_NEW_OUTPUT = re.compile(r"\[The command has no new output after [^\]]*\]")
 _NOT_RUN = re.compile(
     r"\s*(?:The user doesn't want to (?:proceed|take)|Permission to use .* denied|exec command rejected|patch rejected"
     r"|Operation '.*' is not supported by this environment|Your bash command contained syntax errors"
     r"|\[Operation Cancelled\]|<tool_use_error>|failed to parse function arguments|Tool '.*' not found"
+    r"|The user (?:denied this operation|rejected permission|has specified a rule which prevents)"
+    r"|Command was cancelled by user before it could start|Command is not allowed"
     r"|(?:ERROR: )?Cannot execute multiple commands at once)"
     r"|(?s:.*)\[Your command \"(?s:.{0,2000}?)\" is NOT executed"
 )
@@ -53,6 +76,7 @@ _EDIT_REJECTED = re.compile(
     r"|Your proposed edit has introduced|Your edit was not applied|File already exists|No file open"
     r"|Parameter `\w+` is required|The path .* (?:does not exist|is not an absolute path|is a directory)"
     r"|Ran into .* while trying to|Unrecognized command|apply_patch verification failed|String to replace not found"
+    r"|The tool execution failed with"
     r"|File has not been read yet|Warning: File .* already exists|\[?Your changes have NOT been applied)",
     re.IGNORECASE,
 )
@@ -60,6 +84,7 @@ _EDIT_REJECTED = re.compile(
 
 def read_command_output(text: str) -> Reading:
     """The output of a shell command, without its wrapping."""
+    text = without_untrusted_tags(text)
     clean = text.replace("\r\n", "\n")
     for read in _WRAPPINGS:
         if reading := read(clean):
@@ -68,9 +93,20 @@ def read_command_output(text: str) -> Reading:
         return Reading(text, "timed_out")
     if _NO_NEW_OUTPUT.search(clean):
         return Reading(text, "timed_out", running=TERMINAL)
-    if clean.startswith("Command running in background"):
+    if process := _STILL_RUNNING.search(clean, max(0, len(clean) - _FOOTER_SIZE)):
+        return Reading(text, "unknown", running=process[1])
+    if _IN_BACKGROUND.match(clean):
         return Reading(text, "unknown")
-    return Reading(text, "refused" if _NOT_RUN.match(clean) else None)
+    if _NOT_RUN.match(clean):
+        return Reading(text, "refused")
+    return Reading(text, "cancel_confirmed" if _CANCELLED.search(clean) else None)
+
+
+def without_untrusted_tags(text: str) -> str:
+    """Gemini CLI puts a tool's whole answer between these, exit code and all."""
+    tagged = _UNTRUSTED.match(text)
+    # A hook can add text after the tags. It goes first, so that the footer stays last.
+    return "\n".join(filter(None, (text[tagged.end() :].strip(), tagged[1]))) if tagged else text
 
 
 def read_edit_output(text: str) -> Reading:
@@ -129,7 +165,12 @@ def _returncode_tags(text: str) -> Reading | None:
 
 def _leading_code(text: str) -> Reading | None:
     code = _LEADING_CODE.match(text)
-    return _unless_timed_out(ended_with(text[code.end() :], int(code[1]))) if code else None
+    return _unless_timed_out(ended_with(text[code.end() :], int(code[1] or code[2]))) if code else None
+
+
+def _trailing_code(text: str) -> Reading | None:
+    code = _TRAILING_CODE.search(text, max(0, len(text) - _FOOTER_SIZE))
+    return ended_with(text[: code.start()].rstrip("\n"), int(code[1] or code[2])) if code else None
 
 
 def _openhands_footer(text: str) -> Reading | None:
@@ -145,9 +186,17 @@ def _gemini_footer(text: str) -> Reading | None:
     footer = _GEMINI_FOOTER.search(text, max(0, len(text) - _FOOTER_SIZE))
     if not footer:
         return None
+    fields = dict(line.split(": ", 1) for line in footer[1].splitlines())
+    if "Exit Code" not in fields and "Process Group PGID" not in fields:
+        return None
     # The echoed command is not output.
     output = re.sub(r"\A(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", "", text[: footer.start()], flags=re.DOTALL)
-    return ended_with("" if output.strip() == "(empty)" else output, int(footer[1]))
+    output = "" if output.strip() == "(empty)" else output
+    # Later versions leave out an exit code of 0.
+    exit_code = as_int(fields.get("Exit Code", 0))
+    if exit_code is None or (not exit_code and fields.get("Signal", "0").strip() not in ("0", "(none)")):
+        return Reading(output, "unknown")
+    return ended_with(output, exit_code)
 
 
 def _unless_timed_out(reading: Reading) -> Reading:
@@ -162,4 +211,5 @@ _WRAPPINGS: tuple[Callable[[str], Reading | None], ...] = (
     _leading_code,
     _openhands_footer,
     _gemini_footer,
+    _trailing_code,
 )

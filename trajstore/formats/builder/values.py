@@ -3,9 +3,10 @@
 import json
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import unquote
 
 from msgspec.structs import astuple
 
@@ -17,8 +18,10 @@ Json = dict[str, Any]
 
 _MEDIA = ("image", "audio", "video", "file", "document")
 _REASONING_PARTS = ("thinking", "reasoning", "redacted_thinking")
-_CALL_PARTS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_result", "tool_call", "tool_call_response")
+CALL_PARTS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "toolCall", "tool-call")
+ANSWER_PARTS = ("tool_result", "tool_call_response", "tool-result")
 _YEAR_5000 = 1e11
+_NO_USAGE = Usage()
 
 
 def as_dict(value: Any) -> dict[str, Any]:
@@ -48,6 +51,11 @@ def decoded(value: Any) -> Any:
         except (ValueError, RecursionError):
             return value
     return value
+
+
+def json_text(value: Any) -> str:
+    """Rows of Parquet files can hold dates and bytes."""
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -114,9 +122,9 @@ def text_of(content: Any) -> str:
     if isinstance(content, list) and all(isinstance(part, str) or _is_part(part) for part in content):
         return "\n".join(filter(None, map(text_of, content)))
     if not _is_part(content):
-        return json.dumps(content, ensure_ascii=False)
+        return json_text(content)
     kind = str(content.get("type"))
-    if kind in _REASONING_PARTS or kind in _CALL_PARTS:
+    if kind in _REASONING_PARTS or kind in CALL_PARTS or kind.endswith(ANSWER_PARTS):
         return ""
     for key in ("text", "refusal", "content"):
         if isinstance(content.get(key), str):
@@ -124,7 +132,7 @@ def text_of(content: Any) -> str:
     if kind.endswith("text"):
         return ""
     medium = next((medium for medium in _MEDIA if medium in kind), None)
-    return f"[{medium}]" if medium else json.dumps(content, ensure_ascii=False)
+    return f"[{medium}]" if medium else json_text(content)
 
 
 def _is_part(value: Any) -> bool:
@@ -152,23 +160,42 @@ def arguments_of(value: Any) -> dict[str, Any] | str:
     parsed = decoded(value)
     if parsed is None or isinstance(parsed, dict):
         return parsed or {}
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else json_text(value)
 
 
-def usage_from(tokens_in: Any = None, tokens_out: Any = None, cached: Any = None, cost: Any = None) -> Usage | None:
-    usage = Usage(as_int(tokens_in), as_int(tokens_out), as_int(cached), as_float(cost))
-    return None if usage == Usage() else usage
+def usage_from(
+    tokens_in: Any = None, tokens_out: Any = None, cached: Any = None, cost: Any = None, cache_written: Any = None
+) -> Usage | None:
+    """`tokens_in` includes the cache."""
+    usage = Usage(as_int(tokens_in), as_int(tokens_out), as_int(cached), as_float(cost), as_int(cache_written) or None)
+    return None if usage == _NO_USAGE else usage
+
+
+def usage_beside_cache(fresh: Any, tokens_out: Any, cached: Any, cache_written: Any, cost: Any = None) -> Usage | None:
+    """For logs whose input count leaves out the cache."""
+    return usage_from(sum_of(fresh, cached, cache_written), tokens_out, cached, cost, cache_written)
+
+
+def sum_of(*counts: Any) -> int | None:
+    known = [count for count in map(as_int, counts) if count is not None]
+    return sum(known) if known else None
 
 
 def usage_of(value: Any, cost: Any = None) -> Usage | None:
-    """Reads the `usage` object of OpenAI's APIs or of Anthropic's, whose input count leaves out the cache."""
+    """Reads the `usage` object of OpenAI's APIs or of Anthropic's."""
     usage = as_dict(value)
-    tokens_in, cached = as_int(usage.get("prompt_tokens")), as_int(usage.get("cache_read_input_tokens"))
-    if tokens_in is None and (fresh := as_int(usage.get("input_tokens"))) is not None:
-        tokens_in = fresh + (cached or 0) + (as_int(usage.get("cache_creation_input_tokens")) or 0)
+    cached, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
+    tokens_in, tokens_out = usage.get("prompt_tokens"), first_of(usage, "completion_tokens", "output_tokens")
+    if tokens_in is None:
+        tokens_in = sum_of(usage.get("input_tokens"), cached, written)
     if cached is None:
         cached = dig(first_of(usage, "prompt_tokens_details", "input_tokens_details"), "cached_tokens")
-    return usage_from(tokens_in, first_of(usage, "completion_tokens", "output_tokens"), cached, cost)
+    own = usage_from(tokens_in, tokens_out, cached, cost, written)
+    if not usage.get("iterations"):
+        return own
+    # The top level sums only the iterations of type "message", and not an advisor's or a compaction's.
+    others = (each for each in objects(usage["iterations"]) if each.get("type") not in (None, "message"))
+    return total_usage([own, *map(usage_of, others)])
 
 
 def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
@@ -182,6 +209,11 @@ def status_of(exit_code: int | None, otherwise: ResultStatus = "unknown") -> Res
     return otherwise if exit_code is None else "error" if exit_code else "ok"
 
 
+def status_if_failed(flag: Any) -> ResultStatus | None:
+    """From a flag such as `is_error`, which may be missing."""
+    return None if flag is None else "error" if flag else "ok"
+
+
 def outcome_of(score: float | None, grader: str) -> Outcome | None:
     """Only a full score passes. A score on another scale than 0 to 1 says nothing of passing."""
     return None if score is None else Outcome(score == 1 if 0 <= score <= 1 else None, grader, score)
@@ -193,3 +225,23 @@ def timed(records: Iterable[Json]) -> Iterator[tuple[float, Json]]:
     for record in records:
         moment = time_of(record.get("timestamp")) or moment
         yield moment, record
+
+
+def sessions_in(records: Iterable[Any], session_of: Callable[[Json], Any]) -> Iterator[list[Json]]:
+    """Parts files that were joined end to end. `session_of` gives None for a record that names no session."""
+    group: list[Json] = []
+    session = None
+    for record in map(as_dict, records):
+        if (named := session_of(record)) is not None:
+            if session not in (None, named):
+                yield group
+                group = []
+            session = named
+        group.append(record)
+    yield group
+
+
+def local_path(uri: Any) -> str | None:
+    """A folder, which some logs give as a `file:` URL."""
+    path = as_name(uri)
+    return unquote(path.removeprefix("file://")) if path and path.startswith("file://") else path

@@ -4,34 +4,38 @@ import heapq
 from collections.abc import Iterator
 from typing import Any
 
-from trajstore.formats.builder.contract import Format, Log, ParsedTrial
+from trajstore.formats.builder.contract import Format, Log, NotALogError, ParsedTrial
 from trajstore.formats.builder.values import (
+    Json,
     as_dict,
-    as_int,
     as_name,
     dig,
     objects,
     timed,
     total_usage,
+    usage_beside_cache,
     usage_from,
     usage_of,
 )
-from trajstore.formats.claude_code.lines import Line, SessionReader, is_stream
+from trajstore.formats.claude_code.lines import SessionReader, is_stream
+from trajstore.formats.lookalikes import imitator_of
 from trajstore_schemas.base import Usage
 
-_KEPT = ("user", "assistant", "system", "result", "cost-state")
+_KEPT = ("user", "assistant", "system", "result", "cost-state", "attachment")
 # Bookkeeping, or a repeat of what the messages say.
 _PASSED_OVER = frozenset(
-    """summary attachment progress queue-operation file-history-snapshot last-prompt permission-mode ai-title
+    """summary progress queue-operation file-history-snapshot last-prompt permission-mode ai-title
     custom-title agent-name tag pr-link api-request api-request-blob api-request-route api-request-shape atis-latch
     tools-used call-started stream_event rate_limit_event tool_progress tool_use_summary control_request
-    control_response""".split()  # noqa: SIM905
+    control_response mode relocated worktree-state agent-color agent-setting attribution-snapshot""".split()  # noqa: SIM905
 )
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
-_INPUT_COUNTS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 def detect(log: Log) -> bool:
+    if imitator_of(log):
+        return False
     return any(
         ("sessionId" in line and "uuid" in line and ("parentUuid" in line or "message" in line))
         or ("session_id" in line and line.get("type") in ("system", "assistant", "result") and _is_streamed(line))
@@ -39,11 +43,13 @@ def detect(log: Log) -> bool:
     )
 
 
-def _is_streamed(line: Line) -> bool:
+def _is_streamed(line: Json) -> bool:
     return "subtype" in line or "parent_tool_use_id" in line
 
 
 def read(log: Log) -> Iterator[ParsedTrial]:
+    if log.path.name.endswith(".jsonl.record"):
+        raise NotALogError("Claude Code's record of its own model calls, which is no trial")
     for lines in _sessions(log):
         subagents = list(_subagent_files(log, lines))
         if subagents:
@@ -58,14 +64,14 @@ def read(log: Log) -> Iterator[ParsedTrial]:
         yield ParsedTrial(events)
 
 
-def _sessions(log: Log) -> Iterator[list[Line]]:
+def _sessions(log: Log) -> Iterator[list[Json]]:
     """Files joined end to end come apart again. A resumed session changes its id too, but carries the chain on."""
-    lines: list[Line] = []
+    lines: list[Json] = []
     session, spoken = None, False
     for line in log.records():
         kind = str(line.get("type")) if isinstance(line, dict) else "not an object"
         if kind not in _KEPT and kind not in _PASSED_OVER and not (kind == "None" and "_recording" in line):
-            log.unknown_record("no type" if kind == "None" else kind)
+            log.unknown_record("no type" if kind == "None" else kind, line)
         if not isinstance(line, dict):
             continue
         own = ("uuid" in line and line.get("sessionId")) or line.get("session_id")
@@ -77,24 +83,22 @@ def _sessions(log: Log) -> Iterator[list[Line]]:
         if kind in _KEPT:
             lines.append(line)
             spoken = spoken or kind in ("user", "assistant", "result")
-        elif line.get("isSidechain"):
-            # Only its place in the subagent's chain matters.
+        elif "uuid" in line:
+            # Only its place in the chain matters.
             lines.append({"type": kind, **{key: line.get(key) for key in ("uuid", "parentUuid", "isSidechain")}})
     if spoken:
         yield lines
 
 
-def _subagent_files(log: Log, lines: list[Line]) -> Iterator[list[Line]]:
+def _subagent_files(log: Log, lines: list[Json]) -> Iterator[list[Json]]:
     if is_stream(lines) or all(line.get("isSidechain") for line in lines):
         return
     folders = {log.stem, *(str(line["sessionId"]) for line in lines if line.get("sessionId"))}
-    names = {
-        f"{folder}/subagents/{path.relative_to(place).as_posix()}"
-        for folder in folders
-        if folder.replace("-", "").replace("_", "").isalnum() and len(folder) < 100
-        for place in [log.path.parent / folder / "subagents"]
-        for path in place.rglob("agent-*.jsonl*")
-    }
+    folders = {folder for folder in folders if folder.replace("-", "").replace("_", "").isalnum() and len(folder) < 100}
+    names = {name for folder in folders for name in log.glob(f"{folder}/subagents/**/agent-*.jsonl*")}
+    # `/compact` leaves a record of its request here.
+    for name in (name for folder in folders for name in log.glob(f"{folder}/subagents/model-calls/*")):
+        log.follow(name)
     # Some versions keep them beside the transcript.
     names |= {f"agent-{agent}.jsonl" for line in lines if (agent := as_name(dig(line, "toolUseResult", "agentId")))}
     for name in sorted(names):
@@ -106,7 +110,7 @@ def _subagent_files(log: Log, lines: list[Line]) -> Iterator[list[Line]]:
             yield [line | marks for part in _sessions(file) for line in part if line["type"] != "cost-state"]
 
 
-def _ending(result: Line) -> tuple[str, Any]:
+def _ending(result: Json) -> tuple[str, Any]:
     subtype = result.get("subtype")
     if subtype in _LIMITS:
         return "budget_exhausted", subtype
@@ -115,16 +119,9 @@ def _ending(result: Line) -> tuple[str, Any]:
     return "success", ""
 
 
-def _totals(result: Line) -> Usage | None:
+def _totals(result: Json) -> Usage | None:
     models = objects(list(as_dict(result.get("modelUsage")).values()))
-    tokens = [
-        usage_from(
-            sum(as_int(model.get(key)) or 0 for key in _INPUT_COUNTS),
-            model.get("outputTokens"),
-            model.get("cacheReadInputTokens"),
-        )
-        for model in models
-    ] or [usage_of(result.get("usage"))]
+    tokens = [usage_beside_cache(*map(model.get, _COUNTS)) for model in models] or [usage_of(result.get("usage"))]
     return total_usage([*tokens, usage_from(cost=result.get("total_cost_usd", result.get("cost_usd")))])
 
 

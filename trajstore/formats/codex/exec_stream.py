@@ -8,7 +8,7 @@ from trajstore.formats.builder.values import Json, as_dict, dig, first_of, text_
 from trajstore.formats.codex.items import change_actions, command_actions, reading_of, usage_in
 from trajstore_schemas.actions import Delegate, Read
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Notice
+from trajstore_schemas.events import Call
 
 _CALLS = ("command_execution", "file_change", "mcp_tool_call", "web_search", "collab_tool_call")
 
@@ -50,11 +50,11 @@ class _Thread:
         elif kind == "turn.failed":
             self.status, self.error = "error", text_of(dig(record, "error", "message"))
         elif kind == "error":
-            self.conversation.events.append(Notice("error", text_of(record.get("message"))))
+            self.conversation.notice("error", record.get("message"))
         elif kind in ("item.started", "item.updated", "item.completed"):
             self._item(as_dict(record.get("item")), completed=kind == "item.completed")
         else:
-            self.log.unknown_record(kind)
+            self.log.unknown_record(kind, record)
 
     def finish(self) -> ParsedTrial:
         return ParsedTrial(self.conversation.end(self.status, self.error, usage=self.usage))
@@ -77,9 +77,9 @@ class _Thread:
             self._reply()
             conversation.amend(text_of(item.get("text")))
         elif kind in ("error", "todo_list"):
-            conversation.events.append(Notice(kind, text_of(first_of(item, "message", "items"))))
+            conversation.notice(kind, first_of(item, "message", "items"))
         else:
-            self.log.unknown_record(f"item {kind}")
+            self.log.unknown_record(f"item {kind}", item)
 
     def _reply(self) -> None:
         if not self.replying:
@@ -92,7 +92,7 @@ class _Thread:
         if kind == "command_execution":
             return call(call_id, "shell", actions=command_actions(item))
         if kind == "file_change":
-            return call(call_id, "apply_patch", actions=change_actions(item))
+            return call(call_id, "apply_patch", {"changes": item.get("changes")}, change_actions(item))
         if kind == "web_search":
             return call(call_id, kind, item.get("query"), (Read(),))
         if kind == "collab_tool_call":

@@ -4,11 +4,20 @@ import re
 import shlex
 from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
 
 from trajstore.formats.builder.tool_output import Reading, ended_with
 from trajstore.formats.builder.toolmap import actions_of
-from trajstore.formats.builder.values import Json, as_dict, as_int, as_name, first_of, objects, text_of, usage_from
+from trajstore.formats.builder.values import (
+    Json,
+    as_dict,
+    as_int,
+    as_name,
+    first_of,
+    local_path,
+    objects,
+    text_of,
+    usage_from,
+)
 from trajstore_schemas.actions import Action, Delete, Edit, Other, Write
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import ResultStatus
@@ -22,8 +31,7 @@ def command_actions(item: Json) -> tuple[Action, ...]:
     if isinstance(command, str) and _SHELL_WRAPPER.match(command):
         with suppress(ValueError):
             command = words if len(words := shlex.split(command)) == 3 else command
-    cwd = as_name(item.get("cwd")) or ""
-    return actions_of("shell", {"command": command, "cwd": unquote(cwd[7:]) if cwd.startswith("file://") else cwd})
+    return actions_of("shell", {"command": command, "cwd": local_path(first_of(item, "cwd", "workdir"))})
 
 
 def change_actions(item: Json) -> tuple[Action, ...]:

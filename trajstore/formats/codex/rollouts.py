@@ -1,19 +1,18 @@
-"""Codex CLI's rollout files, and by way of `codex_stream` its exec streams."""
+"""Codex CLI's rollout files. Its exec streams are handed to `exec_stream`."""
 
+import glob
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import astuple
-
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
-from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.conversation import BY_USER, Conversation
 from trajstore.formats.builder.messages import MessageReader, is_response_item
-from trajstore.formats.builder.values import Json, as_dict, as_int, as_name, dig, first_of, objects, text_of, usage_from
+from trajstore.formats.builder.values import Json, as_dict, as_int, as_name, dig, first_of, objects, text_of
 from trajstore.formats.codex.exec_stream import is_stream, read_stream
-from trajstore.formats.codex.items import change_actions, command_actions, reading_of, usage_in
+from trajstore.formats.codex.items import change_actions, command_actions, reading_of
+from trajstore.formats.codex.tokens import TokenCounter
 from trajstore_schemas.actions import Delegate
-from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Notice
+from trajstore_schemas.events import Call
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
 # These repeat other records or describe the client.
@@ -26,6 +25,7 @@ _REPEATS = (
     "inter_agent_communication_metadata",
 )
 _EARLY_HEADER = {"id", "timestamp", "instructions", "git"}
+_MAX_ANCESTORS = 50
 _COMMANDS = ("CommandExecution", "exec_command_end")
 _PATCHES = ("FileChange", "patch_apply_end")
 
@@ -62,7 +62,7 @@ class _Rollout:
         self.status: str | None = None
         self.error = ""
         self.model: Any = None
-        self.total: Usage | None = None
+        self.tokens = TokenCounter()
         # In code mode: the latest script, whose commands are reported as events.
         self.script: Call | None = None
         # Exit codes that were reported before their call's output.
@@ -70,6 +70,7 @@ class _Rollout:
         self.requested: set[str] = set()
         # This thread's id, then those of the threads that it was forked from.
         self.threads: list[str] = []
+        self.inherited: set[str] = set()
 
     def is_followed_by(self, record: Json) -> bool:
         """Whether the record opens another rollout, as in files joined end to end."""
@@ -78,7 +79,7 @@ class _Rollout:
         return bool(self.threads) and str(dig(record, "payload", "id")) not in self.threads
 
     def finish(self) -> ParsedTrial:
-        return ParsedTrial(self.conversation.end(self.status, self.error, usage=self.total))
+        return ParsedTrial(self.conversation.end(self.status, self.error, usage=self.tokens.own_total()))
 
     def add(self, record: Json) -> None:
         kind, time = str(first_of(record, "type", "record_type") or "no type"), record.get("timestamp")
@@ -93,7 +94,7 @@ class _Rollout:
         elif kind == "event_msg":
             self._event(payload, time)
         elif kind == "compacted":
-            self.conversation.events.append(Notice("compacted", text_of(payload.get("message"))))
+            self.conversation.notice("compacted", payload.get("message"))
         elif kind != "state":
             self._item(payload if kind == "response_item" else record, time)
 
@@ -107,31 +108,54 @@ class _Rollout:
             config={"version": header.get("cli_version")},
             time=time,
         )
+        if base := as_dict(header.get("history_base")):
+            self._inherit(base)
+
+    def _inherit(self, base: Json) -> None:
+        """Such a fork does not copy its parent's history: it names a part of the parent's file."""
+        thread, end = str(base.get("thread_id")), as_int(base.get("end_ordinal_exclusive"))
+        name = f"rollout-*{glob.escape(thread)}.jsonl*"
+        is_new = thread not in self.inherited and "/" not in thread and len(self.inherited) < _MAX_ANCESTORS
+        self.inherited.add(thread)
+        found = (self.log.glob(name) or self.log.glob(f"../../../*/*/*/{name}")) if is_new else []
+        if parent := self.log.follow(found[0], own=False) if found else None:
+            for number, record in enumerate(map(as_dict, parent.records())):
+                if end is not None and (as_int(record.get("ordinal")) or number) >= end:
+                    break
+                if dig(record, "payload", "type") != "token_count":
+                    self.add(record)
+        else:
+            self.conversation.gap("the session is a fork, and the file with its earlier history was not found")
+        self.messages.replying = False
+        self.tokens.fork(self.threads[0] if self.threads else "")
 
     def _item(self, item: Json, time: Any) -> None:
         kind, conversation = str(item.get("type")), self.conversation
         if is_response_item(item) or item.get("role") == "assistant":
             self.messages.add_item(item, time, self.model)
+            self.tokens.note(item)
             call_id = str(item.get("call_id"))
             self.requested.add(call_id)
             if kind == "custom_tool_call" and item.get("name") == "exec":
-                self.script = conversation.unanswered[-1]
+                self.script = conversation.open_call(item.get("call_id"))
             elif kind.endswith("_output") and call_id in self.exits:
                 self._exited(call_id, self.exits.pop(call_id), time)
         elif kind == "message":
             self.messages.add(item, time)
+            self.tokens.note(item)
         elif kind == "agent_message":
             # From another agent. The part that is encrypted says nothing.
             words = [part for part in objects(item.get("content")) if "text" in part]
             conversation.message("harness", words, time=time)
         elif kind not in _REPEATS:
-            self.log.unknown_record(kind)
+            self.log.unknown_record(kind, item)
 
     def _event(self, event: Json, time: Any) -> None:
         """Most events repeat the conversation. These few add to it."""
         kind = event.get("type")
         if kind == "token_count":
-            self._count(usage_in(dig(event, "info", "total_token_usage")))
+            if counted := self.tokens.count(as_dict(event.get("info")), self.threads[-1] if self.threads else ""):
+                self.conversation.amend(usage=counted[0], reply=counted[1])
         elif kind in ("task_started", "turn_started"):
             self.status, self.error = "interrupted", ""
         elif kind in ("task_complete", "turn_complete"):
@@ -139,8 +163,11 @@ class _Rollout:
             self.status, self.messages.replying = "error" if self.error else "completed", False
         elif kind == "turn_aborted":
             self.status, self.error = "interrupted", text_of(event.get("reason"))
-        elif kind in ("error", "thread_rolled_back"):
-            self.conversation.events.append(Notice(kind, text_of(event.get("message"))))
+        elif kind == "thread_rolled_back":
+            # Codex takes back turns of the conversation, and leaves the files as they are.
+            self.conversation.notice(kind)
+        elif kind == "error":
+            self.conversation.notice(kind, event.get("message"))
         else:
             item = as_dict(event.get("item")) if kind == "item_completed" else event
             if item.get("type") in (*_COMMANDS, *_PATCHES):
@@ -156,29 +183,20 @@ class _Rollout:
                 self._exited(call_id, item, time)
             return
         # A script made the call, or else the person did.
-        within = self.script.id if self.script and item.get("source") != "user_shell" else "user"
-        if self.script and within != "user":
+        within = self.script.id if self.script and item.get("source") != "user_shell" else BY_USER
+        if self.script and within != BY_USER:
             self.script = conversation.reinterpret(self.script, (Delegate(),))
-        tool, actions = ("exec_command", command_actions(item)) if is_command else ("apply_patch", change_actions(item))
-        conversation.settle(
-            conversation.call(call_id, tool, actions=actions, within=within, time=time), reading_of(item), time
-        )
+        if is_command:
+            call = conversation.call(call_id, "exec_command", None, command_actions(item), within=within, time=time)
+        else:
+            changes = {"changes": item.get("changes")}
+            call = conversation.call(call_id, "apply_patch", changes, change_actions(item), within=within, time=time)
+        conversation.settle(call, reading_of(item), time)
 
     def _exited(self, call_id: str, item: Json, time: Any) -> None:
         if (exit_code := as_int(item.get("exit_code"))) is not None:
             reading = reading_of(item)
             self.conversation.process_ended(call_id, reading.output, None if exit_code == -1 else exit_code, time)
-
-    def _count(self, total: Usage | None) -> None:
-        """Totals are cumulative and often repeated, so a reply's usage is their growth."""
-        if total is None or total == self.total:
-            return
-        pairs = zip(astuple(total), astuple(self.total or Usage()), strict=True)
-        growth = usage_from(*(None if now is None else max(now - (before or 0), 0) for now, before in pairs))
-        self.total = total
-        # Replies have no id, and a fork's copy of one has a new time, but it keeps the totals.
-        reply = f"{self.threads[-1]}/{total.tokens_in}/{total.tokens_out}" if self.threads else None
-        self.conversation.amend(usage=growth, reply=reply)
 
 
 FORMAT = Format("codex", detect, read)

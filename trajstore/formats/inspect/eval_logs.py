@@ -14,6 +14,7 @@ from trajstore.formats.builder.values import (
     as_dict,
     as_float,
     as_list,
+    as_name,
     dig,
     first_of,
     objects,
@@ -61,7 +62,8 @@ def _trial(log: Log, header: Json, sample: Json) -> ParsedTrial:
         config={
             key: value for key, value in settings.items() if isinstance(value, int | float) or key == "reasoning_effort"
         },
-        tags={key: metadata.get(key) for key in ("difficulty", "type")},
+        tags={key: metadata.get(key) for key in ("difficulty", "type")}
+        | {"task_version": spec.get("task_version") or None},
         time=sample.get("started_at"),
     )
     events = objects(sample.get("events") or dig(sample, "transcript", "events"))
@@ -75,6 +77,8 @@ def _trial(log: Log, header: Json, sample: Json) -> ParsedTrial:
     status, detail = "completed", None
     if sample.get("error"):
         status, detail = "error", dig(sample, "error", "message")
+    elif dig(sample, "limit", "type") == "operator":
+        status, detail = "interrupted", "stopped by an operator"
     elif sample.get("limit"):
         status, detail = "budget_exhausted", f"{dig(sample, 'limit', 'type')} limit of {dig(sample, 'limit', 'limit')}"
     usage = total_usage(usage_in(as_dict(tokens)) for tokens in as_dict(sample.get("model_usage")).values())
@@ -95,15 +99,22 @@ def _resolved(value: Any, attachments: Json) -> Any:
 
 
 def outcome_in(spec: Json, sample: Json) -> Outcome | None:
-    """The task's first scorer decides. A map of scores decides only where they all agree."""
+    """The headline metric's scorer decides, or else the first. A map of scores decides only where they all agree."""
     scores = as_dict(sample.get("scores")) or ({"score": sample["score"]} if sample.get("score") else {})
     declared = (str(scorer.get("name")) for scorer in objects(spec.get("scorers")))
-    scorer = next((name for name in (*declared, *scores) if name in scores), None)
-    if scorer is None:
+    headline = as_dict(spec.get("headline_metric"))
+    named = as_name(headline.get("score"))
+    holders = (name for name, score in scores.items() if name == named or named in as_dict(dig(score, "value")))
+    scorer = as_name(headline.get("scorer")) or next(holders, None)
+    scorer = scorer or next((name for name in (*declared, *scores) if name in scores), None)
+    if scorer is None or not scores:
         return None
+    if sample.get("invalidation") or scorer not in scores:
+        return Outcome(None, scorer)
     score = as_dict(scores[scorer])
+    value = as_dict(score.get("value")).get(str(named), first_of(score, "value"))
     explanation = text_of(score.get("explanation"))
-    return replace(_outcome(first_of(score, "value"), scorer), tests=tests_explained(explanation), output=explanation)
+    return replace(_outcome(value, scorer), tests=tests_explained(explanation), output=explanation)
 
 
 def _outcome(value: Any, scorer: str) -> Outcome:

@@ -10,7 +10,7 @@ from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.values import Json, as_dict, as_int, as_list, as_name, objects, text_of, usage_from
 from trajstore_schemas.actions import Code, Delegate, Other, Shell
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Notice, ResultStatus
+from trajstore_schemas.events import Call, ResultStatus
 
 _ERRORS: dict[str, ResultStatus] = {"timeout": "timed_out", "approval": "refused", "parsing": "refused"}
 _BOOKKEEPING = (
@@ -33,7 +33,7 @@ def usage_in(tokens: Json) -> Usage | None:
     )
     if fresh is not None and total != fresh + (out or 0):
         fresh += (read or 0) + (written or 0)
-    return usage_from(fresh, out, read, tokens.get("total_cost"))
+    return usage_from(fresh, out, read, tokens.get("total_cost"), written)
 
 
 class TranscriptReader:
@@ -79,7 +79,7 @@ class TranscriptReader:
             elif kind == "sandbox" and event.get("action") == "exec":
                 self.commands.setdefault(span, []).append(event)
             elif kind not in _BOOKKEEPING.split():
-                self.log.unknown_record(f"event {kind}")
+                self.log.unknown_record(f"event {kind}", event)
 
     def _ancestry(self, span: str) -> list[Json]:
         chain: list[Json] = []
@@ -109,7 +109,7 @@ class TranscriptReader:
         usage = usage_in(as_dict(output.get("usage")))
         choices = objects(output.get("choices"))
         if event.get("error") or not choices:
-            self.conversation.events.append(Notice("retry", text_of(event.get("error")), usage=usage))
+            self.conversation.notice("retry", event.get("error"), usage)
             return
         reply = as_dict(choices[0].get("message"))
         self.conversation.decide(

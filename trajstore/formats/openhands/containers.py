@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.values import Json, as_dict, as_list, dig, first_of, objects, total_usage, usage_from
-from trajstore.formats.openhands.event_reader import EventReader
+from trajstore.formats.openhands.event_reader import UNREADABLE, EventReader
 from trajstore.formats.swe_bench import tests_in
 from trajstore_schemas.base import Usage
 
@@ -35,8 +34,8 @@ def read(log: Log) -> Iterator[ParsedTrial]:
         yield _conversation(log, document, _event_files(log, "events"))
     elif _is_event(document) and _EVENT_FILE.fullmatch(log.path.name):
         # Before version 1, pages of the same events lie beside their folder.
-        for page in sorted(log.path.parent.glob("../event_cache/*.json")):
-            log.follow(f"../event_cache/{page.name}")
+        for page in log.glob("../event_cache/*.json"):
+            log.follow(page)
         yield _conversation(log, {}, _event_files(log, "."))
     elif any(map(_is_output, log.head)):
         yield from each_trial(log.records(), lambda record: _output(log, as_dict(record)))
@@ -72,13 +71,14 @@ def _flat(history: Iterable[Any]) -> Iterator[Json]:
 
 
 def _event_files(log: Log, folder: str) -> Iterator[Any]:
-    names = (_EVENT_FILE.fullmatch(path.name) for path in Path(log.path.parent, folder).glob("*"))
+    names = (_EVENT_FILE.fullmatch(path.rpartition("/")[2]) for path in log.glob(f"{folder}/*"))
     for _, name in sorted((int(name[1] or name[2]), name[0]) for name in names if name):
         event = log if name == log.path.name else log.follow(f"{folder}/{name}")
         if event is not None and isinstance(event.document, dict):
             yield event.document
         else:
             log.warn(f"the event file {name} could not be read")
+            yield {"kind": UNREADABLE}
 
 
 def _conversation(log: Log, state: Json, events: Iterable[Any]) -> ParsedTrial:
@@ -145,7 +145,11 @@ def _total(metrics: Json) -> Usage | None:
 
 def _tokens(tokens: Json, cost: Any = None) -> Usage | None:
     return usage_from(
-        tokens.get("prompt_tokens"), tokens.get("completion_tokens"), tokens.get("cache_read_tokens"), cost
+        tokens.get("prompt_tokens"),
+        tokens.get("completion_tokens"),
+        tokens.get("cache_read_tokens"),
+        cost,
+        tokens.get("cache_write_tokens"),
     )
 
 

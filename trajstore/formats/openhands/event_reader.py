@@ -22,9 +22,13 @@ from trajstore.formats.builder.values import (
     text_of,
     usage_of,
 )
+from trajstore.formats.openhands.acp_calls import AcpCalls
 from trajstore_schemas.actions import Action, Code, Delegate, Edit, Other, Read, Shell, Submit, Write
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Call, Notice, ResultStatus
+from trajstore_schemas.events import Call, ResultStatus
+
+# The kind that stands for an event whose file is damaged.
+UNREADABLE = "unreadable"
 
 _BOOKKEEPING_ACTIONS = ("null", "recall", "change_agent_state", "condensation", "condensation_request")
 _READING_ACTIONS = ("read", "think", "browse", "browse_interactive", "task_tracking", "add_task", "modify_task")
@@ -39,9 +43,10 @@ class EventReader:
         self.log = log
         self.conversation = conversation
         self.usage_by_reply = usage_by_reply
+        self.acp_calls = AcpCalls(conversation)
         self.error = ""
         self.cwd: str | None = None
-        self.reply: str | None = None
+        self.reply: tuple[Any, ...] = ()
         self.last_speaker = "agent"
         # The running totals that later versions put on the agent's actions.
         self.metrics: Json = {}
@@ -55,18 +60,18 @@ class EventReader:
         elif "observation" in event:
             self._observation(event)
         else:
-            self.log.unknown_record("OpenHands event with no action or observation")
+            self.log.unknown_record("OpenHands event with no action or observation", event)
 
     def _decide(self, text: Any, reasoning: Any, reply: Any, response: Json, time: Any) -> None:
         """The calls of one reply are separate events that share its id."""
         reply = as_name(reply)
-        if reply is None or reply != self.reply or text_of(text):
-            usage = usage_of(response.get("usage")) or self.usage_by_reply.get(reply or "")
+        usage = usage_of(response.get("usage")) or self.usage_by_reply.get(reply or "")
+        # A relay can give every reply one id, but not one content.
+        same = reply is not None and self.reply == (reply, response.get("choices"), usage)
+        if not same or text_of(text):
             self.conversation.describe(model=response.get("model"))
-            self.conversation.decide(
-                text, reasoning, usage=None if reply and reply == self.reply else usage, reply=reply, time=time
-            )
-        self.reply = reply
+            self.conversation.decide(text, reasoning, usage=None if same else usage, reply=reply, time=time)
+        self.reply = (reply, response.get("choices"), usage)
 
     def _action(self, event: Json) -> None:
         conversation, kind, time = self.conversation, str(event["action"]), event.get("timestamp")
@@ -130,6 +135,9 @@ class EventReader:
         if kind in ("null", "agent_state_changed", "recall"):
             return
         call = self.conversation.open_call(event.get("cause"))
+        if call is None and kind in ("run", "run_ipython", "edit", "write"):
+            self.conversation.answer(event.get("cause"), event.get("content"), time=time)
+            return
         status: ResultStatus | None = "error" if kind == "error" else "refused" if kind == "user_rejected" else None
         self._answer(call, text_of(event.get("content")), extras, status, time)
 
@@ -146,8 +154,10 @@ class EventReader:
             self.conversation.answer(call, text, "timed_out" if "timed out" in text else "refused", time=time)
         elif call and any(isinstance(action, Read) for action in call.actions) and exit_code is None:
             self.conversation.answer(call, text, status or read_edit_output(text).status, time=time)
-        else:
+        elif call:
             self.conversation.answer(call, text, status, exit_code, time)
+        else:
+            self.conversation.message("harness", text, time=time)
 
     def _sdk_event(self, event: Json) -> None:
         conversation, kind, time = self.conversation, str(event["kind"]), event.get("timestamp")
@@ -169,13 +179,20 @@ class EventReader:
             text = text_of(first_of(facts | event, "content", "output", "error", "rejection_reason"))
             failed = kind == "AgentErrorEvent" or facts.get("is_error") or facts.get("error")
             status: ResultStatus | None = "refused" if kind == "UserRejectObservation" else "error" if failed else None
-            self._answer(conversation.open_call(event.get("tool_call_id")), text, facts, status, time)
+            if call := conversation.open_call(event.get("tool_call_id")):
+                self._answer(call, text, facts, status, time)
+            else:
+                conversation.answer(event.get("tool_call_id"), text, time=time)
+        elif kind == "ACPToolCallEvent":
+            self.acp_calls.add(event)
+        elif kind == UNREADABLE:
+            conversation.gap("an event's file could not be read")
         elif kind == "ConversationErrorEvent":
             self.error = text_of(first_of(event, "detail", "code"))
         elif kind in _NOTICE_KINDS:
-            conversation.events.append(Notice(kind, text_of(first_of(event, "summary", "reason"))))
+            conversation.notice(kind, first_of(event, "summary", "reason"))
         elif kind not in _BOOKKEEPING_KINDS:
-            self.log.unknown_record(kind)
+            self.log.unknown_record(kind, event)
 
     def _sdk_call(self, event: Json) -> None:
         tool, action = str(event.get("tool_name")), as_dict(event.get("action"))

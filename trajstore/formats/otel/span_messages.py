@@ -24,8 +24,12 @@ def reply_of(attributes: Json) -> Json:
     messages = _listed(attributes, "gen_ai.output.messages", "llm.output_messages.", "gen_ai.completion.")
     if not messages and (content := as_dict(dig(attributes.get("gcp.vertex.agent.llm_response"), "content"))):
         messages = [_with_content(content)]
+    # any-agent gives a reply's calls as its output.
+    calls = [call for call in objects(attributes.get("gen_ai.output")) if "tool.name" in call]
+    if not messages and calls:
+        return {"tool_calls": [{"name": call["tool.name"], "arguments": call.get("tool.args")} for call in calls]}
     if not messages:
-        return {"content": first_of(attributes, "gen_ai.completion", "output.value")}
+        return {"content": first_of(attributes, "gen_ai.completion", "gen_ai.output", "output.value")}
     contents = [message.get("content") for message in messages]
     return {
         "content": [
@@ -41,6 +45,7 @@ def reply_of(attributes: Json) -> Json:
 def _listed(attributes: Json, whole: str, *prefixes: str) -> list[Json]:
     messages = objects(attributes.get(whole))
     for prefix in prefixes:
+        messages = messages or objects([_nested(flat) for flat in objects(attributes.get(prefix.rstrip(".")))])
         messages = messages or objects(
             _nested({k.removeprefix(prefix): v for k, v in attributes.items() if k.startswith(prefix)})
         )
@@ -53,13 +58,20 @@ def _nested(flat: Json) -> Any:
     for key, value in flat.items():
         head, _, rest = key.partition(".")
         groups.setdefault(head, {})[rest] = value
-    nested = {head: group[""] if "" in group else _nested(group) for head, group in groups.items()}
+    nested = {head: _items(group[""]) if "" in group else _nested(group) for head, group in groups.items()}
     if nested and all(head.isdecimal() for head in nested):
         return [nested[head] for head in sorted(nested, key=int)]
     # OpenInference wraps each item in a key that only names its kind.
     return next(
         (nested[kind] for kind in ("message", "tool_call", "message_content") if [kind] == list(nested)), nested
     )
+
+
+def _items(value: Any) -> Any:
+    """In the flat form a list's items are objects, with dotted keys of their own."""
+    if not isinstance(value, list):
+        return value
+    return [_nested(item) if isinstance(item, dict) and all("." in key for key in item) else item for item in value]
 
 
 def _with_content(message: Json) -> Json:

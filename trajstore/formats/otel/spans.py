@@ -60,8 +60,12 @@ def spans_in(record: Any, depth: int = 0) -> Iterator[Span]:
 def _span(fields: Json, trace: str, span: str) -> Span:
     attributes = _attributes(first_of(fields, "attributes", "tags"))
     attributes = _told_by_events(objects(fields.get("events")), attributes) | attributes
+    if isinstance(fields.get("span_kind"), str):
+        # The flat form of the OpenInference specification.
+        attributes = {"openinference.span.kind": fields["span_kind"]} | attributes
     references = (reference.get("spanID") for reference in objects(fields.get("references")))
     parent = first_of(fields, "parentSpanId", "parent_span_id", "parent_id") or next(references, None)
+    parent = parent or dig(fields, "parent", "span_id")
     end = time_of(first_of(fields, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     start = (
         time_of(first_of(fields, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime")) or end or 0.0

@@ -52,7 +52,7 @@ def _last_command(command: str, open_file: str | None, cwd: str | None) -> tuple
     if name in ("edit", "insert"):
         words = _words(command)[1:]
         if open_file and name == "insert" and words:
-            return (Edit(open_file, new=words[0]),)
+            return actions_of("edit", {"path": open_file, "new": words[0], "insert_line": "".join(words[1:])})
         if open_file and len(words) in (2, 3):
             return (Edit(open_file, words[0], words[1], everywhere=words[2:] in (["True"], ["true"])),)
         return (Edit(open_file) if open_file else Other(),)
@@ -69,8 +69,6 @@ def _editor(words: list[str]) -> tuple[Action, ...]:
             arguments[word[2:]] = next(rest, "")
         elif word in ("&&", ";", "||"):
             return *actions_of("str_replace_editor", arguments), Other()
-    if str(arguments.get("insert_line")).isdecimal():
-        arguments["insert_line"] = int(arguments["insert_line"])
     return actions_of("str_replace_editor", arguments)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
 from trajstore.formats.builder.conversation import Conversation
-from trajstore.formats.builder.tool_output import Reading, read_command_output
+from trajstore.formats.builder.tool_output import NO_OUTPUT, Reading, read_command_output
 from trajstore.formats.builder.values import (
     Json,
     as_dict,
@@ -22,7 +22,6 @@ from trajstore_schemas.actions import Action, Edit, Other, Read, Shell, Write
 from trajstore_schemas.events import Result
 
 _PROMPT = re.compile(r"\s?\(Open file: (.*)\)\s+\(Current directory: (.*)\)\s+bash-\$\s*\Z")
-_NO_OUTPUT = "Your command ran successfully and did not produce any output."
 # The harness writes its own last step when it stops a run.
 _HARNESS_EXIT = re.compile(r"Exit due to |Exited \(autosubmitted\)")
 
@@ -54,7 +53,7 @@ def read(log: Log) -> Iterator[ParsedTrial]:
         conversation.message("system" if entry.get("role") == "system" else "user", entry.get("content"))
     # Only the history has the model's reasoning.
     thinking = {_step_key(entry): thought for entry in history if (thought := reasoning_in(entry))}
-    stopped = _add_steps(conversation, objects(document.get("trajectory")) or list(_steps_of(history)), thinking)
+    stopped = add_steps(conversation, objects(document.get("trajectory")) or list(steps_of(history)), thinking)
     if len(attempts := objects(document.get("attempts"))) > 1:
         log.warn(f"it holds {len(attempts)} attempts, and only the one that SWE-agent chose was read")
     stats = as_dict(info.get("model_stats"))
@@ -64,7 +63,7 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     )
 
 
-def _steps_of(history: list[Json]) -> Iterator[Json]:
+def steps_of(history: list[Json]) -> Iterator[Json]:
     """Demonstrations have only the chat, whose prompts end with the state."""
     state: Json = {}
     for entry, following in zip(history, [*history[1:], {}], strict=False):
@@ -86,7 +85,7 @@ def _step_key(step: Json) -> tuple[str, str]:
     return text_of(step.get("thought")), text_of(step.get("action"))
 
 
-def _add_steps(conversation: Conversation, steps: list[Json], thinking: dict[tuple[str, str], str]) -> str:
+def add_steps(conversation: Conversation, steps: list[Json], thinking: dict[tuple[str, str], str]) -> str:
     """Returns the harness's reason for stopping the run, if it did."""
     stopped = ""
     cwd = blank_file = None
@@ -126,7 +125,7 @@ def _add_call(
     if "observation" not in step:
         return None
     output = text_of(step["observation"])
-    output = "" if output.strip() == _NO_OUTPUT else output
+    output = "" if output.strip() == NO_OUTPUT else output
     if isinstance(first, Shell):
         # There are no exit codes here, so any that the text shows is the command's own output.
         status = read_command_output(output).status

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from trajstore.formats.builder.contract import Log
+from trajstore.importing.findings import Findings
 from trajstore.importing.json_values import parse
-from trajstore.importing.log_file import FileLog, Findings
+from trajstore.importing.log_file import FileLog
 
 
 class TranscriptTail(FileLog):
@@ -44,8 +45,8 @@ class TranscriptTail(FileLog):
     def records(self) -> Iterator[Any]:
         return iter(self.lines)
 
-    def follow(self, relative: str) -> Log | None:
+    def follow(self, relative: str, *, own: bool = True) -> Log | None:
         with suppress(OSError):
             if relative.endswith(".jsonl") and (self.path.parent / relative).stat().st_mtime < self._since:
                 return None
-        return super().follow(relative)
+        return super().follow(relative, own=own)
