@@ -13,6 +13,7 @@ from trajstore.base.sqlite_tables import tables_of
 from trajstore.base.version import __version__
 from trajstore.query import plugins
 from trajstore.query.cache import CATALOG_TABLES
+from trajstore.query.prices import price_table_version
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database
 from trajstore.store.opening import file_stamp
@@ -72,7 +73,7 @@ def _version(database: Database) -> str:
     """Everything besides the events on which a row depends."""
     # Editing events means dropping a trigger first, which changes the schema's version.
     schema = database.query("PRAGMA schema_version")[0][0]
-    return f"{__version__} {RULES_VERSION} {schema} {plugins.fingerprint()}"
+    return f"{__version__} {RULES_VERSION} {schema} {plugins.fingerprint()} {price_table_version()}"
 
 
 def _seen(cache: sqlite3.Connection, version: str) -> _Seen:

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from functools import cached_property, partial
 
+from msgspec.structs import replace
+
 from trajstore.base.errors import TrajstoreError
 from trajstore.query.plugins import plugin_hints
+from trajstore.query.prices import estimate_cost
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore_replay.detectors.hint import Hint
@@ -25,6 +28,11 @@ class StoredTrial(TrialView):
     ) -> None:
         state, attached = partial(load_trial, database, trial_id), partial(load_attachments, database, trial_id)
         super().__init__(trial_id, state, attached, labels, row)
+
+    @cached_property
+    def row(self) -> TrialRow:
+        row = super().row
+        return self._row or replace(row, cost_estimate_usd=estimate_cost(self.state, row))
 
     @cached_property
     def hint_details(self) -> list[Hint]:
