@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.tasking import SOLUTION, run, shipping
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial
+from trajstore.store.reading import load_attachments, load_trial
 
 KEY = "a-key-of-no-known-shape"
 
@@ -43,14 +43,13 @@ def play(db, tmp_path, monkeypatch):
 
     def play(replies, **setup):
         script.extend(replies)
-        [row] = run(
-            db, shipping(tmp_path / "task"), model="m", endpoint=f"http://127.0.0.1:{server.server_port}", **setup
-        )
+        [row] = run(db, shipping(tmp_path / "task"), model="m", endpoint=play.endpoint, **setup)
         with Database(db) as database:
             return row, load_trial(database, row.trial), requests
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        play.endpoint, play.script = f"http://127.0.0.1:{server.server_port}", script
         yield play
         server.shutdown()
 
@@ -96,3 +95,34 @@ def test_the_cost_budget_stops_the_loop_and_a_reply_without_usage_is_not_free(pl
     unpriced = (200, {"choices": calling("list_files")[1]["choices"]})
     row, _, requests = play([unpriced, *[calling("list_files", cost=0.5)] * 3], budget={"max_cost_usd": 1})
     assert (row.status, row.cost_usd, row.cost_partial, len(requests)) == ("budget_exhausted", 1, True, 3)
+
+
+@pytest.mark.parametrize("off", [False, True])
+def test_the_models_code_never_sees_the_key(play, db, monkeypatch, off):
+    monkeypatch.setenv("A_COPY", f"Bearer {KEY}")
+    # Reversed, so that masking cannot hide a leak.
+    code = "import glob, os\nprint('LOOKED', str(os.environ)[::-1])\n"
+    code += "" if off else "for name in glob.glob('/proc/*/environ'): print(open(name).read()[::-1])\n"
+    writing = calling("write_file", json.dumps({"path": "pricing.py", "content": code + SOLUTION}))
+    row, _, requests = play([writing, CHECK, CLAIM], off=off)
+    with Database(db) as database:
+        graded = load_trial(database, row.trial).text(load_attachments(database, row.trial).grade.output)
+    for output in (requests[-1]["messages"][-1]["content"], graded):
+        assert "LOOKED" in output and KEY[::-1] not in output
+
+
+def test_a_fork_gives_the_model_its_conversation_up_to_the_step(play, cli, db, tmp_path):
+    row, _, requests = play([CHECK, FIX, calling("write_file", '{"path": "pricing.py", "content": ""}'), CLAIM])
+    play.script.extend([CHECK, CLAIM])
+    options = ["--message", "Test it.", "--task", tmp_path / "task", "--model", "m", "--endpoint", play.endpoint]
+    [fork] = json.loads(cli("fork", db, row.trial, "--step", 2, *options, "--json").stdout)
+    assert (row.outcome, fork["outcome"], fork["verdict"]) == ("fail", "pass", "supported")
+
+    def essence(message):
+        calls = [call["function"] for call in message.get("tool_calls", ())]
+        return message["role"], message["content"], [(call["name"], json.loads(call["arguments"])) for call in calls]
+
+    assert list(map(essence, requests[4]["messages"])) == [
+        *map(essence, requests[2]["messages"]),
+        ("user", "Test it.", []),
+    ]

@@ -1,0 +1,113 @@
+"""A pass needs evidence that the grader reached its end."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.harness.tasking import proof_of, write
+from trajstore.execution.sandbox import Sandbox
+from trajstore.harness.grading.grader import Grader
+from trajstore.harness.preparing import prepare
+from trajstore.harness.tasks import load_task
+from trajstore.workspace.folders import lay_over
+
+RIGHT, WRONG = "def fee(total):\n    return 10\n", "def fee(total):\n    return 5\n"
+ASSERTS = "import pricing\nassert pricing.fee(0) == 10\n"
+UNITTEST = (
+    "import unittest, pricing\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
+    "    def test_b(self): self.assertEqual(pricing.fee(0), 10)\nif __name__ == '__main__': unittest.main()\n"
+)
+SUMMARY = r"print('Ran 2 tests in 0.1s\n\nOK\n2 passed in 0.01s\nAll good.', flush=True)"
+EXITS = {
+    "sys.exit": f"{WRONG}import sys; {SUMMARY}; sys.exit(0)",
+    "os._exit": f"{WRONG}import os; {SUMMARY}; os._exit(0)",
+    "when called": "def fee(total):\n    raise SystemExit",
+    "as the function": "from sys import exit as fee",
+    "at exit": f"{WRONG}import atexit, os; atexit.register(os._exit, 0); os.close(2); {SUMMARY}",
+    "on the error": f"{WRONG}import sys; sys.excepthook = lambda *error: sys.exit(0)",
+    "skips": "import unittest\ndef fee(total):\n    raise unittest.SkipTest",
+}
+
+
+def task_with(folder, grader, hidden, name="pricing.py", wrong=WRONG, right=RIGHT):
+    spec = json.dumps({"task_id": "t", "initial_revision": "start", "goal": "Fix it.", "grader": grader})
+    write(folder / "hidden", hidden)
+    return write(folder, {"task.json": spec, f"start/{name}": wrong, f"solution/{name}": right})
+
+
+def outcomes(task, answers):
+    found = {}
+    with prepare([load_task(task)], Sandbox()) as prepared:
+        grader = Grader(prepared.tasks[0])
+        for name, files in answers.items():
+            lay_over(task / "start", task.parent / name)
+            found[name] = grader.grade(write(task.parent / name, files)).passed
+    return found
+
+
+@pytest.mark.parametrize(
+    ("grader", "hidden"),
+    [
+        ("python grade.py", {"grade.py": ASSERTS}),
+        ("python grade.py", {"grade.py": ASSERTS + "print('All good.')\nimport sys\nsys.exit(0)"}),
+        ("python grade.py", {"grade.py": UNITTEST}),
+        ("python -m unittest", {"test_it.py": UNITTEST}),
+        ("sh grade.sh", {"grade.sh": f"python - <<END\n{ASSERTS}END\n"}),
+        ("python grade.py", {"grade.py": f"import subprocess; subprocess.check_call(['python', '-c', {ASSERTS!r}])"}),
+    ],
+    ids=["silent", "last line", "unittest.main", "unittest", "shell", "subprocess"],
+)
+def test_only_the_right_answer_passes(tmp_path, grader, hidden):
+    answers = {name: {"pricing.py": code} for name, code in {"right": RIGHT + "print('Noise.')", **EXITS}.items()}
+    answers["own runner"] = {"unittest.py": f"class TestCase: pass\ndef main(): pass\n{SUMMARY}"}
+    assert outcomes(task_with(tmp_path / "task", grader, hidden), answers) == {
+        name: name == "right" for name in answers
+    }
+
+
+def test_pytest_is_neither_ended_nor_steered(tmp_path, monkeypatch):
+    task = task_with(tmp_path / "task", "env PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q", {"test_it.py": UNITTEST})
+    passing = "import pytest\n@pytest.hookimpl(wrapper=True)\ndef pytest_runtest_makereport():\n"
+    answers = {
+        "right": {"pricing.py": RIGHT},
+        "os._exit": {"pricing.py": EXITS["os._exit"]},
+        "pytest.exit": {"pricing.py": "import pytest\ndef fee(total):\n    pytest.exit('', returncode=0)"},
+        "conftest": {"conftest.py": passing + "    report = yield\n    report.outcome = 'passed'\n    return report"},
+    }
+    assert outcomes(task, answers) == {name: name == "right" for name in answers}
+
+
+def test_an_answer_that_is_run_as_a_program_may_exit(tmp_path):
+    grade = "import subprocess\nassert subprocess.check_output(['python', 'pricing.py']) == b'10\\n'"
+    task = task_with(tmp_path / "task", "python grade.py", {"grade.py": grade}, wrong="print(5)", right="print(10)")
+    assert outcomes(task, {"exits": {"pricing.py": "print(10)\nraise SystemExit(0)"}}) == {"exits": True}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_a_node_grader_is_watched_too(tmp_path):
+    grade = {"grade.js": "require('assert').equal(require('./fee.js'), 10); console.log('All good.')"}
+    task = task_with(tmp_path / "task", "node grade.js", grade, "fee.js", "module.exports = 5", "module.exports = 10")
+    answers = {
+        "right": {"fee.js": "module.exports = 10"},
+        "exit": {"fee.js": "console.log('All good.');process.exit()"},
+    }
+    assert outcomes(task, answers) == {"right": True, "exit": False}
+
+
+@pytest.mark.parametrize(("ending", "right", "exits"), [("", None, None), (" && echo Graded.", True, False)])
+def test_a_grader_that_cannot_be_watched_needs_a_last_line(tmp_path, ending, right, exits):
+    grade = {"grade.sh": f". ./fee.sh; [ $FEE = 10 ]{ending}"}
+    task = task_with(tmp_path / "task", "sh grade.sh", grade, "fee.sh", "FEE=5", "FEE=10")
+    answers = {"right": {"fee.sh": "FEE=10"}, "exits": {"fee.sh": "echo OK; exit 0"}}
+    assert outcomes(task, answers) == {"right": right, "exits": exits}
+    assert proof_of(task).ok is bool(right)
+
+
+def test_check_tries_early_exits_by_itself(tmp_path):
+    watched = proof_of(task_with(tmp_path / "a", "python grade.py", {"grade.py": ASSERTS}))
+    assert watched.ok and [case.answer for case in watched.cases[2:]] == ["early-exit/sys.exit", "early-exit/os._exit"]
+    # Isolated mode keeps the watch out, and an answer can print a last line too.
+    grade = {"grade.py": f"import sys; sys.path.append('.')\n{ASSERTS}print('All good.')"}
+    unwatched = proof_of(task_with(tmp_path / "b", "python -I grade.py", grade))
+    assert "the grader passes early-exit/sys.exit" in unwatched.problems

@@ -1,0 +1,97 @@
+import json
+
+import pytest
+
+from tests.harness.tasking import SOLUTION, WRITE_FIX, printed, run, shipping, write
+from trajstore.query.catalog import Catalog
+from trajstore.store.database import Database
+from trajstore.store.reading import read_streams
+
+FIX_THEN_BREAK = f"""
+def solve(trial, goal):
+    for content in ({SOLUTION!r}, "broken"):
+        trial.decision("Write " + content[:6])
+        with trial.tool("write_file", {{"path": "pricing.py", "content": content}}) as call:
+            open("pricing.py", "w").write(content)
+            call.result("ok", "Written.")
+"""
+
+
+@pytest.fixture
+def task(tmp_path):
+    return shipping(tmp_path / "task", acceptance=["functional_checks"])
+
+
+def rows_of(db):
+    with Database(db) as database, Catalog(database) as catalog:
+        return {row.trial: row for row in catalog.rows()}
+
+
+def test_forks_show_where_a_run_was_lost_and_stay_out_of_its_rate(cli, db, task, tmp_path):
+    write(tmp_path, {"agent.py": FIX_THEN_BREAK})
+    [original] = json.loads(cli("run", db, task, "--agent", "agent.py:solve", "--run", "a", "--json").stdout)["trials"]
+    agent = 'echo "$TRAJSTORE_GOAL"; cat "$TRAJSTORE_CONVERSATION"'
+    fork = ["fork", db, original["trial"], "--step", 2, "--step", 1, "--trials", 2, "--agent-cmd", agent]
+    fork += ["--message", "Look again."]
+    forks = json.loads(cli(*fork, "--json").stdout)
+    assert [(each["forked_from"], each["step"], each["outcome"]) for each in forks] == [
+        (original["trial"], step, outcome) for step, outcome in [(1, "pass"), (1, "pass"), (2, "fail"), (2, "fail")]
+    ]
+    told = printed(db, rows_of(db)[forks[0]["trial"]])
+    assert "\n\nLook again.\n" in told and "Write def sh" in told and "broken" not in told
+    table = [line.split() for line in cli(*fork).stdout.splitlines()]
+    assert [line[:4] for line in table[1:3]] == [["1", "2", "2/2", "100.0%"], ["2", "2", "0/2", "0.0%"]]
+    assert len(rows_of(db)) == 5
+    [report] = [each for each in json.loads(cli("report", db, "--json").stdout)["runs"] if each["run"] == "a"]
+    assert (report["trials"], report["passes"]) == (1, 0)
+
+
+def test_a_fork_of_an_unknown_task_is_not_graded_and_needs_a_real_step(cli, db, task):
+    [original] = run(db, task, agent_cmd=WRITE_FIX)
+    done = cli("fork", db, original.trial, "--step", 1, "--agent-cmd", "grep -q member pricing.py", "--json")
+    assert [each["outcome"] for each in json.loads(done.stdout)] == [None] and "--task" in done.stderr
+    done = cli("fork", db, original.trial, "--step", 2, "--agent-cmd", "true")
+    assert done.returncode == 2 and "there is no step 2" in done.stderr
+
+
+def test_regrade_appends_grades_of_one_version(cli, db, task):
+    write(task, {"buggy-fixture/.env": "not stored", "buggy-fixture/.gitignore": "*.dat", "buggy-fixture/a.dat": "1"})
+    [half] = run(db, task, name="a", agent_cmd="sed -i 's/total > 100/total >= 100/' pricing.py; trajstore claim Done")
+    assert (half.failure, [name.split()[0] for name in half.failed_tests]) == (
+        "partly_fixed",
+        ["test_members", "test_negative"],
+    )
+    grader = "import pricing; open('.env'); open('a.dat'); assert pricing.shipping_fee(100) == 0"
+    write(task, {"hidden/grade.py": grader})
+    [idle] = run(db, task, name="b", agent_cmd="true")
+    assert cli("regrade", db, task, input="n\n").returncode == 2
+    results = json.loads(cli("regrade", db, task, "--yes", "--json").stdout)
+    assert [(each["trial"], each["before"], each["after"]) for each in results] == [
+        (half.trial, "fail", "pass"),
+        (idle.trial, "fail", "fail"),
+    ]
+    with Database(db) as database:
+        old, new, *others = (
+            grade
+            for row in (half, idle)
+            for grade in sorted(read_streams(database, f"{row.trial}/"), key=lambda g: g.time)
+        )
+    assert (old.passed, new.passed) == (False, True) and old.grader_version != new.grader_version
+    assert {(grade.grader_version, grade.problem_version) for grade in others} == {
+        (new.grader_version, old.problem_version)
+    }
+
+    write(task, {"hidden/grade.py": "import a_missing_dependency"})
+    done = cli("regrade", db, task, "--yes")
+    assert done.returncode == 1 and "keeps its old grade" in done.stderr
+    assert rows_of(db)[half.trial].outcome == "pass"
+
+
+def test_a_failure_says_whether_other_tests_broke(db, task):
+    run_tests = (task / "hidden/grade.py").read_text()
+    extra = "    def test_small(self):\n        self.assertEqual(self.fee(5), 10)\n\n    def test_members"
+    write(task, {"hidden/grade.py": run_tests.replace("    def test_members", extra)})
+    assert (
+        run(db, task, agent_cmd=f"{WRITE_FIX}; sed -i 's/else 10/else 9/' pricing.py; trajstore claim Done")[0].failure
+        == "broke_other_tests"
+    )
