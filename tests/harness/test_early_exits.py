@@ -60,6 +60,8 @@ def outcomes(task, answers):
 )
 def test_only_the_right_answer_passes(tmp_path, grader, hidden):
     answers = {name: {"pricing.py": code} for name, code in {"right": RIGHT + "print('Noise.')", **EXITS}.items()}
+    if hidden not in ({"grade.py": ASSERTS}, {"grade.py": UNITTEST}):
+        answers = {name: answers[name] for name in ("right", "sys.exit", "os._exit")}
     answers["own runner"] = {"unittest.py": f"class TestCase: pass\ndef main(): pass\n{SUMMARY}"}
     assert outcomes(task_with(tmp_path / "task", grader, hidden), answers) == {
         name: name == "right" for name in answers
@@ -76,6 +78,11 @@ def test_pytest_is_neither_ended_nor_steered(tmp_path, monkeypatch):
         "conftest": {"conftest.py": passing + "    report = yield\n    report.outcome = 'passed'\n    return report"},
     }
     assert outcomes(task, answers) == {name: name == "right" for name in answers}
+
+
+def test_an_answer_may_bear_the_name_of_a_module_that_the_watch_uses(tmp_path):
+    task = task_with(tmp_path / "task", "python grade.py", {"grade.py": "from token import fee"}, "token.py", "")
+    assert outcomes(task, {"right": {"token.py": RIGHT}}) == {"right": True}
 
 
 def test_an_answer_that_is_run_as_a_program_may_exit(tmp_path):

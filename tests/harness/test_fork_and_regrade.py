@@ -46,6 +46,18 @@ def test_forks_show_where_a_run_was_lost_and_stay_out_of_its_rate(cli, db, task,
     assert (report["trials"], report["passes"]) == (1, 0)
 
 
+def test_a_fork_of_a_fork_has_the_whole_conversation_and_its_violations(cli, db, tmp_path):
+    task = shipping(tmp_path / "task", acceptance=["no_out_of_scope_write"])
+    trial = run(db, task, agent_cmd="touch first")[0].trial
+    for agent in ("echo second", 'cat "$TRAJSTORE_CONVERSATION"'):
+        done = cli("fork", db, trial, "--step", 1, "--task", task, "--agent-cmd", agent, "--json")
+        trial = json.loads(done.stdout)[0]["trial"]
+    row = rows_of(db)[trial]
+    messages = json.loads(printed(db, row))
+    assert [each["role"] for each in messages] == ["user", "assistant", "tool", "assistant", "tool"]
+    assert "touch first" in str(messages[1]) and row.criteria == {"no_out_of_scope_write": False}
+
+
 def test_a_fork_of_an_unknown_task_is_not_graded_and_needs_a_real_step(cli, db, task):
     [original] = run(db, task, agent_cmd=WRITE_FIX)
     done = cli("fork", db, original.trial, "--step", 1, "--agent-cmd", "grep -q member pricing.py", "--json")
@@ -56,6 +68,8 @@ def test_a_fork_of_an_unknown_task_is_not_graded_and_needs_a_real_step(cli, db, 
 
 def test_regrade_appends_grades_of_one_version(cli, db, task):
     write(task, {"buggy-fixture/.env": "not stored", "buggy-fixture/.gitignore": "*.dat", "buggy-fixture/a.dat": "1"})
+    source = task / "buggy-fixture/pricing.py"
+    source.write_text(f"# postgres://app:Zk3v9QwX7r@host/db\n{source.read_text()}")
     [half] = run(db, task, name="a", agent_cmd="sed -i 's/total > 100/total >= 100/' pricing.py; trajstore claim Done")
     assert (half.failure, [name.split()[0] for name in half.failed_tests]) == (
         "partly_fixed",

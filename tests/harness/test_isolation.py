@@ -60,7 +60,7 @@ def test_an_agent_keeps_its_variables_settings_and_programs_but_no_conversations
     monkeypatch.setenv("PATH", f"{tools}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("AGENT_CONFIG", str(write(tmp_path, {"config": "d"}) / "config"))
     files = "~/.claude/settings.json ~/.config/agent/rc ~/.claude/projects/p/log ~/work/f ~/.claude/state"
-    agent = f"cat {files} 2>/dev/null; helper; cat $AGENT_CONFIG; echo x > ~/.claude/state"
+    agent = f"cat {files} 2>/dev/null; bash -lc helper; cat $AGENT_CONFIG; echo x > ~/.claude/state"
     assert [printed(db, row) for row in run(db, task, agent_cmd=agent, trials=2)] == ["abcd"] * 2
 
 

@@ -19,7 +19,6 @@ from trajstore.harness.tasks import load_task
 from trajstore.query.catalog import resolve_trial
 from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database
-from trajstore.store.reading import load_attachments
 from trajstore.workspace.folders import scratch_folder
 from trajstore_replay.metrics.attempts import passes
 from trajstore_replay.metrics.estimates import wilson
@@ -83,11 +82,10 @@ def fork_command(
         task = load_task(task_path) if task_path else remembered_task(original)
         if task is None:
             warn("The trial's task is not known here, so the forks are not graded. Name it with --task.")
-        name = load_attachments(database, original.id).task or original.started.task
         with prepare([task] if task else [], sandbox, db, keys=key_variables(agent.setup), announce=warn) as prepared:
             for step in sorted(set(steps)):
                 with scratch_folder() as folder:
-                    assignment, inexact = fork_assignment(original, name, step, message, agent, prepared, folder)
+                    assignment, inexact = fork_assignment(database, original, step, message, agent, prepared, folder)
                     if inexact:
                         warn(f"The store lacks the exact content of {listing(inexact)} at step {step}.")
                     step_run = f"{run or fork_run_name(assignment)}@{step}"

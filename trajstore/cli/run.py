@@ -31,6 +31,7 @@ Examples:
 
 Repeat the command to resume the run. The exit status is 0 once every trial is recorded, whatever the outcomes.
 """
+_WIDER = {"off": "with --no-sandbox", "mounts": "with --mount"}
 
 
 @click.command("run", epilog=_EPILOG)
@@ -111,6 +112,8 @@ def print_run(result: RunResult) -> None:
         )
     header = ("task", "trials", "grader", "passed", "status", "criteria not met")
     print_table(header, sorted(rows), right=header[1:4])
+    if wider := {_WIDER[mark] for row in result.trials if (mark := row.tags.get("sandbox", "")) in _WIDER}:
+        say(f"These trials ran {' or '.join(sorted(wider))}, so the agent may have seen the answers.", "yellow")
     say(f"{result.run}: {counted(result.ran, 'trial')} run now, {result.kept} finished before.", bold=True)
 
 

@@ -54,7 +54,7 @@ def _exchange(trial: TrialState, step: Step) -> Iterator[ChatMessage]:
     calls = [_as_asked(trial, call) for call in step.calls if call.call.within is None]
     if step.claim is not None:
         calls.append(("claim", json.dumps({"text": trial.text(step.claim.text)}), "The claim was recorded."))
-    ids = [f"call_{step.number}_{position}" for position in range(len(calls))]
+    ids = [f"call_{trial.id[:6]}_{step.number}_{position}" for position in range(len(calls))]
     asked = [tool_call(call_id, tool, arguments) for call_id, (tool, arguments, _) in zip(ids, calls, strict=True)]
     yield {"role": "assistant", "content": trial.text(step.decision.text), **({"tool_calls": asked} if asked else {})}
     for call_id, (_, _, answer) in zip(ids, calls, strict=True):

@@ -9,13 +9,18 @@ from msgspec.structs import replace
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import cache_folder
 from trajstore.harness.agents import Agent
-from trajstore.harness.conversation import conversation_through
-from trajstore.harness.grading.trials import BEGAN_OUT_OF_SCOPE, differences, restore
+from trajstore.harness.conversation import ChatMessage, conversation_through
+from trajstore.harness.grading.restoring import differences, restore
+from trajstore.harness.grading.trials import BEGAN_OUT_OF_SCOPE
+from trajstore.harness.isolation.programs import with_agent
 from trajstore.harness.launching import Launch
-from trajstore.harness.preparing import Prepared, PreparedTask, digest, task_version, with_agent
+from trajstore.harness.preparing import Prepared, PreparedTask, digest, task_version
 from trajstore.harness.runner import Assignment, assignments, recorded_start
 from trajstore.harness.tasks import Task, load_task
+from trajstore.store.database import Database
+from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.folders import scratch_folder
+from trajstore_replay.log.descent import FORKED_FROM
 from trajstore_replay.log.scope import allowed
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.text.secrets import Masker
@@ -24,8 +29,8 @@ _FACTS_KEPT = ("difficulty", "type")
 
 
 def fork_assignment(
+    database: Database,
     original: TrialState,
-    name: str | None,
     step: int,
     message: str | None,
     agent: Agent,
@@ -34,7 +39,7 @@ def fork_assignment(
 ) -> tuple[Assignment, list[str]]:
     """Writes the step's files into `folder`. Also returns the paths that could not be restored exactly.
 
-    `name` is the original's task. Without a prepared task, the forks keep its rules and are not graded.
+    Without a prepared task, the forks keep its rules and are not graded.
     """
     task = prepared.tasks[0] if prepared.tasks else None
     restore(original, step, task, folder)
@@ -44,6 +49,7 @@ def fork_assignment(
             agent, prepared.sandbox, with_agent(prepared.view, *agent.files), prepared.confinement, folder, goal
         )
         facts = {key: value for key, value in original.started.tags.items() if key in _FACTS_KEPT}
+        name = load_attachments(database, original.id).task or original.started.task
         started = recorded_start(agent, prepared.sandbox, name, goal, facts, original.started.policy)
         assignment = Assignment(launch, started, None)
     else:
@@ -51,24 +57,39 @@ def fork_assignment(
     started = assignment.started
     # The original's fault belongs to its own history, and so does the status that the fault was to cause.
     tags = {key: value for key, value in started.tags.items() if key not in ("fault", "expected_status")}
-    tags |= {"forked_from": original.id, "fork_step": str(step)}
+    tags |= {FORKED_FROM: original.id, "fork_step": str(step)}
     written = (change.path for each in original.snapshots[1:] if each.step <= step for change in each.changes)
-    if not all(allowed(started.policy, path) for path in written):
+    if BEGAN_OUT_OF_SCOPE in original.started.tags or not all(allowed(started.policy, path) for path in written):
         tags[BEGAN_OUT_OF_SCOPE] = "yes"
     config = started.config | ({"fork_message": message} if message else {})
     launch = replace(
-        assignment.launch, initial=folder, goal=goal, conversation=conversation_through(original, step), message=message
+        assignment.launch,
+        initial=folder,
+        goal=goal,
+        conversation=_conversation(database, original, step),
+        message=message,
     )
     started = Masker(agent.secrets).event(replace(started, goal=goal, tags=tags, config=config))[0]
     forked = Assignment(launch, started, task)
     return forked, differences(original, step, folder)
 
 
+def _conversation(database: Database, trial: TrialState, step: int) -> list[ChatMessage]:
+    """That of a fork begins with its original's."""
+    messages, seen = conversation_through(trial, step), {trial.id}
+    while (parent := trial.started.tags.get(FORKED_FROM)) and parent not in seen and database.head(parent):
+        seen.add(parent)
+        forked_at = trial.started.tags.get("fork_step", "")
+        trial = load_trial(database, parent)
+        messages[:1] = conversation_through(trial, int(forked_at) if forked_at.isdecimal() else 0)
+    return messages
+
+
 def fork_run_name(assignment: Assignment) -> str:
     """The same command again resumes these runs."""
     started = assignment.started
     setup = digest(assignment.launch.agent.default_run, repr(started.config), started.tags.get("task_version"))
-    return f"fork-{started.tags['forked_from'][:8]}-{setup[:6]}"
+    return f"fork-{started.tags[FORKED_FROM][:8]}-{setup[:6]}"
 
 
 def remember_task(task: PreparedTask) -> None:

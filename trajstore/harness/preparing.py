@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from trajstore.execution.bubblewrap import require_bubblewrap
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.isolation.networked import out_of_sight
-from trajstore.harness.isolation.programs import View, installed_programs, path_folders, show_agent
+from trajstore.harness.isolation.programs import View, installed_programs, path_folders, with_agent
 from trajstore.harness.isolation.withheld import withheld_paths
 from trajstore.harness.setting_up import Installed, set_up
 from trajstore.harness.tasks import Task
@@ -83,12 +83,6 @@ def prepare(
             for number, task in enumerate(tasks)
         ]
         yield Prepared(prepared, sandbox, view, confinement)
-
-
-def with_agent(view: View, scripts: Iterable[Path] = (), words: Iterable[str] = ()) -> View:
-    view = View(view.withheld, [*view.shown], [*view.hidden])
-    show_agent(view, scripts, [*words, *os.environ.values()])
-    return view
 
 
 def revision_of(folder: Path) -> str:

@@ -17,9 +17,11 @@ from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import Agent
 from trajstore.harness.attempt import run_attempt
 from trajstore.harness.grading.grader import Grader
-from trajstore.harness.grading.trials import grade_trial, restore
+from trajstore.harness.grading.restoring import restore
+from trajstore.harness.grading.trials import grade_trial
+from trajstore.harness.isolation.programs import with_agent
 from trajstore.harness.launching import Launch
-from trajstore.harness.preparing import Prepared, PreparedTask, with_agent
+from trajstore.harness.preparing import Prepared, PreparedTask
 from trajstore.harness.trial_store import store_beside, take_over
 from trajstore.query.catalog import Catalog
 from trajstore.recording.recorder import Recorder
@@ -27,6 +29,7 @@ from trajstore.recording.starting import join_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.folders import scratch_folder
+from trajstore_replay.log.descent import FORKED_FROM
 from trajstore_replay.metrics.attempts import RETRY_OF, retried
 from trajstore_schemas.events import Ended, Started
 from trajstore_schemas.policy import Policy
@@ -35,7 +38,7 @@ from trajstore_schemas.summary import TrialRow
 DEFAULT_SECONDS = 3600.0
 
 _LIMITS = ("max_decisions", "max_seconds", "max_cost_usd")
-_RUN_TAGS = ("sandbox", "forked_from", "fork_step")
+_RUN_TAGS = ("sandbox", FORKED_FROM, "fork_step")
 
 # Is told of each trial that finishes, with how many are done and how many there are to do. First, of none.
 Progress = Callable[[str | None, int, int], None]

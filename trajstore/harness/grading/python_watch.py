@@ -8,15 +8,20 @@ from the audit event that announces it.
 from __future__ import annotations
 
 import atexit
-import linecache
 import os
-import re
 import sys
-from types import FrameType
-from typing import Any, NoReturn
+
+_LOADED = set(sys.modules)
+
+import linecache  # noqa: E402
+import re  # noqa: E402
+from types import FrameType  # noqa: E402
+from typing import Any, NoReturn  # noqa: E402
 
 _FOLDER = os.path.dirname(__file__)
 _RUN_EVENTS = ("cpython.run_file", "cpython.run_module", "cpython.run_command", "cpython.run_stdin")
+_TEST_PROGRAM = r"(^|[._-])((py|unit|doc|nose|run)?tests?|checks?|grader?|nose2|coverage)([._-]|$)"
+_TESTS_SOMETHING = r"assert|(?s:(?=.*(exit|raise)).*(==|!=|\bif\b|\bnot\b))"
 
 
 def _listed(name: str) -> set[str]:
@@ -29,7 +34,7 @@ class _Watch:
         self.pid = os.getpid()
         self.begun = self.ended_early = False
         self.main_file = ""
-        self.real_exit = os._exit
+        self.real_exit, self.print_error = os._exit, sys.__excepthook__
 
     def __call__(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self.begun or event not in _RUN_EVENTS or (event == "cpython.run_stdin" and os.isatty(0)):
@@ -51,14 +56,12 @@ class _Watch:
         except SystemExit as leaving:
             self.ended_early = not leaving.code and not self._is_own_exit(leaving.__traceback__)
             raise
-        except BaseException:
-            import traceback
-
-            # Not through sys.excepthook, which the answer may have replaced.
-            error_type, error, stack = sys.exc_info()
+        except BaseException as error:
+            stack = error.__traceback__
             while stack and stack.tb_frame.f_code.co_filename == __file__:
                 stack = stack.tb_next
-            traceback.print_exception(error_type, error, stack)
+            # Not through sys.excepthook, which the answer may have replaced.
+            self.print_error(type(error), error.with_traceback(stack), stack)
             raise SystemExit(1) from None
         raise SystemExit(0)
 
@@ -67,12 +70,12 @@ class _Watch:
         if os.environ.pop("TRAJSTORE_IS_GRADER", ""):
             return True
         if kind in ("command", "stdin"):
-            return bool(re.search("assert|exit|raise", program))
-        if kind == "file":
-            path = os.path.realpath(program)
-            if path in _listed("hidden") or path in _listed("answer"):
-                return path in _listed("hidden")
-        return bool(re.search("test|check|grade|nose|coverage", os.path.basename(program)))
+            return bool(re.search(_TESTS_SOMETHING, program))
+        module = program.replace(".", "/")
+        for name in [program] if kind == "file" else [f"{module}.py", f"{module}/__main__.py"]:
+            if os.path.realpath(name) in _listed("hidden") | _listed("answer"):
+                return os.path.realpath(name) in _listed("hidden")
+        return bool(re.search(_TEST_PROGRAM, os.path.basename(program)))
 
     def _run(self, kind: str, program: str) -> None:
         if kind == "module":
@@ -134,3 +137,6 @@ class _Watch:
 
 if __name__ == "sitecustomize" and hasattr(sys, "addaudithook"):
     sys.addaudithook(_Watch())
+    # The answer may have a module of such a name, as `token`, and the grader must get that one.
+    for _name in set(sys.modules) - _LOADED:
+        del sys.modules[_name]

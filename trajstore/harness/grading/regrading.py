@@ -6,7 +6,8 @@ from typing import Literal
 from msgspec import Struct
 
 from trajstore.harness.grading.grader import Grader
-from trajstore.harness.grading.trials import grade_of, restore
+from trajstore.harness.grading.restoring import restore
+from trajstore.harness.grading.trials import grade_of
 from trajstore.harness.preparing import PreparedTask
 from trajstore.recording.starting import join_trial
 from trajstore.store.database import Database

@@ -1,22 +1,17 @@
 """The grade of a trial: the grader's outcome on its final revision, and its acceptance criteria."""
 
-import os
 import shlex
-import shutil
 import time
 from pathlib import Path
 
 from trajstore.harness.fresh_start import CANARY
 from trajstore.harness.grading.grader import Grade, Grader
-from trajstore.harness.grading.grader_run import files_in
-from trajstore.harness.preparing import PreparedTask, digest
+from trajstore.harness.grading.restoring import differences
+from trajstore.harness.preparing import digest
 from trajstore.recording.budget import ran_out
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
-from trajstore.workspace.checkout import check_out
-from trajstore.workspace.scanning import revision_on_disk
-from trajstore_replay.log.file_names import path_bytes, path_text
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.afterwards import Graded
@@ -52,30 +47,6 @@ def grade_of(trial: TrialState, grader: Grader, workspace: Path) -> Graded:
         grader_version=task.grader_version,
         problem_version=digest(trial.text(trial.started.goal), trial.revision_at(0)),
     )
-
-
-def restore(trial: TrialState, step: int | None, task: PreparedTask | None, folder: Path) -> None:
-    """Checks a step out. What a store does not hold (ignored, secret and large files) comes from the task."""
-    files = trial.files_at(step)
-    written = check_out(trial, files, folder)
-    if task is None:
-        return
-    first = trial.files_at(0)
-    untouched = [path for path in (*written.withheld, *written.masked) if first.get(path) == files[path]]
-    recorded = set(revision_on_disk(str(task.initial), trial.text(trial.started.ignore_rules), {})[1])
-    ignored = [path for path in files_in(task.initial) if path_text(os.fsencode(path)) not in recorded]
-    for path in [*ignored, *(os.fsdecode(path_bytes(path)) for path in untouched)]:
-        source, target = task.initial / path, folder / path
-        # The trial may have put a link or a file where the folder was.
-        in_the_way = (each for each in target.parents if each.is_relative_to(folder) and os.path.lexists(each))
-        if os.path.lexists(source) and all(each.is_dir() and not each.is_symlink() for each in in_the_way):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.unlink(missing_ok=True)
-            shutil.copy(source, target, follow_symlinks=False)
-
-
-def differences(trial: TrialState, step: int | None, folder: Path) -> list[str]:
-    return revision_on_disk(str(folder), trial.text(trial.started.ignore_rules), trial.files_at(step))[1]
 
 
 def _criteria(trial: TrialState, passed: bool | None) -> dict[str, bool | None]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,8 +26,11 @@ _MOST_COPIED_BYTES = 8 * 2**20
 _SHARED_BY_PROGRAMS = (".config", ".local", "share", "state")
 
 
-def private_home(scratch: Path, view: View) -> list[Mount]:
-    """Small settings are copied, so that programs can write beside them. Large folders are shown read-only."""
+def private_home(scratch: Path, view: View, path: str) -> list[Mount]:
+    """Small settings are copied, so that programs can write beside them. Large folders are shown read-only.
+
+    `path` is the PATH that login shells are to keep.
+    """
     named = (Path(value) for name, value in os.environ.items() if _SETTINGS_VARIABLE.fullmatch(name))
     elsewhere = [path for path in named if path.is_absolute() and not view.shows(path) and len(path.parts) > 1]
     mounts = []
@@ -41,7 +45,17 @@ def private_home(scratch: Path, view: View) -> list[Mount]:
         if len(folder.parts) > 1:
             mounts.append(writable(copy, folder))
             mounts += [mount for entry in entries for mount in _lend(entry, copy, view, folder == Path.home())]
+    _keep_path_at_login(scratch / "0", path)
     return mounts
+
+
+def _keep_path_at_login(home: Path, path: str) -> None:
+    """Codex runs its commands in a login shell, for which /etc/profile may reset the PATH."""
+    for name in (".profile", ".bash_profile", ".bash_login", ".zlogin"):
+        # The mere presence of one of bash's own would keep it from reading .profile.
+        if not name.startswith(".bash") or (home / name).exists():
+            with suppress(OSError), (home / name).open("ab") as profile:
+                profile.write(os.fsencode(f'\nexport PATH={shlex.quote(path)}:"$PATH"\n'))
 
 
 def _lend(entry: Path, into: Path, view: View, opened: bool) -> Iterator[Mount]:

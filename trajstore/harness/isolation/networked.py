@@ -39,11 +39,15 @@ def run_networked(
         return without_greeting(done, "the shell")
     with scratch_folder() as scratch:
         (scratch / "tmp").mkdir()
+        home = private_home(scratch / "homes", view, variables["PATH"])
+        shown = [*view.shown, *(Path(os.path.abspath(path)) for path in sandbox.mounts)]
+        outer = {*shown, *(mount.target for mount in home if mount.access == "read")}
         mounts = [
             *system_mounts(),
             writable(scratch / "tmp", Path("/tmp")),
-            *private_home(scratch / "homes", view),
-            *map(readable, [*view.shown, *sandbox.mounts]),
+            *home,
+            # Inside another mount the path may lead through a link, on which nothing can be mounted.
+            *(readable(path if outer.isdisjoint(path.parents) else path.resolve()) for path in shown),
             *map(hidden, out_of_sight(view)),
             *own,
             writable(workspace),

@@ -69,13 +69,21 @@ def installed_programs(withheld: Sequence[Path]) -> View:
     return view
 
 
-def show_agent(view: View, scripts: Iterable[Path], words: Iterable[str]) -> None:
-    """Adds an agent's scripts with what they use, and the files that its command or its variables name."""
-    for script in scripts:
-        for file in dict.fromkeys([script, script.resolve()]):
-            _show_script(view, file)
-    named = (Path(path) for word in words for path in re.split("[=:,]", word) if os.path.isabs(path))
-    view.show_searched(file for file in named if os.path.isfile(file))
+def with_agent(view: View, scripts: Iterable[Path] = (), words: Iterable[str] = ()) -> View:
+    """Adds an agent's scripts with what they use, and the files that its command or the user's variables name."""
+    view = View(view.withheld, [*view.shown], [*view.hidden])
+    named = _files_named(words)
+    view.show_searched([*named, *_files_named(os.environ.values())])
+    # Such as the script in `uv run /path/agent.py`.
+    further = [file for file in named if file in view.shown and (is_source(file.name) or os.access(file, os.X_OK))]
+    for file in dict.fromkeys(each for script in (*scripts, *further) for each in (script, script.resolve())):
+        _show_script(view, file)
+    return view
+
+
+def _files_named(words: Iterable[str]) -> list[Path]:
+    parts = (part for word in words for part in (word, *re.split(r"[\s=:,;&|<>()]", word)))
+    return [Path(part) for part in parts if os.path.isabs(part) and os.path.isfile(part)]
 
 
 def _show_script(view: View, script: Path) -> None:
