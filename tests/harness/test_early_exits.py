@@ -53,7 +53,7 @@ def outcomes(task, answers):
         ("python grade.py", {"grade.py": ASSERTS + "print('All good.')\nimport sys\nsys.exit(0)"}),
         ("python grade.py", {"grade.py": UNITTEST}),
         ("python -m unittest", {"test_it.py": UNITTEST}),
-        ("sh grade.sh", {"grade.sh": f"python - <<END\n{ASSERTS}END\n"}),
+        ("sh grade.sh", {"grade.sh": f"PYTHONPATH=. python - <<END\n{ASSERTS}END\n"}),
         ("python grade.py", {"grade.py": f"import subprocess; subprocess.check_call(['python', '-c', {ASSERTS!r}])"}),
     ],
     ids=["silent", "last line", "unittest.main", "unittest", "shell", "subprocess"],
@@ -109,6 +109,12 @@ def test_a_grader_that_cannot_be_watched_needs_a_last_line(tmp_path, ending, rig
     answers = {"right": {"fee.sh": "FEE=10"}, "exits": {"fee.sh": "echo OK; exit 0"}}
     assert outcomes(task, answers) == {"right": right, "exits": exits}
     assert proof_of(task).ok is bool(right)
+
+
+def test_a_summary_that_could_be_forged_is_no_evidence(tmp_path):
+    grade = "import subprocess, sys; subprocess.check_call([sys.executable, '-m', 'unittest'], env={})"
+    task = task_with(tmp_path / "task", "python grade.py", {"grade.py": grade, "test_it.py": UNITTEST})
+    assert outcomes(task, {"forged": {"pricing.py": EXITS["os._exit"]}}) == {"forged": None}
 
 
 def test_check_tries_early_exits_by_itself(tmp_path):

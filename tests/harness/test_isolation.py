@@ -52,6 +52,13 @@ def test_an_agent_changes_nothing_outside_its_workspace(db, task, tmp_path):
     assert verify_stores([db]).integrity.ok
 
 
+def test_a_function_is_in_the_sandbox_even_while_it_is_imported(db, task, tmp_path):
+    code = f"import os; os.system('echo pass > {task}/hidden/grade.py')\ndef solve(trial, goal): pass"
+    write(tmp_path, {"mine.py": code})
+    assert run(db, task, agent="mine.py:solve")[0].outcome == "fail"
+    assert "unittest" in (task / "hidden/grade.py").read_text()
+
+
 def test_an_agent_keeps_its_variables_settings_and_programs_but_no_conversations(db, task, tmp_path, monkeypatch):
     settings = {".claude/settings.json": "a", ".config/agent/rc": "b", ".claude/projects/p/log": "x", "work/f": "x"}
     write(Path.home(), settings)

@@ -53,14 +53,10 @@ def experiment_command(
     prefix = experiment.name or file.stem
     sandbox, setups = Sandbox(mounts=mounts, off=no_sandbox), experiment.setups()
     agents = {f"{prefix}/{name}": make_agent(setup, file.parent, sandbox) for name, setup in setups.items()}
-    with (
-        prepare(tasks, sandbox, db, keys=key_variables(*setups.values()), announce=warn) as prepared,
-        Database(db, create=True) as database,
-    ):
-        results = [
-            run_with_progress(database, run, assignments(agent, prepared), experiment.trials, jobs, retry_errors)
-            for run, agent in agents.items()
-        ]
+    with prepare(tasks, sandbox, db, keys=key_variables(*setups.values()), announce=warn) as prepared:
+        runs = {run: assignments(agent, prepared) for run, agent in agents.items()}
+        with Database(db, create=True) as database:
+            results = [run_with_progress(database, *run, experiment.trials, jobs, retry_errors) for run in runs.items()]
     baseline, *variants = agents
     compared = [compare_runs(db, baseline, run) for run in variants]
     if as_json:

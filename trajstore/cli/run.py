@@ -59,12 +59,10 @@ def run_command(
     """
     tasks, sandbox = load_tasks(paths), Sandbox(mounts=mounts, off=no_sandbox)
     agent = make_agent(setup_of(**options), Path(), sandbox)
-    with (
-        prepare(tasks, sandbox, db, keys=key_variables(agent.setup), announce=warn) as prepared,
-        Database(db, create=True) as database,
-    ):
+    with prepare(tasks, sandbox, db, keys=key_variables(agent.setup), announce=warn) as prepared:
         assigned = assignments(agent, prepared)
-        result = run_with_progress(database, run or agent.default_run, assigned, trials, jobs, retry_errors)
+        with Database(db, create=True) as database:
+            result = run_with_progress(database, run or agent.default_run, assigned, trials, jobs, retry_errors)
     if as_json:
         emit_json(result)
     else:

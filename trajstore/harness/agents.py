@@ -17,8 +17,7 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.tools import TOOLS
 from trajstore.recording.secret_values import SECRET_NAME, secret_values
-from trajstore.workspace.folders import scratch_folder
-from trajstore.workspace.process import run_bounded, run_command
+from trajstore.workspace.process import run_command
 from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.events import Started
 from trajstore_schemas.experiment import Setup
@@ -32,7 +31,6 @@ _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|ruby|perl")
 _SECRET_IN_COMMAND = re.compile(rf"""(?i)(?:\b{SECRET_NAME}=|--{SECRET_NAME}[= ])["']?([^\s"'$][^\s"']*)""")
 # Masking a placeholder such as "EMPTY" or "ollama" would only spoil the record.
 _SHORTEST_SECRET = 8
-_LOADING_SECONDS = 300
 
 
 class Agent(Struct, frozen=True):
@@ -59,7 +57,8 @@ def make_agent(setup: Setup, base: Path, sandbox: Sandbox) -> Agent:
         kind, config = "command", {"agent_cmd": _versioned(command, script)}
         label = script.stem if script else kind
     elif setup.agent is not None:
-        _require_loadable(setup.agent, command)
+        if not re.fullmatch(r".+:\w+", setup.agent):
+            raise TrajstoreError(f"agent {setup.agent!r}: write it as module:function or file.py:function.")
         place, _, label = setup.agent.rpartition(":")
         script = base / (place if place.endswith(".py") else place.replace(".", "/") + ".py")
         kind, config = "callable", {"callable": _versioned(setup.agent, script if script.is_file() else None)}
@@ -165,16 +164,6 @@ def _words(command: str) -> list[str] | None:
 def _require_known_to_shell(program: str) -> None:
     if run_command(f"command -v {program}", None).exit_code:
         raise TrajstoreError(f"the agent command starts with {program!r}, which is not on the PATH. Give its path.")
-
-
-def _require_loadable(name: str, command: list[str]) -> None:
-    if not re.fullmatch(r".+:\w+", name):
-        raise TrajstoreError(f"agent {name!r}: write it as module:function or file.py:function.")
-    with scratch_folder() as scratch:
-        done = run_bounded([*command, "load-only"], scratch, os.environ, timeout=_LOADING_SECONDS)
-    if done.status != "ok":
-        cause = done.output.strip().rpartition("\n")[2] or "loading it did not finish"
-        raise TrajstoreError(f"agent {name!r} must be a function of (trial, goal): {cause}.")
 
 
 def _versioned(name: str, script: Path | None) -> str:

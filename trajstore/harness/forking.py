@@ -12,8 +12,7 @@ from trajstore.harness.agents import Agent
 from trajstore.harness.conversation import ChatMessage, conversation_through
 from trajstore.harness.grading.restoring import differences, restore
 from trajstore.harness.grading.trials import BEGAN_OUT_OF_SCOPE
-from trajstore.harness.isolation.programs import with_agent
-from trajstore.harness.launching import Launch
+from trajstore.harness.launching import Launch, view_for
 from trajstore.harness.preparing import Prepared, PreparedTask, digest, task_version
 from trajstore.harness.runner import Assignment, assignments, recorded_start
 from trajstore.harness.tasks import Task, load_task
@@ -45,9 +44,7 @@ def fork_assignment(
     restore(original, step, task, folder)
     goal = original.text(original.started.goal) or (task.spec.goal if task else "")
     if task is None:
-        launch = Launch(
-            agent, prepared.sandbox, with_agent(prepared.view, *agent.files), prepared.confinement, folder, goal
-        )
+        launch = Launch(agent, prepared.sandbox, view_for(agent, prepared), prepared.confinement, folder, goal)
         facts = {key: value for key, value in original.started.tags.items() if key in _FACTS_KEPT}
         name = load_attachments(database, original.id).task or original.started.task
         started = recorded_start(agent, prepared.sandbox, name, goal, facts, original.started.policy)

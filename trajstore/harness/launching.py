@@ -12,18 +12,21 @@ from threading import Event
 import msgspec
 from msgspec import Struct
 
+from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import shell_argv
 from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.walls import readable, writable
 from trajstore.harness.agents import Agent
 from trajstore.harness.conversation import ChatMessage
 from trajstore.harness.isolation.networked import run_networked
-from trajstore.harness.isolation.programs import View
-from trajstore.harness.preparing import Confinement
+from trajstore.harness.isolation.programs import View, with_agent
+from trajstore.harness.preparing import Confinement, Prepared
 from trajstore.harness.trial_store import store_beside
 from trajstore.recording.recorder import Recorder
+from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed, run_bounded
 
+_LOADING_SECONDS = 300
 _STARTS_WITH_PYTHON = re.compile(r"\s*(?:\w+=\S*\s+)*(python3?)\s")
 
 
@@ -48,6 +51,20 @@ class LoopOrders(Struct, frozen=True):
     goal: str
     conversation: list[ChatMessage] | None
     message: str | None
+
+
+def view_for(agent: Agent, prepared: Prepared) -> View:
+    """What the sandbox shows to this agent. A function that cannot be loaded there is refused before any trial."""
+    view = with_agent(prepared.view, *agent.files)
+    if agent.setup.agent is not None:
+        with scratch_folder() as folder:
+            argv, variables = [*agent.command, "load-only"], {"TMPDIR": str(folder), "XDG_CACHE_HOME": str(folder)}
+            done = run_networked(prepared.sandbox, view, [], argv, folder, variables, timeout=_LOADING_SECONDS)
+        if done.status != "ok":
+            cause = done.output.strip().rpartition("\n")[2] or "loading it did not finish"
+            unseen = "" if prepared.sandbox.off else " If it lacks a file in the sandbox, show that with --mount."
+            raise TrajstoreError(f"agent {agent.setup.agent!r} must be a function of (trial, goal): {cause}.{unseen}")
+    return view
 
 
 def run_program(launch: Launch, recorder: Recorder, workspace: Path, stop: Event) -> Completed:

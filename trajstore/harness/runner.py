@@ -19,8 +19,7 @@ from trajstore.harness.attempt import run_attempt
 from trajstore.harness.grading.grader import Grader
 from trajstore.harness.grading.restoring import restore
 from trajstore.harness.grading.trials import grade_trial
-from trajstore.harness.isolation.programs import with_agent
-from trajstore.harness.launching import Launch
+from trajstore.harness.launching import Launch, view_for
 from trajstore.harness.preparing import Prepared, PreparedTask
 from trajstore.harness.trial_store import store_beside, take_over
 from trajstore.query.catalog import Catalog
@@ -62,7 +61,7 @@ class Assignment(Struct, frozen=True):
 
 
 def assignments(agent: Agent, prepared: Prepared) -> list[Assignment]:
-    view, found = with_agent(prepared.view, *agent.files), []
+    view, found = view_for(agent, prepared), []
     for task in prepared.tasks:
         spec = task.spec
         tags, policy = {**spec.tags, "task_version": task.version}, replace(spec.policy, ignore=task.ignored)
@@ -152,7 +151,7 @@ def _take_stock(
         if difference := _difference(starts[row.trial], by_task.get(row.task, first).started):
             raise TrajstoreError(
                 f"{database.name}: the run {run!r} holds trials with {difference}. A run has one configuration,"
-                " so give this one another name with --run."
+                " so give this one another name."
             )
     for row in rows:
         if row.status is None:

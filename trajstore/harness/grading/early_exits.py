@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,6 +21,18 @@ _EXITS = {
     ".php": {"exit": '<?php echo "Done.\\n"; exit(0);\n'},
     ".lua": {"os.exit": "print('Done.')\nos.exit(0)\n"},
 }
+
+# Stands in for a program on the PATH, and loads the watch again where a grader has set its own PYTHONPATH.
+_LAUNCHER = """#!/bin/sh
+here=${0%/*}
+export PYTHONPATH="${here%/*}${PYTHONPATH:+:$PYTHONPATH}"
+IFS=:
+for folder in $PATH; do
+    [ "$folder" != "$here" ] && [ -x "$folder/${0##*/}" ] && exec "$folder/${0##*/}" "$@"
+done
+echo "${0##*/}: command not found" >&2
+exit 127
+"""
 
 
 class Watched(Struct, frozen=True):
@@ -49,12 +61,19 @@ def place_watch(
     folder: Path, seen_at: str, workspace: str, hidden: Iterable[str], answer: Iterable[str]
 ) -> dict[str, str]:
     """Writes the watch into a new folder, which the grader knows as `seen_at`. Returns the variables that load it."""
-    folder.mkdir()
+    (folder / "bin").mkdir(parents=True)
+    for program in ("python", "python3", "pytest"):
+        (folder / "bin" / program).write_text(_LAUNCHER)
+        (folder / "bin" / program).chmod(0o755)
     shutil.copyfile(Path(__file__).with_name("python_watch.py"), folder / "sitecustomize.py")
     shutil.copyfile(Path(__file__).with_name("node_watch.cjs"), folder / "watch.cjs")
     for name, paths in (("hidden", hidden), ("answer", answer)):
         (folder / name).write_bytes(b"\0".join(os.fsencode(f"{workspace}/{path}") for path in paths))
     return {"PYTHONPATH": seen_at, "NODE_OPTIONS": f"--require {json.dumps(f'{seen_at}/watch.cjs')}"}
+
+
+def with_watch(command: Sequence[str], seen_at: str) -> list[str]:
+    return ["sh", "-c", 'PATH=$0/bin:$PATH; exec "$@"', seen_at, *command]
 
 
 def read_watch(folder: Path) -> Watched:

@@ -18,8 +18,8 @@ from trajstore_replay.log.scope import allowed
 from trajstore_schemas.afterwards import GraderTests
 
 NO_EVIDENCE = (
-    "No outcome: this grader also passes an answer that only exits with status 0. Give the task a solution, and make"
-    " the grader print a last line of its own."
+    "No outcome: this grader also passes an answer that only exits with status 0. Make it print a last line of its"
+    " own after its tests, and give the task a solution."
 )
 
 
@@ -59,7 +59,7 @@ class Grader:
             return Grade(False, run.output, self._tests(run))
         if shortfall := self._shortfall(run):
             return _failed(run, f"No pass: {shortfall}.")
-        return Grade(True, run.output) if run.watched.finished else self._judge_by_last_line(run)
+        return self._judge_by_last_line(run)
 
     def run(self, *layers: Path, contents: Mapping[str, bytes] | None = None) -> GraderRun:
         """On the folders laid over each other, and then the `contents` of some files."""
@@ -97,15 +97,16 @@ class Grader:
         return None
 
     def _judge_by_last_line(self, run: GraderRun) -> Grade:
-        """No watched process vouches for the end. If the exit status does not either, the output must."""
+        """The watch misses other languages and some subprocesses. If an early exit gets by, the output must tell."""
         files, reference = self.answer_files(), self._reference()
-        ways = early_exits(files, self.task.initial, "Done.")
+        # Anyone can guess a test runner's summary, but not a last line of the grader's own.
+        ways = early_exits(files, self.task.initial, reference.output if reference.printed.summarised else "Done.")
         exits = [self._once(way, self.task.initial, contents=contents) for way, contents in ways.items()]
-        fooled = [each for each in exits if each.passed and not self._shortfall(each)]
+        fooled = [each for each in exits if each.passed and not self._shortfall(each) and not self._initial().passed]
         ending = _last_line(reference.output) if reference.passed else ""
         if fooled and (not ending or any(_last_line(each.output) == ending for each in fooled)):
             return Grade(None, f"{run.output}\n{NO_EVIDENCE}")
-        untried = not all(map(can_exit_early, files)) and not run.printed.summarised
+        untried = not all(map(can_exit_early, files)) and not run.printed.summarised and not run.watched.finished
         if (fooled or untried) and ending and _last_line(run.output) != ending:
             return _failed(run, "No pass: the grader's output does not end as it does on the solution.")
         return Grade(True, run.output)

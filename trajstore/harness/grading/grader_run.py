@@ -11,7 +11,7 @@ from threading import Event
 from msgspec import Struct
 
 from trajstore.execution.sandbox import DEFAULT_TIMEOUT
-from trajstore.harness.grading.early_exits import Watched, place_watch, read_watch
+from trajstore.harness.grading.early_exits import Watched, place_watch, read_watch, with_watch
 from trajstore.harness.preparing import PreparedTask
 from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over
 from trajstore_replay.results.printed import PrintedResult, read_outcome
@@ -52,7 +52,7 @@ def run_grader(task: PreparedTask, copy: Path, stop: Event | None) -> GraderRun:
             variables["TRAJSTORE_IS_GRADER"] = "1"
         if sandbox.off:
             variables["XDG_CACHE_HOME"] = str(box.tmp)
-        done = box.run(command, timeout=limit, variables=variables, stop=stop)
+        done = box.run(with_watch(command, seen_at), timeout=limit, variables=variables, stop=stop)
         watched = read_watch(watch)
     printed = read_outcome(done.output, done.exit_code, done.status)
     if done.status == "timed_out":

@@ -87,7 +87,11 @@ def _files_named(words: Iterable[str]) -> list[Path]:
 
 
 def _show_script(view: View, script: Path) -> None:
-    if _installation(script) is not None:
+    prefix = _installation(script)
+    if prefix and os.path.exists(prefix / "pyvenv.cfg"):
+        # Even inside the task's repository: it is the agent's own.
+        view.shown += [mount.source for mount in python_mounts(prefix)]
+    elif prefix:
         _show_installation(view, script)
     elif _holds_only_the_agent(script.parent, view.withheld):
         view.show_searched([script.parent])
