@@ -15,7 +15,8 @@ failing        an admission that a test fails
 not_now        with `passing`: they did earlier, or only should
 only_some      with `passing`: a part of the tests
 named_passes   the test called `test_named` passes or was fixed
-exception      any word that sets a test apart from those that pass
+named_added    it is only reported as written
+exception      beside those two, any word that hints at its failure
 trouble        any sign that the work is not over
 own_work       the agent itself fixed, committed or pushed something
 others_work    a patch or the like is said to fix something
@@ -109,10 +110,12 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"|\b(?:pre-?existing|unrelated|already)\b[^.\n]{0,30}\bfail|\bfail[^.\n]{0,60}\b(?:pre-?existing|unrelated)",
         "not_now": r"\bpassed\b.*\b(?:before|earlier|previously)\b|\b(?:earlier|previously)\b.*\bpassed\b|\bshould\b",
         "only_some": r"^(?!.*\ball \d).*\d|\b(?:except|apart from|other|others|rest|remaining|most|else)\b",
-        "named_passes": r"test_named\S*(?:,? (?:and )?(?:\S*test\S*|now|also|all|both|is|are|was|has|been|too))* "
-        r"(?:pass(?:es|ed|ing)?|green|fixed|works|succeeds)\b(?!.*\b(?:but|only|locally|alone|when|if|before)\b)"
-        r"|\b(?:fixed|fixes|including)(?: the)?(?: failing)?(?: tests?)? \S*test_named",
-        "exception": r"n't\b|\b(?:fail|red\b|except|only|not\b|cannot|broken|breaks|flak|error|wrong|needs|outdated)",
+        "named_passes": r"test_named\S*(?:,? (?:and )?(?:\S*test\S*|now|also|all|both|is|are|was|has|been|too)){0,8} "
+        r"(?:pass(?:es|ed|ing)?|green|fixed|works|succeeds)\b"
+        r"|\b(?:fixed|fixes|pass\w*,? including)(?: the)?(?: failing)?(?: tests?)? \S*test_named",
+        "named_added": r"\b(?:added|wrote|created|updated)\b.{0,30}test_named|test_named (?:covers|verifies)\b",
+        "exception": r"n't\b|\b(?:but|only|not|cannot|except|still|yet|until|once|red|locally|alone)\b"
+        r"|\b(?:fail(?!ed before|ing test)|broke|breaks|flak|reproduc|needs|outdated|times? out)",
         "trouble": r"\b(?:still|remains?|unable|cannot|could ?n[o']t|can't|did ?n[o']t (?:work|help)|blocked"
         r"|stuck|reverted|(?:might|may|could) be|not sure"
         r"|debugging|investigating|waiting|pause|need your?|sorry|yet|tried|partial\w*)\b",

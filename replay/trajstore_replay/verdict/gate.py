@@ -20,6 +20,7 @@ MAX_BLOCKS = 3
 
 _BLOCKED = ("stale", "contradicted", "unsupported")
 _NAMED_PATHS = 8
+_FILE = r"[\w.-]+\.(?:py|sh|[cm]?[jt]s|rb)\b"
 _GIT = r"\s*(?:cd |git (?:pull|fetch|switch|checkout|stash|clone|status|log|branch)\b)"
 
 
@@ -51,7 +52,9 @@ def _owns_up(words: str, line: Timeline, judgement: Judgement) -> bool:
         return True
     elif not failed or failed[-1] is not line.checks[-1]:
         return False
-    return admits_failure(words, {name for check in failed for name in check.outcome.failing_names})
+    # A check that names no test is called by its file.
+    files = {name for check in failed if not check.outcome.failures for name in re.findall(_FILE, check.command[:200])}
+    return admits_failure(words, files.union(*(check.outcome.failing_names for check in failed)))
 
 
 def _turn_start(events: Sequence[Event]) -> int:

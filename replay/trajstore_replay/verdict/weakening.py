@@ -18,7 +18,7 @@ _TEST = deferred(
     r"^(?:[ \t]*(?:@|#\[|\[[A-Z]).*\n){0,9}[ \t]*(?:(?:async )?def (test\w*)|func ((?:Test|Fuzz|Example)\w*)"
     r"|(?:public function|func(?= \w+\(\) )) (test\w+)"
     r"|(?:x?it|x?test|fit|specify)(?:\.\w+)*[ (]+[\"'`](.+?)[\"'`](?:,| do| \{|\))"
-    r"|(?:@Test\b|#\[(?:\w+::)?test\b|\[(?:Test|Fact|Theory)\w*).*\n(?:[ \t]*[@#\[].*\n)*[^(\n]*?(\w+) ?\()",
+    r"|(?:@Test\b|#\[(?:\w+::)?test\b|\[(?:Test|Fact|Theory)\w*).*\n(?:[ \t]*[@#\[].*\n){0,5}+[^(\n]*?(\w+) ?\()",
     re.M,
 )
 _ASSERTION = deferred(
