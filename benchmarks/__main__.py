@@ -14,7 +14,7 @@ from benchmarks.generated_logs import write_logs
 from benchmarks.measure import Figure
 from trajstore.cli.common import print_table
 
-NAMES = ("core", "hooks", "ui", "report", "scale", "replay")
+NAMES = ("core", "hooks", "turns", "growth", "ui", "report", "scale", "replay")
 
 
 @click.command()

@@ -1,6 +1,5 @@
 """What a hook costs the agent, and what a snapshot of a large workspace costs."""
 
-import itertools
 import json
 import os
 import subprocess
@@ -10,12 +9,8 @@ from pathlib import Path
 from benchmarks.measure import BARE_PYTHON, TRAJSTORE, Figure, run_quietly, side_by_side
 from trajstore.recording.recorder import Recorder
 from trajstore.store.database import Database
-from trajstore_replay.log.hashing import session_trial_id
 from trajstore_replay.text.secrets import Masker
-from trajstore_schemas.actions import Shell
-from trajstore_schemas.events import Call, Decision, Result, Started
-
-_EARLIER_CALLS = 1000
+from trajstore_schemas.events import Started
 
 
 def run(workdir: Path, quick: bool) -> list[Figure]:
@@ -71,18 +66,10 @@ def _hook_calls(workdir: Path, repeats: int) -> list[Figure]:
     hooks = _Hooks(workdir, _repository(workdir / "small", 50))
     turn = (hooks.before, hooks.failed, hooks.before, hooks.after, hooks.stop)
     bare, before, failed, _, after, stop = side_by_side(_bare, *turn, repeats=repeats)
-    with Database(hooks.db, write=True) as database:
-        calls = (
-            (Decision(), Call(str(number), "Bash", (Shell("ls"),)), Result(str(number), output="file\n" * 50))
-            for number in range(_EARLIER_CALLS)
-        )
-        database.append(session_trial_id("claude-code", "s"), itertools.chain.from_iterable(calls))
-    late_bare, _, late = side_by_side(_bare, hooks.before, hooks.after, repeats=repeats)
     return [
         _against_python("Hook before a call, 50 files", before, bare, 8),
         _against_python("Hook after a call that changed a file", after, bare, 8),
         _against_python("Hook after a command that failed", failed, bare, 8),
-        _against_python(f"Hook after call {_EARLIER_CALLS:,} of a conversation", late, late_bare, 8),
         _against_python("Stop hook with the gate, once a turn", stop, bare, 8),
     ]
 

@@ -13,6 +13,19 @@ from typing import Any
 
 TRAJSTORE = str(Path(sys.executable).with_name("trajstore"))
 BARE_PYTHON = [sys.executable, "-c", "pass"]
+# A child's peak memory is at least its parent's, so a small process starts it.
+_WATCH = """
+import os, sys
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
 
 
 @dataclass(frozen=True)
@@ -54,8 +67,16 @@ def median_child_cpu(command: Sequence[str | Path], repeats: int = 5, **options:
     return median_cpu(lambda: run_quietly(command, **options), repeats)
 
 
-def run_quietly(command: Sequence[str | Path], **options: Any) -> None:
-    subprocess.run(command, **{"stdout": subprocess.DEVNULL, "check": True, **options})
+def run_quietly(command: Sequence[str | Path], **options: Any) -> bytes:
+    return subprocess.run(command, **{"stdout": subprocess.DEVNULL, "check": True, **options}).stdout
+
+
+def cost_of(command: Sequence[str | Path]) -> Cost:
+    """Exit status 1 means findings, and is no failure here."""
+    status, seconds, peak = run_quietly([sys.executable, "-Sc", _WATCH, *command], stdout=subprocess.PIPE).split()
+    if int(status) not in (0, 1):
+        raise subprocess.CalledProcessError(int(status), command)
+    return Cost(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e6)
 
 
 def _spent() -> float:

@@ -1,24 +1,15 @@
 """Whether the time per event stays level from 10,000 to 100,000 trials, and how much memory `verify` takes."""
 
 import json
-import os
 import random
 import shutil
-import subprocess
-import sys
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.measure import TRAJSTORE, Figure
+from benchmarks.measure import TRAJSTORE, Cost, Figure, cost_of
 from trajstore.store.database import Database
 
 _GROWTH, _MEMORY_MB = 1.5, 500
 _ATTEMPTS = 5
-
-
-class _Cost(NamedTuple):
-    seconds: float
-    megabytes: float
 
 
 def run(workdir: Path, quick: bool) -> list[Figure]:
@@ -60,22 +51,15 @@ def write_small_logs(folder: Path, count: int) -> None:
         path.write_text(json.dumps(log))
 
 
-def _measure(workdir: Path, trials: int) -> tuple[int, int, dict[str, _Cost]]:
+def _measure(workdir: Path, trials: int) -> tuple[int, int, dict[str, Cost]]:
     """The events, the store's size, and what each command cost."""
     logs, db = workdir / f"logs-{trials}", workdir / f"{trials}.db"
     write_small_logs(logs, trials)
-    costs = {"import": _cost(["import", db, logs, "--run", "scale"], 0), "verify": _cost(["verify", db, "--json"], 1)}
+    costs = {
+        "import": cost_of([TRAJSTORE, "import", db, logs, "--run", "scale"]),
+        "verify": cost_of([TRAJSTORE, "verify", db, "--json"]),
+    }
     shutil.rmtree(logs)
     with Database(db) as database:
         [(events,)] = database.query("SELECT count(*) FROM events")
     return events, db.stat().st_size, costs
-
-
-def _cost(arguments: list[str | Path], expected_status: int) -> _Cost:
-    child = subprocess.Popen([TRAJSTORE, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != expected_status:
-        raise subprocess.CalledProcessError(child.returncode, child.args)
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return _Cost(usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
