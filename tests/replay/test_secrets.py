@@ -51,6 +51,10 @@ def test_a_private_key_is_masked_however_its_lines_are_dressed(line):
     assert (masked, count) == (line.format("[masked]") + "\n1 passed", 1)
 
 
+def test_a_file_in_utf16_is_masked():
+    assert Masker().content(f"key: {TOKENS[2]}".encode("utf-16")) == ("key: [masked]".encode("utf-16"), 1)
+
+
 def test_code_that_only_names_a_keys_heading_is_left():
     code = 'BEGIN = "-----BEGIN PRIVATE KEY-----"\nEND = "-----END PRIVATE KEY-----"\n'
     assert Masker().text(code) == (code, 0)

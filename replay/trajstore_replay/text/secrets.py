@@ -1,7 +1,9 @@
 """Masking secrets in text, events and file contents."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -35,6 +37,11 @@ class Masker:
         return text, count + more
 
     def content(self, content: bytes) -> tuple[bytes, int]:
+        if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            with suppress(UnicodeDecodeError):
+                text, count = self.text(content.decode("utf-16"))
+                if count:
+                    return text.encode("utf-16"), count
         content, count = _without_secrets(content)
         if not self._given:
             return content, count
