@@ -12,7 +12,7 @@ from random import Random
 from textual import events
 
 from benchmarks.measure import Figure
-from trajstore.cli.tui_source import Options, StoreSource
+from trajstore.cli.tui_source import ReviewOptions, StoreSource
 from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
 from trajstore_schemas.actions import Shell
@@ -80,7 +80,7 @@ class _Watched(ReviewApp):
 async def _running(db: Path, reviewer: str = "") -> AsyncIterator[_Watched]:
     """A new reviewer, unless one is named, has no remembered place."""
     with ExitStack() as closing:
-        app = _Watched(lambda progress: StoreSource(Options(db, reviewer or str(time.time())), closing, progress))
+        app = _Watched(lambda progress: StoreSource(ReviewOptions(db, reviewer or str(time.time())), closing, progress))
         async with app.run_test(size=_SIZE):
             async with asyncio.timeout(120):
                 while app.workbench is None:
@@ -110,7 +110,7 @@ async def _first_paint(db: Path, reviewer: str = "") -> float:
 
 async def _resumed_paint(db: Path) -> float:
     with ExitStack() as closing:
-        source = StoreSource(Options(db, "returning"), closing)
+        source = StoreSource(ReviewOptions(db, "returning"), closing)
         source.remember(Place(trial=source.queue()[-1]))
     return await _first_paint(db, source.reviewer)
 

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from trajstore.cli.tui_source import Options, StoreSource
+from trajstore.cli.tui_source import ReviewOptions, StoreSource
 from trajstore_tui.app import ReviewApp
 
 # Open the trial whose last edit was never checked, and label that edit.
@@ -18,7 +18,7 @@ KEYS = ["5"]
 
 async def picture(db: Path) -> str:
     with ExitStack() as closing:
-        app = ReviewApp(lambda progress: StoreSource(Options(db, "demo", trial="stale"), closing, progress))
+        app = ReviewApp(lambda progress: StoreSource(ReviewOptions(db, "demo", trial="stale"), closing, progress))
         async with app.run_test(size=(140, 27)) as pilot:
             await pilot.pause(1)
             await pilot.press(*KEYS)

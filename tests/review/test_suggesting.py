@@ -223,3 +223,11 @@ def test_these_calls_send_nothing(db, server, options, status, message):
     failed_trial(db, "a")
     done = server.suggest([], *options)
     assert (done[0], message in done[1] + done[2], server.requests) == (status, True, [])
+
+
+def test_a_known_model_is_priced_from_the_list_where_the_endpoint_states_no_cost(db, server):
+    genai_prices = pytest.importorskip("genai_prices")
+    failed_trial(db, "a")
+    tally = server.suggest([says()], "--model", "gpt-4o", "--json")[1]
+    listed = genai_prices.calc_price(genai_prices.Usage(input_tokens=1000, output_tokens=100), "gpt-4o")
+    assert (tally["cost_usd"], tally["cost_estimate_usd"]) == (None, pytest.approx(float(listed.total_price)))

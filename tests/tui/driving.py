@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager
 from textual import events
 from textual.keys import _character_to_key
 
-from trajstore.cli.tui_source import Options, StoreSource
+from trajstore.cli.tui_source import ReviewOptions, StoreSource
 from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
 from trajstore.store.streams import random_id
@@ -80,7 +80,7 @@ class Terminal:
 @asynccontextmanager
 async def terminal(db, size=(80, 24), reviewer="first", source=StoreSource, wait=True, **options):
     with ExitStack() as closing:
-        app = ReviewApp(lambda progress: source(Options(db, reviewer, **options), closing, progress))
+        app = ReviewApp(lambda progress: source(ReviewOptions(db, reviewer, **options), closing, progress))
         async with app.run_test(size=size, notifications=True) as pilot:
             opened = Terminal(app, pilot)
             if wait:

@@ -149,3 +149,11 @@ def test_names_keep_the_part_that_tells_them_apart(names, short):
 @given(st.lists(st.text("ab-_/中1", min_size=1, max_size=30), unique=True, max_size=5), st.integers(2, 20))
 def test_a_shortened_name_fits(names, width):
     assert all(0 < cell_len(name) <= width for name in shortened(names, width).values())
+
+
+async def test_a_replay_is_listed_only_when_it_is_asked_for(db):
+    add_trial(db, "t", source="replay", tags={"replay_of": graded(db, "t")})
+    async with terminal(db) as ui:
+        assert ui.bench.trials.count == 1
+        await ui.type("fsource:replay", "enter")
+        assert re.search(r"> t .* replay ", ui.text)

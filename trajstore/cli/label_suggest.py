@@ -18,6 +18,7 @@ from trajstore.cli.label_options import examples, taxonomy_option, writable
 from trajstore.cli.model_settings import model_setting
 from trajstore_replay.text.display import counted, money, one_line
 from trajstore_replay.text.filters import as_query
+from trajstore_schemas.base import Usage
 
 if TYPE_CHECKING:
     from trajstore.review.suggesting.asking import Asker
@@ -32,7 +33,7 @@ _SHORTEST_KEY = 8
     context_settings=LETS_FILTERS_THROUGH,
     epilog=examples(
         "suggest run.db --endpoint URL --model NAME --dry-run",
-        "suggest run.db outcome:fail unlabelled --endpoint URL --model NAME -j 4",
+        "suggest run.db unlabelled --endpoint URL --model NAME",
     ),
 )
 @store_argument
@@ -60,6 +61,7 @@ def suggest_command(
     FILTER is as for `ls`; the default is every trial that did not pass. The trials are sent to the endpoint with
     secrets masked. Suggestions never count as a person's labels. Run it again to resume.
     """
+    from trajstore.query.prices import estimate_request
     from trajstore.recording.secret_values import secret_values
     from trajstore.recording.starting import project_masker
     from trajstore.review.review_log import ReviewLog
@@ -87,13 +89,18 @@ def suggest_command(
 
         ask = partial(asker.ask, ChatClient(endpoint, model, key, settings, *prices))
         tally = Tally(skipped=len(chosen) - len(trials), remaining=len(trials))
+        spent: list[Usage] = []
         with progress("Asking") as update:
             for asked in first_pass(ask, trials, tally, options["jobs"], options["max_cost"]):
                 update(len(trials) - tally.remaining, len(trials))
+                spent += asked.spent
                 if asked.problem:
                     warn(
                         f"{asked.trial[:8]}: {'dropped: ' * (asked.result == 'dropped')}{one_line(asked.problem, 400)}"
                     )
+    if spent and tally.cost_usd is None:
+        estimates = [estimate_request(model, usage) for usage in spent]
+        tally.cost_estimate_usd = None if None in estimates else sum(filter(None, estimates))
     if as_json:
         emit_json(tally)
     else:
@@ -146,7 +153,9 @@ def _print_tally(db: Path, tally: "Tally") -> None:
         say(f"{counted(tally.shortened, 'trial')} had to be shortened. A larger --context shows the model more.")
     if tally.cost_usd is not None or tally.cost_partial:
         tokens = "" if tally.tokens_in is None else f" {tally.tokens_in:,} tokens in, {tally.tokens_out or 0:,} out."
-        if tally.cost_usd is None:
+        if tally.cost_estimate_usd is not None:
+            say(f"Cost: about {money(tally.cost_estimate_usd)}, estimated from list prices.{tokens}")
+        elif tally.cost_usd is None:
             say(f"Cost: unknown. The endpoint states none; give --price-in and --price-out.{tokens}")
         else:
             say(f"Cost: {'at least ' * tally.cost_partial}{money(tally.cost_usd)}.{tokens}")

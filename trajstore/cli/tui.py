@@ -51,11 +51,11 @@ def tui_command(db: Path, reviewer: str | None, **options: Any) -> None:
         Database(db).close()
         raise TrajstoreError("tui needs a terminal (over SSH, use ssh -t). `ls`, `show` and `label` work without one.")
 
-    from trajstore.cli.tui_source import Options, StoreSource
+    from trajstore.cli.tui_source import ReviewOptions, StoreSource
     from trajstore.review.sitting import default_reviewer
     from trajstore_tui.app import ReviewApp
 
-    asked = Options(db, default_reviewer() if reviewer is None else reviewer, **options)
+    asked = ReviewOptions(db, default_reviewer() if reviewer is None else reviewer, **options)
     with ExitStack() as closing:
         app = ReviewApp(lambda progress: StoreSource(asked, closing, progress))
         app.run()

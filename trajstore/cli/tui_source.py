@@ -29,8 +29,10 @@ from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.source import Place, SourceError
 
+_NO_REPLAYS = "-source:replay"
 
-class Options(msgspec.Struct, frozen=True):
+
+class ReviewOptions(msgspec.Struct, frozen=True):
     """What was asked for on the command line."""
 
     db: Path
@@ -58,7 +60,7 @@ class StoreSource:
 
     @_explained()
     def __init__(
-        self, options: Options, closing: ExitStack, progress: Callable[[int, int], None] | None = None
+        self, options: ReviewOptions, closing: ExitStack, progress: Callable[[int, int], None] | None = None
     ) -> None:
         path = os.path.realpath(options.db)
         self.name, self.blind = options.db.name, options.blind
@@ -74,6 +76,7 @@ class StoreSource:
             steady = [word for word in _words(options.where or "") if not _is_about_labels(word)]
             self._sample = sample(self._catalog.ids(steady), options.sample, options.seed)
             if not self._sample:
+                steady = [word for word in steady if word != _NO_REPLAYS]
                 # No filter that is typed later could fill an empty sample.
                 raise SourceError(
                     f"{self.name}: no trial {f'matches {shlex.join(steady)}' if steady else 'is stored'}, so there is "
@@ -188,7 +191,7 @@ class StoreSource:
             self._place_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._place_file.write_bytes(msgspec.json.encode(place))
 
-    def _starting_place(self, options: Options) -> Place:
+    def _starting_place(self, options: ReviewOptions) -> Place:
         try:
             place = msgspec.json.decode(self._place_file.read_bytes(), type=Place)
         except (OSError, ValueError):
@@ -207,7 +210,10 @@ class StoreSource:
 def _words(query: str) -> list[str]:
     # Parsed first for its clearer message about an open quote.
     parse_query(query)
-    return [word for word in shlex.split(query) if word]
+    words = [word for word in shlex.split(query) if word]
+    # A replay is reviewed through its original.
+    asks_for_them = any(term.field in ("origin", "source", "trial") and not term.negated for term in parse_query(words))
+    return words if asks_for_them else [*words, _NO_REPLAYS]
 
 
 def _is_about_labels(word: str) -> bool:

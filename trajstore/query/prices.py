@@ -44,11 +44,21 @@ def estimate_cost(trial: TrialState, row: TrialRow) -> float | None:
     for model, tokens, size in _spending(trial, total, row.model):
         if not model or (price := _price(model, day)) is None:
             return None
-        rates = _rates(price, -(-max(size, 1) // _SIZE_STEP) * _SIZE_STEP)
-        cost += sum(rate * count for rate, count in zip(rates, tokens, strict=True))
+        cost += _cost(price, tokens, size)
     # A resumed session's repeated replies count in the trial that first held them.
     own_share = (row.tokens_in + row.tokens_out) / ((total.tokens_in or 0) + (total.tokens_out or 0))
     return round(cost * own_share, 10)
+
+
+def estimate_request(model: str, usage: Usage) -> float | None:
+    """Of one request made today."""
+    price = _price(model, None) if price_table_version() and usage.tokens_in else None
+    return _cost(price, _kinds(usage), usage.tokens_in or 0) if price else None
+
+
+def _cost(price: "_Price", tokens: tuple[int, ...], size: int) -> float:
+    rates = _rates(price, -(-max(size, 1) // _SIZE_STEP) * _SIZE_STEP)
+    return sum(rate * count for rate, count in zip(rates, tokens, strict=True))
 
 
 def _spending(trial: TrialState, total: Usage, model: str | None) -> Iterator[_Spending]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from rich.cells import cell_len, set_cell_size
 
 from trajstore_replay.detectors.hint import outcome_text, taints
+from trajstore_replay.log.descent import REPLAY_OF
 from trajstore_replay.verdict.qualified import qualifiers, verdict_text
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.spans import Span, fit, tone_of
@@ -25,7 +26,9 @@ def attempt_name(row: TrialRow) -> str:
 
 def outcome_span(row: TrialRow, *, hide_hints: bool = False) -> Span:
     if row.outcome != "pass":
-        return " ".join(filter(None, (row.outcome or "-", row.failure))), tone_of(row.outcome)
+        return " ".join(
+            filter(None, (row.outcome or ("replay" if REPLAY_OF in row.tags else "-"), row.failure))
+        ), tone_of(row.outcome)
     if hide_hints:
         return "pass", ""
     return outcome_text("pass", row.hints, short=True), "warn" if taints("pass", row.hints) else "good"
@@ -38,7 +41,7 @@ def verdict_span(row: TrialRow) -> Span:
     text = "~" * (row.basis == "inferred") + verdict_text(row.verdict, row.notes, short=True)
     if row.violations or qualifiers(row.verdict, row.notes):
         return text + "!" * bool(row.violations), "bad" if row.violations else "warn"
-    is_doubted = row.outcome == "fail" or taints(row.outcome, row.hints)
+    is_doubted = row.outcome == "fail" or REPLAY_OF in row.tags or taints(row.outcome, row.hints)
     return text, "muted" if row.verdict == "supported" and is_doubted else tone_of(row.verdict)
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.review.suggesting.answers import Unusable, answer_format, read_answer
-from trajstore.review.suggesting.prompt import Record, instructions, record
+from trajstore.review.suggesting.prompt import ShownTrial, instructions, record
 from trajstore.store.database import Database
 from trajstore.store.reading import Blobs, fold_events, read_stream, read_streams
 from trajstore.store.streams import SUGGESTION, side_stream
@@ -81,7 +81,7 @@ class Asker:
         self._database.append(side_stream(trial_id, SUGGESTION), [suggested])
         return Asked(trial_id, "suggested" if suggested.cause else "abstained", "", spent, shown.shortened)
 
-    def _reply(self, client: "ChatClient", trial: TrialView, spent: list[Usage]) -> tuple[str, Record]:
+    def _reply(self, client: "ChatClient", trial: TrialView, spent: list[Usage]) -> tuple[str, ShownTrial]:
         from trajstore.endpoint.client import NoAnswer
 
         def paid_for(failure: Notice) -> None:
@@ -109,7 +109,7 @@ class Asker:
                 spent.append(usage)
                 return answer.text, shown
 
-    def _messages(self, shown: Record) -> list[dict[str, str]]:
+    def _messages(self, shown: ShownTrial) -> list[dict[str, str]]:
         data = self._masker.text(shown.text)[0]
         return [{"role": "system", "content": self._instructions}, {"role": "user", "content": data}]
 

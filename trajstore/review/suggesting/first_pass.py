@@ -11,7 +11,7 @@ from trajstore.review.suggesting.asking import Asked
 _MOST_FAILURES_IN_A_ROW = 3
 
 
-class Problem(Struct):
+class Unanswered(Struct):
     trial: str
     problem: str
 
@@ -33,7 +33,9 @@ class Tally(Struct):
     cost_usd: float | None = None
     # Some replies stated no cost.
     cost_partial: bool = False
-    problems: list[Problem] = []
+    # At list prices, where no reply stated a cost.
+    cost_estimate_usd: float | None = None
+    problems: list[Unanswered] = []
     # Why it ended early.
     stopped: str | None = None
 
@@ -45,7 +47,7 @@ class Tally(Struct):
         self.shortened += asked.shortened
         if asked.problem:
             self.failed += 1
-            self.problems.append(Problem(asked.trial, asked.problem))
+            self.problems.append(Unanswered(asked.trial, asked.problem))
         for usage in asked.spent:
             self.cost_partial |= usage.cost_usd is None
             for name in ("tokens_in", "tokens_out", "cost_usd"):

@@ -37,7 +37,7 @@ quotation is not in the record is thrown away. Where the record shows no failure
 set "cause" and "step" to null."""
 
 
-class Record(NamedTuple):
+class ShownTrial(NamedTuple):
     text: str
     shortened: bool
 
@@ -47,7 +47,7 @@ def instructions(taxonomy: Taxonomy) -> str:
     return _INSTRUCTIONS.format(causes=causes, decisive_step=DECISIVE_STEP)
 
 
-def record(trial: TrialView, room: int) -> Record:
+def record(trial: TrialView, room: int) -> ShownTrial:
     """In at most `room` bytes. Long texts lose their middles first. Then steps go, those that only look first."""
     found, grade = summary(trial, _TESTS_NAMED), trial.attached.grade
     head = {
@@ -61,7 +61,7 @@ def record(trial: TrialView, room: int) -> Record:
     head = {name: text for name, text in head.items() if text}
     steps = [_step(trial, step) for step in trial.steps]
     if _size(whole := {**head, "steps": steps}) <= room:
-        return Record(_encoded(whole), False)
+        return ShownTrial(_encoded(whole), False)
     head = _cut(head, _longest_that_fits(head, room // 2))
     telling = [bool(step.changed_paths or step.went_wrong or step.claims) for step in trial.steps]
     # The steps at both ends say most about a run.
@@ -73,7 +73,7 @@ def record(trial: TrialView, room: int) -> Record:
 
     count = bisect_right(range(1, len(steps) + 1), room, key=lambda count: _size(shown(count, _SHORTEST_TEXT)))
     more = bisect_right(range(_SHORTEST_TEXT + 1, room), room, key=lambda limit: _size(shown(count, limit)))
-    return Record(_encoded(shown(count, _SHORTEST_TEXT + more)), True)
+    return ShownTrial(_encoded(shown(count, _SHORTEST_TEXT + more)), True)
 
 
 def _step(trial: TrialView, step: StepView) -> dict[str, Any]:
