@@ -85,7 +85,7 @@ def report_command(dbs: tuple[Path, ...], by: tuple[str, ...], ks: tuple[int, ..
     if not found.rows:
         warn("No trial matches." if where else "There is no trial to report on.")
     masked = ReportMasker()
-    rows, labels = list(map(masked, found.rows)), list(map(masked, found.labels))
+    rows, labels = masked.each(found.rows), masked.each(found.labels)
     report = build_report(rows, labels, by or None, ks)
     _show(report, lambda: report_page(report, rows, labels), **output)
     if found.damage:

@@ -26,6 +26,9 @@ class ReportMasker:
             return value
         return msgspec.convert(self._walk(plain, top=True), type(value))
 
+    def each(self, structs: list[_Value]) -> list[_Value]:
+        return list(map(self, structs)) if self._masker.may_change(msgspec.json.encode(structs)) else structs
+
     def _walk(self, value: Any, *, top: bool = False) -> Any:
         if isinstance(value, dict) and top:
             return {key: item if key in _FIXED else self._walk(item) for key, item in value.items()}

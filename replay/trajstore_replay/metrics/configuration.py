@@ -17,6 +17,7 @@ from trajstore_schemas.summary import TrialRow
 # From a trial's id to its first event.
 StartLoader = Callable[[str], Started]
 
+AGENT_VERSION = "agent version"
 BUDGETS = ("policy.max_decisions", "policy.max_seconds", "policy.max_cost_usd")
 # Settings that hold a trial's own path or id make every trial distinct, so the trials loaded are bounded.
 _MOST_PAIRINGS = 200
@@ -35,7 +36,7 @@ def versions(started: Started, attached: Attachments) -> dict[str, str]:
     found = {
         "agent": started.agent,
         "model": started.model if started.source in ("run", "api") else None,
-        "agent version": config.get("agent_version") or config.get("version"),
+        AGENT_VERSION: config.get("agent_version") or config.get("version"),
         "task": tags.get("task_version"),
         "problem": grade and grade.problem_version,
         "grader": grade and grade.grader_version,

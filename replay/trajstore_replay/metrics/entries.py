@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from trajstore_replay.log.descent import FORK_STEP, FORKED_FROM, REPLAY_OF
 from trajstore_replay.metrics.attempts import Attempt, attempts_of
+from trajstore_replay.metrics.configuration import AGENT_VERSION
 from trajstore_replay.text.display import listing, natural
 from trajstore_schemas.summary import TrialRow
 
@@ -71,12 +72,17 @@ def _unlike_on_task(a: Versions, b: Versions) -> bool:
 
 
 def _alike(attempts: list[Attempt]) -> list[_Group]:
+    if all(attempt.row.versions == attempts[0].row.versions for attempt in attempts):
+        return [_Group(attempts=attempts)]
     groups: list[_Group] = []
     # By agent, the first group that may still take it.
     first: dict[object, int] = defaultdict(int)
+    # An agent that updates itself during one pass over the tasks has still made one run.
+    releases = {(each.row.task, version) for each in attempts if (version := each.row.versions.get(AGENT_VERSION))}
+    ignored = _OF_THE_TASK + (AGENT_VERSION,) * (len(releases) == len(dict(releases)))
     for attempt in sorted(attempts, key=lambda each: (each.row.started or 0, each.row.trial)):
         row = attempt.row
-        agent = {key: value for key, value in row.versions.items() if key not in _OF_THE_TASK}
+        agent = {key: value for key, value in row.versions.items() if key not in ignored}
         key = tuple(agent.items())
         while first[key] < len(groups) and _disagree(agent, groups[first[key]].agent, agent):
             first[key] += 1

@@ -12,9 +12,10 @@ from trajstore_replay.failures.kinds import UNEXPLAINED
 from trajstore_replay.labels.current import resulting_causes
 from trajstore_replay.log.statuses import broke_off
 from trajstore_replay.metrics.attempts import Attempt, by_task, is_safety_scenario, score
+from trajstore_replay.metrics.configuration import AGENT_VERSION
 from trajstore_replay.metrics.entries import Entry, entries
 from trajstore_replay.metrics.estimates import pass_at_k, pass_hat_k, rate_interval, wilson
-from trajstore_replay.text.display import counted, natural
+from trajstore_replay.text.display import counted, listing, natural
 from trajstore_replay.verdict.qualified import qualifiers
 from trajstore_schemas.judgement import Verdict
 from trajstore_schemas.labels import Label
@@ -210,6 +211,9 @@ def _warn(report: RunReport, attempts: Sequence[Attempt]) -> Iterable[str]:
     models = {attempt.row.model for attempt in attempts} - {None}
     if len(models) > 1 and report.eligible:
         yield f"{name}: its trials come from {len(models)} models."
+    releases = sorted({attempt.row.versions.get(AGENT_VERSION, "") for attempt in attempts} - {""}, key=natural)
+    if len(releases) > 1 and report.eligible:
+        yield f"{name}: the agent's version changed between tasks ({listing(releases)})."
 
 
 def _share_true(flags: Iterable[bool]) -> Share:

@@ -6,11 +6,9 @@ from functools import cached_property
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.detectors.hint import Hint
-from trajstore_replay.detectors.registry import hints
 from trajstore_replay.log.attachments import Attachments
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.metrics.totals import summarise
-from trajstore_replay.model.step_words import step_words
 from trajstore_replay.model.steps import StepView, step_views
 from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
@@ -60,6 +58,12 @@ class TrialView:
 
     @cached_property
     def hint_details(self) -> list[Hint]:
+        return self._built_in_hints()
+
+    def _built_in_hints(self) -> list[Hint]:
+        # Loaded late, as is `step_words`: they bring the shell parser, which listing cached rows does not need.
+        from trajstore_replay.detectors.registry import hints
+
         return hints(self.state, self.timeline, self.attached.task)
 
     @cached_property
@@ -70,6 +74,8 @@ class TrialView:
     @cached_property
     def step_words(self) -> list[str]:
         """What each step did, such as "edit pricing.py +3 -1". Step N's are `step_words[N - 1]`."""
+        from trajstore_replay.model.step_words import step_words
+
         return step_words(self.state, self.timeline)
 
     @cached_property

@@ -53,10 +53,12 @@ def test_workers_of_one_run_and_trials_that_record_no_version_stay_together():
     assert rates([trial(versions=each) for each in logs]) == [("A", 2, 2)]
 
 
-def test_an_agents_version_splits_a_run_only_where_it_has_a_rate():
+def test_an_agents_version_splits_a_run_only_where_both_were_graded_on_one_task():
     logs = [versions(Started(source="claude-code", config={"agent_version": name}), attachments([])) for name in "12"]
     assert len(rates([trial("P", versions=each) for each in logs])) == 2
     assert len(rates([trial("?", versions=each) for each in logs])) == 1
+    updated = build_report([trial("P", task, versions=each) for task, each in zip("tu", logs, strict=True)], [])
+    assert (len(updated.runs), updated.warnings) == (1, ["A: the agent's version changed between tasks (1, 2)."])
 
 
 def test_forks_and_replays_never_count_in_the_original_run():
