@@ -44,9 +44,11 @@ def print_fitted(table: Table, optional: Sequence[str] = ()) -> None:
     # A column that says the same in every row is missed least.
     in_order = sorted(optional, key=lambda name: len(cells[name]) > 2)
     left_out = [name for name in in_order if spare(_READABLE_NAME) < 0 and widths.pop(name)]
-    for name in sorted(widths.keys() & table.columns[: table.names], key=lambda name: (-widths[name], name)):
-        wanted = max(_SHORTEST_NAME, widths[name] + spare() - _NARROWEST_BAR * has_bars)
-        widths[name] = _telling_width(sorted(cells[name])[:500], wanted, widths[name])
+    limits = range(max(*widths.values(), _SHORTEST_NAME), _SHORTEST_NAME, -1)
+    fitting = (limit for limit in limits if spare(limit) >= _NARROWEST_BAR * has_bars)
+    longest = next(fitting, _SHORTEST_NAME)
+    for name in widths.keys() & table.columns[: table.names]:
+        widths[name] = _telling_width(sorted(cells[name])[:500], longest, widths[name])
     # An even width keeps zero in the middle of a signed bar.
     bar_width = min(_WIDEST_BAR, spare()) // 2 * 2 if spare() >= _NARROWEST_BAR else 0
     symbols = {} if "utf" in (sys.stdout.encoding or "").lower() else _ASCII_BARS
