@@ -12,7 +12,6 @@ from trajstore.query.prices import estimate_cost
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore_replay.detectors.hint import Hint
-from trajstore_replay.detectors.registry import hints
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import counted
@@ -36,7 +35,7 @@ class StoredTrial(TrialView):
 
     @cached_property
     def hint_details(self) -> list[Hint]:
-        found = hints(self.state, self.timeline, self.attached.task)
+        found = self._built_in_hints()
         # A detector that asks for the row or the hints must not wait for its own answer.
         so_far = copy(self)
         so_far.hint_details = found

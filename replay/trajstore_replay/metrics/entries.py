@@ -43,7 +43,7 @@ def entries(rows: Iterable[TrialRow]) -> list[Entry]:
         if REPLAY_OF not in row.tags:
             runs[row.source == "suite", row.run, row.tags.get(FORKED_FROM, ""), row.tags.get(FORK_STEP, "")].append(row)
     found = []
-    for key in sorted(runs, key=lambda key: (key[0], *map(natural, key[1:]))):
+    for key in sorted(runs, key=lambda key: (key[0], bool(key[2]), *map(natural, key[1:]))):
         (scripted, run, origin, step), attempts = key, attempts_of(runs[key])
         name = run or "(no run)"
         name += " (scripted)" * scripted + f" (forks of {origin[:8]}{f' at step {step}' * bool(step)})" * bool(origin)

@@ -192,8 +192,8 @@ def _warn(report: RunReport, attempts: Sequence[Attempt]) -> Iterable[str]:
         return
     name, left_out = report.name, report.trials - report.eligible
     if report.differs:
-        differs = "; ".join(f"{key}: {value}" for key, value in report.differs.items())
-        yield f"{name} is counted apart from other trials of that name, since they differ. Its {differs}."
+        differs = "; ".join(f"{key} = {value}" for key, value in report.differs.items())
+        yield f"{name} is counted apart from other trials with this run name. What differs: {differs}."
     yield from sandbox_warnings(name, report.unsandboxed)
     if report.eligible and left_out:
         yield (

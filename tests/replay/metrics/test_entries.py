@@ -32,11 +32,11 @@ def rates(rows):
 @pytest.mark.parametrize(
     ("other", "said"),
     [
-        ({"command": "./b.sh"}, "config.agent_cmd: ./b.sh"),
-        ({"task": "v2", "problem": "p2"}, "task version: t0 p2/g1, t1 p2/g1"),
-        ({"task": "v2", "grader": "g2"}, "task version: t0 p1/g2"),
-        ({"task": "v2", "problem": None}, "task version: t0 v2"),
-        ({"steps": 3}, "budget: t0 max_decisions=3"),
+        ({"command": "./b.sh"}, "config.agent_cmd = ./b.sh"),
+        ({"task": "v2", "problem": "p2"}, "task version = t0 p2/g1, t1 p2/g1"),
+        ({"task": "v2", "grader": "g2"}, "task version = t0 p1/g2"),
+        ({"task": "v2", "problem": None}, "task version = t0 v2"),
+        ({"steps": 3}, "budget = t0 max_decisions=3"),
     ],
 )
 def test_runs_that_share_only_a_name_are_apart_and_the_report_says_why(other, said):
