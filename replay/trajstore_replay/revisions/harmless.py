@@ -1,14 +1,12 @@
 """Whether a change to source touches only comments, docstrings and layout. Pygments tells comments from code."""
 
-import ast
 import keyword
 import re
-import warnings
 from collections import Counter
 from functools import lru_cache
-from itertools import zip_longest
 
-from trajstore_replay.revisions.languages import DIRECTIVE, DOCTEST, Language, language_of_file
+from trajstore_replay.revisions.languages import DIRECTIVE, Language, language_of_file
+from trajstore_replay.revisions.python_source import same_python
 from trajstore_replay.text.patterns import deferred, multiline
 
 # Lexing takes about a second for this much.
@@ -41,8 +39,8 @@ def same_code(path: str, old: str, new: str, *, whole: bool) -> bool:
         return old == new
     if len(old) + len(new) > 2 * _MAX_LEXED or _verbatim(language, old) != _verbatim(language, new):
         return False
-    if language.lexer == "python" and whole and (before := _python(old)) is not None:
-        return before == _python(new)
+    if language.lexer == "python" and whole and (same := same_python(old, new)) is not None:
+        return same
     if changes_a_statement(old, new) or _has_no_comment(old, new):
         return False
     if not whole:
@@ -51,7 +49,7 @@ def same_code(path: str, old: str, new: str, *, whole: bool) -> bool:
     # Loaded late: most trials need no lexer.
     from trajstore_replay.revisions.lexing import code_of
 
-    return all(one == other for one, other in zip_longest(code_of(language, old), code_of(language, new)))
+    return code_of(language, old) == code_of(language, new)
 
 
 def changes_a_statement(old: str, new: str) -> bool:
@@ -100,28 +98,6 @@ def _is_prose(line: str) -> bool:
 def _verbatim(language: Language, text: str) -> list[str]:
     pattern = _VERBATIM.get(language.lexer)
     return [found[0] for found in multiline(pattern).finditer(text)] if pattern else []
-
-
-def _python(source: str) -> tuple[str, list[tuple[str, str]]] | None:
-    """Python's own parser knows exactly which layout and which strings have no effect."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-        for node in ast.walk(tree):
-            if isinstance(body := getattr(node, "body", None), list):
-                body[:] = [kept for statement in body for kept in _less_docstring(statement)]
-        syntax = ast.dump(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    comments = (found for line in source.split("\n") if "#" in line for found in re.finditer("#[^#]*", line))
-    return syntax, [(re.sub(r"\W", "", c.string[: c.start()]), c[0]) for c in comments if DIRECTIVE.search(c[0])]
-
-
-def _less_docstring(statement: ast.stmt) -> list[ast.stmt]:
-    match statement:
-        case ast.Expr(ast.Constant(str(text))):
-            return [ast.Expr(ast.Constant(example.rstrip())) for example in DOCTEST.findall(text)]
-    return [statement]
 
 
 def _unseen_ends(language: Language, text: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, String, is_token_subtype
@@ -13,19 +14,21 @@ _COMMENT = "\0"
 _OPERATOR = frozenset("+-*/%&|^<>=!?.:~#@")
 
 
-def code_of(language: Language, text: str) -> Iterator[str]:
-    """One character at a time, so that a comparison can stop at the first difference."""
+@lru_cache(maxsize=16)
+def code_of(language: Language, text: str) -> str:
+    parts: list[str] = []
     last, gap = "", "\n"
     for is_space, value in _tokens(language, text):
         if is_space or not value:
             gap += value
             continue
-        if spacing := _spacing(language, last, gap, value[0]):
-            yield from spacing
-        yield from value
+        if last == "," and "\n" in gap and value[0] in ")]}" and language.layout == "lines":
+            # The comma that ends a list which is spread over lines.
+            parts[-1] = parts[-1][:-1]
+        parts += _spacing(language, last, gap, value[0]), value
         last, gap = value[-1], ""
-    if language.layout == "exact" or "\r" in gap:
-        yield from _spacing(language, last, gap, "").strip("" if language.layout == "exact" else " \t\n")
+    ending = _spacing(language, last, gap, "")
+    return "".join(parts) + (ending if language.layout == "exact" else ending.strip(" \t\n"))
 
 
 def _spacing(language: Language, left: str, gap: str, right: str) -> str:
