@@ -24,6 +24,7 @@ from trajstore_replay.metrics.attempts import passes
 from trajstore_replay.metrics.estimates import wilson
 from trajstore_replay.present.page import percent, percent_range
 from trajstore_replay.text.display import listing
+from trajstore_replay.verdict.qualified import verdict_text
 from trajstore_schemas.summary import TrialRow
 
 _EPILOG = """\b
@@ -104,7 +105,8 @@ def _described(row: TrialRow, original: str, step: int) -> dict[str, object]:
 
 
 def _step_row(step: int, rows: list[TrialRow]) -> tuple[object, ...]:
-    verdicts = ", ".join(f"{count} {name}" for name, count in Counter(row.verdict for row in rows).most_common())
+    counts = Counter(verdict_text(row.verdict, row.notes) for row in rows)
+    verdicts = ", ".join(f"{count} {name}" for name, count in counts.most_common())
     graded = [passes(row) for row in rows if row.outcome]
     if not graded:
         return step, len(rows), None, None, None, verdicts, rows[0].run

@@ -22,6 +22,7 @@ from trajstore.recording.trial import Trial, judge_so_far, run_recorded
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore_replay.text.display import counted
+from trajstore_replay.verdict.qualified import verdict_text
 from trajstore_schemas.events import Gap, Started
 from trajstore_schemas.policy import Policy
 
@@ -159,7 +160,8 @@ def end_command(status: str | None, detail: str, as_json: bool) -> None:
         emit_json({**asdict(judgement), "status": trial.ended.status, "masked": masked})
     else:
         secrets = f" {counted(masked, 'secret')} masked." if masked else ""
-        say(f"Trial {trial.id[:8]} ended: {trial.ended.status}, {judgement.verdict} ({judgement.basis}).{secrets}")
+        verdict = verdict_text(judgement.verdict, judgement.notes)
+        say(f"Trial {trial.id[:8]} ended: {trial.ended.status}, {verdict} ({judgement.basis}).{secrets}")
 
 
 @contextmanager
