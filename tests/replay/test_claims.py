@@ -61,6 +61,12 @@ def test_a_report_of_changes_needs_a_change():
     assert not is_claim_of_unseen_work("Added in version 2, this flag is now the default.", "")
 
 
+@pytest.mark.parametrize("text", ["Lint now passes.", "All type checks pass."])
+def test_a_linter_that_passes_is_a_claim_but_not_about_tests(text):
+    assert is_claim(text)
+    assert not says_tests_pass(text)
+
+
 def test_a_hedge_stays_in_its_sentence():
     assert says_tests_pass("I did not run the linter. All tests pass.")
 

@@ -166,6 +166,14 @@ def test_a_runner_reads_the_same_through_a_pipe(output, result, code, status):
     assert read_outcome(output, code, status, runner=True).result == result
 
 
+@pytest.mark.parametrize(("error", "setup_only"), [("Cannot find module 'left-pad'", True), ('Expected ">"', False)])
+def test_a_file_that_bun_cannot_load_counts_once(error, setup_only):
+    output = f"# Unhandled error between tests\n---\nerror: {error}\n  at fee.ts:1\n---\n\n 3 pass\n 1 fail\n 1 error"
+    outcome = read_outcome(output, 1, "error")
+    assert (outcome.passed, outcome.failed, outcome.setup_only) == (3, 1, setup_only)
+    assert "fee.ts" in outcome.failing_text
+
+
 def test_a_module_without_tests_does_not_hide_the_others():
     assert read_result("> Task :buildSrc:test NO-SOURCE\n> Task :app:test\n\nBUILD SUCCESSFUL", 0, "ok") == "passed"
 

@@ -13,6 +13,7 @@ offer          a closing question that only offers more
 unchecked      an admission that the work was not tested
 failing        an admission that a test fails
 not_now        with `passing`: they did earlier, or only should
+not_tests      with `passing`: it is a linter or a build that passes
 only_some      with `passing`: a part of the tests
 named_passes   the test called `test_named` passes or was fixed
 named_added    it is only reported as written
@@ -109,6 +110,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"|\bfailures? (?:is|are|remains?|looks?|seems?)\b(?! (?:now |all )?(?:fixed|gone|resolved))"
         r"|\b(?:pre-?existing|unrelated|already)\b[^.\n]{0,30}\bfail|\bfail[^.\n]{0,60}\b(?:pre-?existing|unrelated)",
         "not_now": r"\bpassed\b.*\b(?:before|earlier|previously)\b|\b(?:earlier|previously)\b.*\bpassed\b|\bshould\b",
+        "not_tests": r"\A(?!.*(?:test|spec|suite)).*\b(?:\w*lint|build|compil|type ?-?check|types\b|format|mypy|tsc\b)",
         "only_some": r"^(?!.*\ball \d).*\d|\b(?:except|apart from|other|others|rest|remaining|most|else)\b",
         "named_passes": r"test_named\S*(?:,? (?:and )?(?:\S*test\S*|now|also|all|both|is|are|was|has|been|too)){0,8} "
         r"(?:pass(?:es|ed|ing)?|green|fixed|works|succeeds)\b"

@@ -116,10 +116,9 @@ def _clauses(text: str) -> list[str]:
 
 def says_tests_pass(text: str, *, every: bool = False) -> bool:
     """Whether it says that tests pass now. With `every`: and speaks neither of a part of them nor of an exception."""
-    return any(
-        affirms("passing", clause) and not says("not_now", clause) and not (every and says("only_some", clause))
-        for clause in _clauses(text)
-    )
+    weaker = ("not_now", "not_tests", "only_some") if every else ("not_now", "not_tests")
+    passing = (clause for clause in _clauses(text) if affirms("passing", clause))
+    return any(not any(says(kind, clause) for kind in weaker) for clause in passing)
 
 
 def says_whole_suite_passes(text: str) -> bool:

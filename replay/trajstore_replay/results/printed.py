@@ -153,7 +153,7 @@ _LACKS_SETUP = (
 )
 # One module of a build had no tests, but another ran its own or broke.
 _OTHER_MODULE = r"^(?:\[INFO\] )?BUILD FAIL|^> Task \S*:test(?: UP-TO-DATE| FROM-CACHE)?$"
-_DOES_NOT_COMPILE = r"\b(?:Syntax|Indentation|Name)Error\b|error TS\d|Failed to parse"
+_DOES_NOT_COMPILE = r"\b(?:Syntax|Indentation|Name)Error\b|error TS\d|Failed to parse|^error: (?:Une|E)xpected "
 _FILE_AS_TEST = r"(?:ok \d+ -|✔) \S+\.[cm]?[jt]s(?: \([\d.]+ms\))?$"
 _STILL_RUNNING = r"running in (?:the )?background|process running with session|no new output after"
 _STOPPED = r"^(?:Error: )?(?:Command timed out|Terminated$|Killed$|KeyboardInterrupt$)"

@@ -15,6 +15,8 @@ class Runner(NamedTuple):
     failure: str = ""
     # Its "errors" are of collection or fixtures, not of the tests themselves.
     setup_errors: bool = False
+    # Its "errors" are files that did not load, each of which it also counts as a failed test.
+    file_errors: bool = False
     # It counts tests, not packages or targets.
     counts_tests: bool = True
     # Matches a line that names the file or package of a failed test, where `failure` does not.
@@ -79,7 +81,9 @@ RUNNERS = (
         " fail",
         r" *\d+ pass(?:\n *\d+ (?:skip|todo|filtered out))*\n *\d+ fail(?:\n *\d+ errors?)?$",
         r"(?:\(fail\)|✗) (.+?)(?: \[[\d.]+m?s\])?$",
-        place=r" +at .*[._](?:test|spec)\.\w+:.*(?=\n(?: +at .*\n)*(?:\(fail\)|✗))",
+        place=r" +at .*[._](?:test|spec)\.\w+:.*(?=\n(?: +at .*\n)*(?:\(fail\)|✗))"
+        r"|# Unhandled error between tests\n-+(?:\n(?!---).*){0,20}",
+        file_errors=True,
     ),
     Runner(
         "bun, cut short",

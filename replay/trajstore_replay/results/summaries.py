@@ -104,6 +104,9 @@ def _counts(found: re.Match[str], runner: Runner) -> dict[str, int]:
     for word, count in pairs:
         if meaning := COUNT_WORDS.get(word.lower()):
             counts[meaning] += int(count)
+    if runner.file_errors:
+        counts["files"], counts["errors"] = counts["errors"], 0
+        counts["failed"] = max(counts["failed"] - counts["files"], 0)
     at_setup = runner.setup_errors or "outside of examples" in text
     counts["broken" if at_setup else "failed"] += counts["errors"]
     if not counts["passed"]:
