@@ -53,7 +53,8 @@ RUNNERS = (
     Runner(
         "pytest",
         "",
-        rf"=* ?(?:{_PYTEST_COUNTS}(?:, {_PYTEST_COUNTS})*|(?P<empty>no tests ran))(?: in [\d.]+ ?s.*| ?=*$)",
+        rf"(?<! fail\n)=* ?(?:{_PYTEST_COUNTS}(?:, {_PYTEST_COUNTS})*|(?P<empty>no tests ran))"
+        r"(?: in [\d.]+ ?s.*| ?=*$)",
         _PYTEST_FAILURE,
         setup_errors=True,
     ),
