@@ -17,6 +17,8 @@ from trajstore.store.reading import load_trial
 from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.events import Started
 
+# Whichever happen to be installed would slow the commands, and so flatter the ratio.
+_NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 _MODULE = "".join(f"def rate_{n}(total):\n    return total * {n} + {{number}}\n\n\n" for n in range(150))
 _TESTS = """import importlib, pytest
 
@@ -63,9 +65,11 @@ def _figure(folder: Path, work: str, commands: list[str], files: int, repeats: i
 def _timings(folder: Path, repo: Path, db: Path, commands: list[str]) -> tuple[float, float, float]:
     """Each starts without bytecode, and with a store that lacks the base's files."""
     copy = Path(shutil.copytree(repo, folder / "copy"))
-    variables = {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin", "HOME": str(folder)}
+    variables = {"PATH": f"{sys.prefix}/bin:/usr/bin:/bin", "HOME": str(folder), **_NO_PLUGINS}
     with Database(shutil.copy(db, folder), write=True) as database, Database(folder / "scan.db", create=True) as other:
-        plan = ReplayPlan(load_trial(database, database.streams()[0]), find_base(repo, None), Sandbox())
+        plan = ReplayPlan(
+            load_trial(database, database.streams()[0]), find_base(repo, None), Sandbox(variables=_NO_PLUGINS)
+        )
 
         def replayed() -> None:
             result = replay(database, plan)

@@ -12,6 +12,7 @@ import trajstore
 from tests.building import record
 from tests.execution import logs
 from tests.execution.logs import diff_to, git, repository, write
+from tests.formats import samples
 
 APP = "def fee(total):\n    if total > 100:\n        return 0\n    return 10\n"
 FIXED = APP.replace(">", ">=")
@@ -114,6 +115,59 @@ def test_codex_patches_apply_as_tools_and_as_commands(replay):
     made = {"lib/two.py": "def a():\n    pass\ndef b():\n    return 2\n", "lib/here": "/testbed/lib\n"}
     assert result["files"] == {"app.py": APP, "lib/c": "c\n", "lib/d": "c\n", **made}
     assert summary(result) == ("unconfirmed", None, 0)
+
+
+@pytest.mark.parametrize("name", samples.WRITERS)
+def test_every_formats_edit_reaches_the_file(call, db, tmp_path, name):
+    (tmp_path / "logs").mkdir()
+    samples.write(tmp_path / "logs", name)
+    call("import", tmp_path / "logs")
+    base = write(tmp_path / "base", {"calc.py": f"return {samples.OLD}\n", "stubs/pytest": "echo 1 passed"})
+    (base / "stubs/pytest").chmod(0o755)
+    trial = call("ls", "--json").data[0]["trial"]
+    (result,) = call("replay", trial, "--repo", base, "--setenv", "PATH=stubs:/usr/bin:/bin", "--yes", "--json").data
+    assert (result["divergence"], result["verdict"]) == ("", "supported")
+    with trajstore.read(db) as store:
+        assert store.get(result["replay"]).files()["calc.py"] == f"return {samples.NEW}\n".encode()
+
+
+def test_a_patch_that_codex_only_reports_goes_to_its_stated_line(replay):
+    changes = {
+        "/testbed/twice": {"type": "update", "unified_diff": "@@ -2 +2 @@\n-a\n+b\n", "move_path": "/testbed/moved"},
+        "/testbed/new": {"type": "add", "content": "new\n"},
+    }
+    item = {"type": "FileChange", "id": "exec-1", "status": "completed", "changes": changes}
+    log = logs.codex([{"cmd": "printf 'a\\na\\n' > twice"}])
+    files = replay([*log, {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}])["files"]
+    assert (files["moved"], files["new"], "twice" in files) == ("a\nb\n", "new\n", False)
+
+
+def test_keystrokes_make_up_commands(replay):
+    def typing(keys):
+        call = {"tool_call_id": keys, "function_name": "bash_command", "arguments": {"keystrokes": keys}}
+        return {
+            "source": "agent",
+            "message": "So.",
+            "tool_calls": [call],
+            "observation": {"results": [{"content": ""}]},
+        }
+
+    steps = map(typing, ["cd lib\n", "C-c", "cat > a <<'END'\nrm notes.txt\n", "END\n"])
+    result = replay({"schema_version": "ATIF-v1.5", "agent": {"name": "terminus-2"}, "steps": list(steps)})
+    assert (result["files"]["lib/a"], result["files"]["lib/notes.txt"]) == ("rm notes.txt\n", "old\n")
+
+
+def test_a_command_that_timed_out_in_the_log_is_stopped_as_early(replay):
+    slow = "sleep 20; rm app.py"
+    result = replay(logs.claude_code([("Bash", {"command": slow}, "Command timed out after 1s")]))
+    assert (result["files"]["app.py"], result["first_divergence"]) == (APP, None)
+
+
+def test_code_that_handles_passwords_stays_exact_and_a_token_is_not_stored(replay, repo):
+    code = 'password = request.form["password"]\nurl = f"postgres://{user}:{password}@{host}/db"\n'
+    token = "echo ghp_$(printf 'a1B2c3%.0s' 1 2 3 4 5 6) | tee token.txt"
+    result = replay(logs.mini([f"cat > db.py <<'END'\n{code}END", token], diff_to(repo, {"db.py": code})))
+    assert (result["fidelity"], result["files"]["db.py"], result["files"]["token.txt"]) == ("exact", code, "[masked]\n")
 
 
 def test_edit_tools_follow_no_link_out_of_the_workspace(replay, tmp_path):

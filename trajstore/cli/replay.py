@@ -26,6 +26,7 @@ from trajstore.query.reader import Reader
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database
 from trajstore_replay.log.descent import REPLAY_OF
+from trajstore_replay.log.state import TrialState
 from trajstore_replay.present.by_running import replay_text
 from trajstore_replay.text.display import counted
 from trajstore_replay.verdict.qualified import verdict_text
@@ -103,6 +104,8 @@ def replay_command(
             _print(db, replays)
     if any(replayed.base_misfits for replayed, _ in replays):
         warn("The base does not fit the log's diff. Name the agent's starting point with --repo and --commit.")
+    if any(done[plan.trial.id].differing for plan in plans if plan.trial.id in done and _was_masked(plan.trial)):
+        warn("Secrets in the log were masked, which can change a file. For the true ones, import it with --no-mask.")
     findings = any(replayed.fidelity == "diverged" or replayed.base_misfits for replayed, _ in replays)
     raise SystemExit(2 if not replays else 1 if findings or len(replays) < len(plans) else 0)
 
@@ -136,6 +139,10 @@ def _already_replayed(database: Database, plans: list[ReplayPlan]) -> Iterator[t
     for plan in plans:
         if (latest := latest_replay(database, plan.trial.id)) and latest.setup == plan.setup:
             yield plan.trial.id, latest
+
+
+def _was_masked(trial: TrialState) -> bool:
+    return any(notice.topic == "masked" for notice in trial.notices)
 
 
 def _commands(plan: ReplayPlan) -> Iterator[tuple[str, str]]:

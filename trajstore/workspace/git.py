@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 
 from trajstore.base.errors import TrajstoreError
 
@@ -14,10 +15,18 @@ class GitError(TrajstoreError):
     pass
 
 
-def git_output(folder: str | os.PathLike[str], *arguments: str, given: bytes = b"") -> bytes:
+def git_output(
+    folder: str | os.PathLike[str], *arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None
+) -> bytes:
     try:
         done = subprocess.run(
-            [*_GIT, *arguments], cwd=folder, input=given, capture_output=True, timeout=_SECONDS, check=False
+            [*_GIT, *arguments],
+            cwd=folder,
+            env=variables,
+            input=given,
+            capture_output=True,
+            timeout=_SECONDS,
+            check=False,
         )
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise GitError(f"{folder}: git could not run: {error}.") from None

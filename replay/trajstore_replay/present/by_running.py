@@ -1,6 +1,6 @@
 """What was shown by running a trial again, in words. The command line and the UI share this."""
 
-from trajstore_replay.text.display import brief, counted, listing
+from trajstore_replay.text.display import counted, listing, one_line
 from trajstore_schemas.afterwards import Bisected, Replayed
 
 SHOWN_BY_RUNNING = "shown by running"
@@ -35,4 +35,4 @@ def bisection_text(bisected: Bisected, command: str) -> str:
         "flaky": "gave different results on the same files",
     }[bisected.pattern]
     caveat = "" if bisected.exact else "; the files were not exactly the agent's"
-    return f"{bisected.pattern}: `{brief(command)}` {finding}{caveat}"
+    return f"{bisected.pattern}: `{one_line(command)}` {finding}{caveat}"

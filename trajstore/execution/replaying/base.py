@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import open_store_files
 from trajstore.workspace.checkout import check_out
 from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over
+from trajstore.workspace.git import GitError, git_output
 from trajstore.workspace.ignore import freeze_rules
 from trajstore.workspace.scanning import revision_on_disk
 from trajstore_replay.log.state import TrialState
@@ -40,8 +40,8 @@ def find_base(folder: Path | None, revision: str | None) -> Base:
     wanted = revision or "HEAD"
     try:
         commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{wanted}^{{commit}}").decode().strip()
-    except TrajstoreError as error:
-        raise TrajstoreError(f"{folder}: no commit {wanted} was found there ({error}).") from None
+    except GitError as error:
+        raise TrajstoreError(f"no commit {wanted} was found. {error}") from None
     return Base(folder, commit, commit)
 
 
@@ -85,10 +85,4 @@ def _git(folder: Path, *words: str, given: bytes = b"", own: bool = False) -> by
     variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     if own:
         variables |= {"GIT_CONFIG_NOSYSTEM": "1", "HOME": os.devnull, "XDG_CONFIG_HOME": os.devnull}
-    try:
-        done = subprocess.run(["git", *words], cwd=folder, env=variables, input=given, capture_output=True)
-    except FileNotFoundError:
-        raise TrajstoreError("git is not installed") from None
-    if done.returncode:
-        raise TrajstoreError(f"git says: {' '.join(done.stderr.decode(errors='replace').split())}")
-    return done.stdout
+    return git_output(folder, *words, given=given, variables=variables)

@@ -17,7 +17,7 @@ _CALLS_READ = 200
 
 def logged_root(trial: TrialState, base: Path) -> str:
     """Where the log does not state it, the folder below which the calls name most of the base's files."""
-    guess = Places(trial, trial.text(trial.started.goal)).root
+    guess = "/" + Places(trial, trial.text(trial.started.goal)).root.lstrip("/")
     if trial.started.workspace not in _VAGUE:
         return guess
     votes: Counter[str] = Counter()
@@ -27,8 +27,6 @@ def logged_root(trial: TrialState, base: Path) -> str:
             cuts = (slash.start() for slash in re.finditer("(?<=.)/", path))
             root = next((path[:cut] for cut in cuts if os.path.isfile(f"{base}{path[cut:]}")), None)
             votes.update([root] if root and not _ELSEWHERE.match(root) else [])
-    return (
-        guess
-        if guess != "/" and (guess in votes or not votes)
-        else next(iter(votes.most_common(1)), ("/workspace",))[0]
-    )
+    if votes and guess not in votes:
+        return votes.most_common(1)[0][0]
+    return "/workspace" if guess == "/" else guess
