@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 import trajstore
 from tests.conftest import ROOT
-from tests.execution.logs import write
+from tests.execution.logs import mini, repository, write
 from trajstore.execution.bisecting import Bisection, command_check
 from trajstore.execution.sandbox import Sandbox
 from trajstore.store.database import Database
@@ -84,6 +84,19 @@ def test_from_the_example_log_to_the_step_that_broke_it(call):
     assert "shown by running" in (shown := call("show", "free-shipping").stdout) and "until step 5" in shown
     own = call("bisect", "free-shipping", "--yes", "--json").data
     assert (own["command"], own["pattern"], own["step"]) == ("python test_fees.py", "fixed", 5)
+
+
+def test_checks_run_on_the_true_content_of_what_the_store_masks(call, imported, db, tmp_path):
+    url = "URL = 'postgres://app:s3cr3t-pass@db/shop'\n"
+    repo = repository(tmp_path / "repo", {"app.py": url + "FEE = 10\n", "test.pem": "a test key\n"})
+    trial = imported(mini(["sed -i s/10/12/ app.py"]))
+    call("replay", trial, "--repo", repo, "--yes")
+    check = "grep -q 'app:s3.*@' app.py && grep -q key test.pem && grep -q 10 app.py"
+    found = call("bisect", trial, "--yes", "--json", "--", check).data
+    assert (found["pattern"], found["step"], found["exact"]) == ("broke", 1, True)
+    assert "[masked]" in call("diff", trial).stdout
+    shutil.rmtree(repo)
+    assert "lacks the true content of app.py, test.pem" in call("bisect", trial, "--yes", "--", check).stdout
 
 
 def test_a_tasks_grader_as_the_check(call, db, tmp_path):

@@ -126,7 +126,7 @@ def test_every_formats_edit_reaches_the_file(call, db, tmp_path, name):
     (base / "stubs/pytest").chmod(0o755)
     trial = call("ls", "--json").data[0]["trial"]
     (result,) = call("replay", trial, "--repo", base, "--setenv", "PATH=stubs:/usr/bin:/bin", "--yes", "--json").data
-    assert (result["divergence"], result["verdict"]) == ("", "supported")
+    assert (result["divergence"], result["verdict"]) == ("", "unknown" if name == "cursor" else "supported")
     with trajstore.read(db) as store:
         assert store.get(result["replay"]).files()["calc.py"] == f"return {samples.NEW}\n".encode()
 

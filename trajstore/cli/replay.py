@@ -22,6 +22,7 @@ from trajstore.execution.replaying.engine import ReplayPlan, replay
 from trajstore.execution.replaying.player import is_carried_out
 from trajstore.execution.replays import latest_replay
 from trajstore.execution.sandbox import Sandbox
+from trajstore.execution.true_content import remember_base
 from trajstore.query.reader import Reader
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database
@@ -95,16 +96,17 @@ def replay_command(
             confirm(sandbox, yes, (shown for plan in waiting for shown in _commands(plan)))
         results = _replay_all(reader.database, waiting, jobs or min(4, os.cpu_count() or 1))
         done |= {replayed.trial: replayed for replayed in results}
-        replays = [
-            (done[plan.trial.id], reader.trial(done[plan.trial.id].replay)) for plan in plans if plan.trial.id in done
-        ]
+        finished = [plan for plan in plans if plan.trial.id in done]
+        replays = [(done[plan.trial.id], reader.trial(done[plan.trial.id].replay)) for plan in finished]
+        for plan in finished:
+            remember_base(done[plan.trial.id].replay, plan.base)
         if as_json:
             emit_json([asdict(replayed) | {"verdict": new.judgement.verdict} for replayed, new in replays])
         else:
             _print(db, replays)
     if any(replayed.base_misfits for replayed, _ in replays):
         warn("The base does not fit the log's diff. Name the agent's starting point with --repo and --commit.")
-    if any(done[plan.trial.id].differing for plan in plans if plan.trial.id in done and _was_masked(plan.trial)):
+    if any(done[plan.trial.id].differing for plan in finished if _was_masked(plan.trial)):
         warn("Secrets in the log were masked, which can change a file. For the true ones, import it with --no-mask.")
     findings = any(replayed.fidelity == "diverged" or replayed.base_misfits for replayed, _ in replays)
     raise SystemExit(2 if not replays else 1 if findings or len(replays) < len(plans) else 0)

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.execution.sandbox import Sandbox
-from trajstore.workspace.checkout import check_out, differing_paths
+from trajstore.execution.true_content import check_out_to_run
+from trajstore.workspace.checkout import differing_paths
 from trajstore.workspace.folders import lay_over, scratch_folder
 from trajstore_replay.log.file_names import path_text
 from trajstore_replay.log.state import TrialState
@@ -36,7 +37,7 @@ class _Stage(Struct, frozen=True):
 
 def command_check(command: str, folder: str, trial: TrialState, sandbox: Sandbox) -> RevisionCheck:
     def lay_out(step: int, checkout: Path) -> list[str]:
-        written = check_out(trial, trial.files_at(step), checkout)
+        written = check_out_to_run(trial, trial.files_at(step), checkout)
         return [*written.withheld, *written.masked]
 
     def run(checkout: Path) -> tuple[CheckResult, str]:

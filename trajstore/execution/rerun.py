@@ -10,7 +10,8 @@ from msgspec import Struct
 from trajstore.base.errors import TrajstoreError
 from trajstore.execution.replaying.player import command_of
 from trajstore.execution.sandbox import Sandbox
-from trajstore.workspace.checkout import CheckedOut, check_out, differing_paths
+from trajstore.execution.true_content import check_out_to_run
+from trajstore.workspace.checkout import CheckedOut, differing_paths
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed
 from trajstore_replay.checks.timeline import timeline
@@ -99,6 +100,6 @@ def _run_on(
     trial: TrialState, files: dict[str, Change], check: RecordedCheck, sandbox: Sandbox
 ) -> tuple[Completed, CheckedOut]:
     with scratch_folder() as scratch:
-        written = check_out(trial, files, scratch / "workspace")
+        written = check_out_to_run(trial, files, scratch / "workspace")
         with sandbox.around(scratch / "workspace", trial.started.workspace) as enclosure:
             return enclosure.run(check.command, check.folder), written

@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore_replay.log.file_names import path_bytes
@@ -31,14 +32,25 @@ def differing_paths(one: Mapping[str, Change], other: Mapping[str, Change]) -> t
     return tuple(sorted({path for path, _, _ in states[0] ^ states[1]}))
 
 
-def check_out(trial: TrialState, files: Mapping[str, Change], folder: Path) -> CheckedOut:
-    """The folder must be empty or absent. Nothing is written outside it, whatever paths the store holds."""
+def check_out(
+    trial: TrialState,
+    files: Mapping[str, Change],
+    folder: Path,
+    true_content: Callable[[Change], bytes | None] = lambda file: None,
+) -> CheckedOut:
+    """The folder must be empty or absent. Nothing is written outside it, whatever paths the store holds.
+
+    `true_content` is asked for each file that the store masks or withholds.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise TrajstoreError(f"{folder}: not an empty folder. Name a new one.")
     _require_contained(trial, files)
+    lacking = (file for file in files.values() if file.masked or file.withheld)
+    found = {file.path: content for file in lacking if (content := true_content(file)) is not None}
+    files = {**files, **{path: replace(files[path], masked=None, withheld=None) for path in found}}
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        return _write(trial, files, folder)
+        return _write(trial, files, found, folder)
     except BaseException:
         # Half a revision must not pass for the whole.
         for entry in folder.iterdir():
@@ -49,14 +61,14 @@ def check_out(trial: TrialState, files: Mapping[str, Change], folder: Path) -> C
         raise
 
 
-def _write(trial: TrialState, files: Mapping[str, Change], folder: Path) -> CheckedOut:
+def _write(trial: TrialState, files: Mapping[str, Change], found: Mapping[str, bytes], folder: Path) -> CheckedOut:
     # Links come last, so that nothing is ever written through one.
     stored = sorted((file for file in files.values() if not file.withheld), key=lambda file: file.mode == "link")
     locations = [os.path.join(os.fsencode(folder), path_bytes(file.path)) for file in stored]
     for parent in set(map(os.path.dirname, locations)):
         os.makedirs(parent, exist_ok=True)
     for file, location in zip(stored, locations, strict=True):
-        content = trial.content(file) or b""
+        content = found.get(file.path) or trial.content(file) or b""
         if file.mode == "link":
             os.symlink(content.partition(b"\0")[0], location)
         else:

@@ -1,0 +1,67 @@
+"""A check must run on the true files, but a store masks or withholds some. A replay's base still has them."""
+
+import difflib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from trajstore.base.system import cache_folder
+from trajstore.execution.replaying.base import Base
+from trajstore.workspace.checkout import CheckedOut, check_out
+from trajstore.workspace.git import GitError, git_output
+from trajstore_replay.log.file_names import path_bytes
+from trajstore_replay.log.hashing import blob_hash
+from trajstore_replay.log.state import TrialState
+from trajstore_schemas.events import Change
+
+
+def remember_base(replay_id: str, base: Base) -> None:
+    """In the user's cache, so that no store names a folder of theirs or can choose one."""
+    if base.folder:
+        with suppress(OSError):
+            os.makedirs(_note(replay_id).parent, mode=0o700, exist_ok=True)
+            _note(replay_id).write_bytes(msgspec.msgpack.encode((os.fsencode(base.folder), base.commit)))
+
+
+def check_out_to_run(trial: TrialState, files: dict[str, Change], folder: Path) -> CheckedOut:
+    """Content from the base is used only where it gives the recorded hash."""
+    try:
+        repository, commit = msgspec.msgpack.decode(_note(trial.id).read_bytes(), type=tuple[bytes, str | None])
+    except (OSError, ValueError):
+        return check_out(trial, files, folder)
+    initial = trial.files_at(0)
+
+    def true_content(file: Change) -> bytes | None:
+        first = initial.get(file.path)
+        content = first and _in_base(Path(os.fsdecode(repository)), commit, file.path)
+        if first and content and file.digest != first.digest:
+            content = _unmasked(trial.content(file) or b"", trial.content(first) or b"", content)
+        return content if content and blob_hash(content) == file.digest else None
+
+    return check_out(trial, files, folder, true_content)
+
+
+def _note(replay_id: str) -> Path:
+    return Path(cache_folder(), "bases", blob_hash(replay_id.encode())[:32])
+
+
+def _in_base(repository: Path, commit: str | None, path: str) -> bytes | None:
+    name = os.fsdecode(path_bytes(path))
+    with suppress(OSError, GitError):
+        return (
+            git_output(repository, "cat-file", "blob", f"{commit}:{name}")
+            if commit
+            else (repository / name).read_bytes()
+        )
+    return None
+
+
+def _unmasked(edited: bytes, masked_base: bytes, true_base: bytes) -> bytes:
+    """Each line that the agent left alone is taken from the base."""
+    lines, masked, true = (content.split(b"\n") for content in (edited, masked_base, true_base))
+    if len(masked) == len(true):
+        for was, now, size in difflib.SequenceMatcher(None, masked, lines).get_matching_blocks():
+            lines[now : now + size] = true[was : was + size]
+    return b"\n".join(lines)
