@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.recording.starting import join_trial, make_masker, start_trial
@@ -66,9 +67,8 @@ class Store:
             if limit is not None and not (isinstance(limit, int | float) and limit >= 0):
                 raise TrajstoreError(f"{name} must be a number, 0 or more, not {limit!r}.")
         root = None if workspace is None else os.fsdecode(workspace)
-        policy = Policy(
-            checks=_checks(checks),
-            allowed_files=None if allowed_files is None else _allowed(allowed_files, root),
+        policy = replace(
+            policy_of(root, checks, allowed_files),
             ignore=_words(ignore),
             max_decisions=max_decisions,
             max_seconds=max_seconds,
@@ -130,6 +130,10 @@ def named_trial() -> tuple[Database, str]:
             ' `trajstore run` sets them, and so does `eval "$(trajstore start DB --task NAME)"`.'
         )
     return Database(path, write=True), trial_id
+
+
+def policy_of(root: str | None, checks: Sequence[str | Sequence[_Path]], allowed: Sequence[_Path] | None) -> Policy:
+    return Policy(checks=_checks(checks), allowed_files=None if allowed is None else _allowed(allowed, root))
 
 
 def _checks(checks: Sequence[str | Sequence[_Path]] | None) -> tuple[tuple[str, ...], ...]:

@@ -25,7 +25,9 @@ class Identifier:
         if trial.id not in trials and self._database.head(trial.id):
             # Another import stored it a moment ago.
             trials[trial.id] = Entry(trial.id, trial.run, trial.task, started.attempt)
-        recorded_live = started.session and trials.get(session_trial_id(started.source, started.session))
+        recorded_live = started.session and trials.get(
+            session_trial_id(started.source, started.session.removeprefix("0x"))
+        )
         whole = self._ledger.by_part.get(trial.sha256[:PART_DIGITS])
         return trials.get(trial.id) or recorded_live or whole
 

@@ -1,7 +1,6 @@
 """Records Inspect's evaluations through its hooks. A trial is one sample in one epoch."""
 
 import os
-import shlex
 import time
 from collections.abc import Sequence
 from typing import Self
@@ -20,6 +19,7 @@ from inspect_ai.log import transcript
 from inspect_ai.util import sandbox
 from inspect_ai.util._sandbox.local import LocalSandboxEnvironment
 
+from trajstore.api.writing import policy_of
 from trajstore.formats.builder.values import as_name, text_of
 from trajstore.formats.inspect.eval_logs import outcome_in
 from trajstore.integrations.inspect_sample import SampleRecorder
@@ -32,7 +32,6 @@ from trajstore.store.streams import side_stream
 from trajstore_replay.log.hashing import session_trial_id
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.events import Ended, Started
-from trajstore_schemas.policy import Policy
 
 __all__ = ["record"]
 
@@ -51,10 +50,7 @@ class record:
         mask_patterns: Sequence[str] = (),
     ) -> None:
         self._masker = make_masker(mask, [*_listed(mask_patterns), *find_settings(".").mask_patterns])
-        self._policy = Policy(
-            checks=tuple(tuple(shlex.split(check)) for check in _listed(checks)),
-            allowed_files=None if allowed_files is None else _listed(allowed_files),
-        )
+        self._policy = policy_of(None, checks, allowed_files)
         self._run = run
         # Inspect changes into each task's folder.
         with Database(db, create=True) as database:

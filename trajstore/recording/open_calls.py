@@ -61,6 +61,14 @@ class OpenCalls:
             before = self.recorder.observe(lambda revision: events, rehash=self.required(call) is not None)
         else:
             self.recorder.append(*events)
+        return self._opened(call, before)
+
+    def began_on(self, revision: str | None, call: Call) -> OpenCall:
+        """For a call that is named only after it ran. The files were last hashed just before it."""
+        self.recorder.append(call)
+        return self._opened(call, revision)
+
+    def _opened(self, call: Call, before: str | None) -> OpenCall:
         self.seen.ids.add(call.id)
         self.open[call.id] = OpenCall(call, before)
         return self.open[call.id]

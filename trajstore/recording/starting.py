@@ -34,7 +34,13 @@ def project_masker(workspace: str | None, mask: bool = True, patterns: Sequence[
 
 
 def start_trial(
-    database: Database, started: Started, *, mask: bool = True, patterns: Sequence[str] = (), remember: bool = False
+    database: Database,
+    started: Started,
+    *,
+    mask: bool = True,
+    patterns: Sequence[str] = (),
+    remember: bool = False,
+    trial_id: str | None = None,
 ) -> Recorder:
     """Adds the time, the environment and the workspace's settings. Checks named in `started` outrank the project's."""
     policy = started.policy
@@ -50,7 +56,7 @@ def start_trial(
         )
     started = replace(started, policy=policy, environment=this_environment(), time=time.time())
     masker = project_masker(started.workspace, mask, patterns)
-    return Recorder.start(database, random_id(), started, masker, remember=remember)
+    return Recorder.start(database, trial_id or random_id(), started, masker, remember=remember)
 
 
 def join_trial(database: Database, trial_id: str, *, mask: bool = True, patterns: Sequence[str] = ()) -> Recorder:

@@ -72,8 +72,8 @@ def _is_answer(block: Json) -> bool:
 
 
 class MessageReader:
-    def __init__(self, log: Log, conversation: Conversation) -> None:
-        self.log = log
+    def __init__(self, log: Log | None, conversation: Conversation) -> None:
+        self._unknown = log.unknown_record if log else lambda kind, record: None
         self.conversation = conversation
         # Whether the Responses items that come next belong to the latest reply.
         self.replying = False
@@ -92,10 +92,10 @@ class MessageReader:
             self.replying = False
             self._given(message, None, time)
         elif "role" in message:
-            self.log.unknown_record(f"message with role {message['role']}", message)
+            self._unknown(f"message with role {message['role']}", message)
             self.conversation.message("harness", message.get("content"), agent=as_name(message["role"]), time=time)
         else:
-            self.log.unknown_record(str(message.get("type") or "record with no role"), message)
+            self._unknown(str(message.get("type") or "record with no role"), message)
 
     def add_item(self, item: Json, time: Any = None, model: Any = None) -> None:
         """One piece of a reply in the Responses API, or a call's output."""
