@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Tests and benchmarks start many processes, which should find bytecode as an installed package has it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bubblewrap lint bench faults generate pin
+.PHONY: demo test bubblewrap lint lowest bench faults generate pin
 
 demo: $(VENV)/.base bubblewrap
 	$(BIN)/trajstore demo demo.db
@@ -24,6 +24,16 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The oldest versions that pyproject.toml allows must install together and work.
+LOWEST := .venv-lowest
+lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	rm -rf $(LOWEST)/run.db $(LOWEST)/tables
+	$(LOWEST)/bin/python .ci/lowest.py openai prices parquet cluster otel > $(LOWEST)/pins
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --requirement $(LOWEST)/pins .
+	cd $(LOWEST) && export XDG_CACHE_HOME=$$PWD/cache && bin/trajstore demo run.db && bin/trajstore import run.db ../examples/replay/*.json \
+		&& bin/trajstore triage run.db && bin/trajstore export run.db tables --format parquet
 
 # make bench LOGS=folder ARGS="--only core --quick"
 bench: $(VENV)/.bench bubblewrap
