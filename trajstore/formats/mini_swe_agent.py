@@ -129,7 +129,7 @@ class _Turns:
         return bool(submitted) and not _RETURN_CODE.match(text_of(messages[-1].get("content")))
 
     def add(self, message: dict[str, Any]) -> None:
-        role, extra = message.get("role"), as_dict(message.get("extra"))
+        role, extra = message.get("role"), as_dict(message["extra"]) if "extra" in message else {}
         if role == "assistant" or message.get("object") == "response":
             self._decide(message, extra)
             return
@@ -170,17 +170,17 @@ class _Turns:
             reasoning = text_of([part for item in items for part in objects(item.get("summary"))])
         else:
             text = text_of(message.get("content"))
-            choices = objects(response.get("choices"))
-            reply = as_dict(choices[0].get("message")) if choices else message
+            choices = response.get("choices")
+            reply = as_dict(as_dict(choices[0]).get("message")) if choices and type(choices) is list else message
             reasoning = reasoning_in(reply) or reasoning_of(message.get("content"))
 
         prose, fenced_command = split_fence(text)
         if "actions" in extra or not self._fenced:
             actions = objects(extra.get("actions"))
+            calls = [self._call(text_of(one.get("command")), as_name(one.get("tool_call_id"))) for one in actions]
+            text = prose if len(actions) == 1 and actions[0].get("command") == fenced_command else text
         else:
-            actions = [] if fenced_command is None else [{"command": fenced_command}]
-        if len(actions) == 1 and actions[0].get("command") == fenced_command:
-            text = prose
+            text, calls = prose, [] if fenced_command is None else [self._call(fenced_command, None)]
 
         if not self._started:
             self._started = True
@@ -189,16 +189,15 @@ class _Turns:
         usage = usage_of(counts, extra.get("cost", counts.get("cost")))
         time = time_of(extra.get("timestamp") or message.get("timestamp") or response.get("created"))
         self._events.append(Decision(text, reasoning, usage, time=time))
-        self._unanswered = [self._call(action) for action in actions]
-        self._events += self._unanswered
+        self._unanswered = calls
+        self._events += calls
 
-    def _call(self, action: dict[str, Any]) -> Call:
+    def _call(self, command: str, call_id: str | None) -> Call:
         self._calls += 1
-        call_id = as_name(action.get("tool_call_id")) or str(self._calls)
-        return Call(call_id, "bash", (Shell(text_of(action.get("command"))),))
+        return Call(call_id or str(self._calls), "bash", (Shell(command),))
 
     def _answer(self, call_id: Any, text: str, extra: dict[str, Any]) -> None:
-        ids = [call.id for call in self._unanswered]
+        ids = [call.id for call in self._unanswered] if call_id else []
         call = self._unanswered.pop(ids.index(call_id) if call_id in ids else 0)
         stated = _RETURN_CODE.search(text, 0, 2000)
         exit_code = as_int(extra["returncode"]) if "returncode" in extra else int(stated[1]) if stated else None
@@ -223,8 +222,9 @@ def _untagged(text: str) -> str:
         shown = text.partition("<output_head>")[2].removeprefix("\n").rstrip().removesuffix("</output_tail>")
         return _LOST_OUTPUT.sub(r"\n[... \1 ...]\n", shown, count=1)
     if text.startswith(("<output>", "The last command")) and "<output>" in text:
-        inside = text.partition("<output>")[2].removeprefix("\n")
-        return inside.rpartition("</output>")[0] if "</output>" in inside else inside
+        start = text.index("<output>") + len("<output>")
+        start += text.startswith("\n", start)
+        return text[start:end] if (end := text.rfind("</output>", start)) >= 0 else text[start:]
     return text
 
 

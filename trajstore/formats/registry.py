@@ -16,6 +16,7 @@ ENTRY_POINT_GROUP = "trajstore.formats"
 MODULES = {
     "inspect": "inspect.eval_logs",
     "atif": "atif",
+    "mini-swe-agent": "mini_swe_agent",
     "tau-bench": "tau_bench",
     "who-and-when": "who_and_when",
     "swe-agent": "swe_agent.traj_files",
@@ -25,7 +26,6 @@ MODULES = {
     "langfuse": "langfuse",
     "otel": "otel.traces",
     "harbor": "harbor",
-    "mini-swe-agent": "mini_swe_agent",
     "qwen-code": "qwen_code",
     "amp": "amp",
     "cursor": "cursor",

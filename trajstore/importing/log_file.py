@@ -8,7 +8,7 @@ import re
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -167,6 +167,10 @@ class FileLog:
         """The file's top-level values, or None for JSON Lines, which are streamed."""
         if self.container in ("zip", "sqlite", "parquet"):
             return None if self.container == "parquet" else []
+        if self.container is None and self.path.suffix == ".json" and self.path.stat().st_size < _PEEK_BYTES:
+            # Most logs are one small document, which the parser reads a quarter faster from its bytes.
+            with suppress(ValueError):
+                return [parse(self.path.read_bytes())]
         with self._opened() as file:
             text = file.read(_PEEK_BYTES)
         if len(text) == _PEEK_BYTES:

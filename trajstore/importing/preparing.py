@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -40,6 +39,7 @@ _LOG_NAME = re.compile(r"\.(jsonl?|jsonl\.record|ndjson|traj|eval|parquet)(\.(gz
 _PART_BYTES = 256 << 20
 PART_DIGITS = 16
 _GOAL_START = 200
+_MASKED_AT_ONCE = 12
 _UNREAD: dict[str | None, str] = {
     "zip": "a zip that is no Inspect log; unpack it first",
     "sqlite": "an SQLite file that is not OpenCode's; `trajstore merge` adds one store to another",
@@ -237,12 +237,25 @@ def _masked_outcome(outcome: Outcome, masker: Masker | None) -> Outcome:
 
 
 def _masked(events: list[TrialEvent], masker: Masker) -> tuple[list[TrialEvent], int]:
-    # Most trials hold no secret, which one search shows.
-    with suppress(UnicodeEncodeError):
-        if not masker.may_change(msgspec.json.encode(events)):
-            return events, 0
-    pairs = [masker.event(event) for event in events]
-    events, count = [event for event, _ in pairs], sum(count for _, count in pairs)
+    masked: list[TrialEvent] = []
+    count = 0
+    for start in range(0, len(events), _MASKED_AT_ONCE):
+        some = events[start : start + _MASKED_AT_ONCE]
+        if not _may_change(some, masker):
+            masked += some
+            continue
+        for event in some:
+            event, found = masker.event(event) if _may_change(event, masker) else (event, 0)
+            masked.append(event)
+            count += found
     if count:
-        events.insert(-1, Notice("masked", count=count))
-    return events, count
+        masked.insert(-1, Notice("masked", count=count))
+    return masked, count
+
+
+def _may_change(events: object, masker: Masker) -> bool:
+    """Most events hold no secret, which one quick search shows."""
+    try:
+        return masker.may_change(msgspec.json.encode(events))
+    except (UnicodeEncodeError, TypeError):
+        return True

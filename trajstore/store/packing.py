@@ -94,7 +94,7 @@ def _shrink(holder: _T, blobs: dict[str, bytes]) -> _T:
     for name in holder.TEXTS:
         text = getattr(holder, name)
         # A character takes at most six bytes, as a spelt-out surrogate.
-        if isinstance(text, str) and len(text) * 6 >= BLOB_FROM_BYTES:
+        if text and isinstance(text, str) and len(text) * (1 if text.isascii() else 6) >= BLOB_FROM_BYTES:
             content = utf8(text)
             if len(content) >= BLOB_FROM_BYTES:
                 holder = replace(holder, **{name: _to_blob(content, blobs)})

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 
 Span = tuple[int, int]
 
+# Spelt out twice below: `re` skips ahead quickly only if every branch begins with a literal.
+_SEQUENCE = rb"(?:\[[0-9;:?]*[A-Za-z]|\(B)"
 # These can lie inside a secret or its name. The same in RE2's syntax as in Python's.
-DISGUISES = rb"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;:?]*[A-Za-z]|\(B)|%[2-7][0-9A-Fa-f]"
+DISGUISES = rb"\x1b%s|\\(?:u001[bB]|x1[bB]|033|e)%s|%%[2-7][0-9A-Fa-f]" % (_SEQUENCE, _SEQUENCE)
 _ESCAPE = rb"""%s|\\u[0-9A-Fa-f]{4}|\\x[2-7][0-9A-Fa-f]|\\[nrt"'/\\]""" % DISGUISES
 _CONTROLS = {b"\\n": b"\n", b"\\r": b"\r", b"\\t": b"\t"}
 

@@ -40,7 +40,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in as_list(value) if isinstance(item, dict)]
+    return [item for item in (value if type(value) is list else as_list(value)) if isinstance(item, dict)]
 
 
 def decoded(value: Any) -> Any:
@@ -103,6 +103,8 @@ def as_int(value: Any) -> int | None:
 
 def time_of(value: Any) -> float | None:
     """Seconds since the epoch, from ISO text (UTC if it names no zone) or a count of s, ms, µs or ns."""
+    if value is None:
+        return None
     number = as_float(value)
     if number is not None:
         while number > _YEAR_5000:
@@ -119,6 +121,9 @@ def text_of(content: Any) -> str:
     """The words of content that is null, a string or a list of parts. Reasoning and tool blocks are left out."""
     if content is None or isinstance(content, str):
         return content or ""
+    if type(content) is list and len(content) == 1 and type(part := content[0]) is dict and part.get("type") == "text":
+        # By far the most common list.
+        return text_of(part.get("text", part.get("content")))
     if isinstance(content, list) and all(isinstance(part, str) or _is_part(part) for part in content):
         return "\n".join(filter(None, map(text_of, content)))
     if not _is_part(content):
@@ -141,7 +146,9 @@ def _is_part(value: Any) -> bool:
 
 def reasoning_of(content: Any) -> str:
     """The readable thinking among content's parts."""
-    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+    if not isinstance(content, list):
+        return ""
+    parts = [part for part in content if isinstance(part, dict)]
     thoughts = (
         part.get("summary") if part.get("redacted") else first_of(part, "thinking", "reasoning", "text", "content")
         for part in parts
@@ -152,7 +159,8 @@ def reasoning_of(content: Any) -> str:
 
 def reasoning_in(message: dict[str, Any]) -> str:
     """The thinking that a reply carries beside its content."""
-    return text_of(first_of(message, "reasoning_content", "reasoning")) or reasoning_of(message.get("thinking_blocks"))
+    thought = message.get("reasoning_content") or message.get("reasoning")
+    return text_of(thought) if thought else reasoning_of(message.get("thinking_blocks"))
 
 
 def arguments_of(value: Any) -> dict[str, Any] | str:
@@ -167,7 +175,8 @@ def usage_from(
     tokens_in: Any = None, tokens_out: Any = None, cached: Any = None, cost: Any = None, cache_written: Any = None
 ) -> Usage | None:
     """`tokens_in` includes the cache."""
-    usage = Usage(as_int(tokens_in), as_int(tokens_out), as_int(cached), as_float(cost), as_int(cache_written) or None)
+    written = as_int(cache_written) if cache_written else None
+    usage = Usage(as_int(tokens_in), as_int(tokens_out), as_int(cached), as_float(cost), written or None)
     return None if usage == _NO_USAGE else usage
 
 
@@ -185,11 +194,12 @@ def usage_of(value: Any, cost: Any = None) -> Usage | None:
     """Reads the `usage` object of OpenAI's APIs or of Anthropic's."""
     usage = as_dict(value)
     cached, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-    tokens_in, tokens_out = usage.get("prompt_tokens"), first_of(usage, "completion_tokens", "output_tokens")
-    if tokens_in is None:
+    if (tokens_in := usage.get("prompt_tokens")) is None:
         tokens_in = sum_of(usage.get("input_tokens"), cached, written)
+    if (tokens_out := usage.get("completion_tokens")) is None:
+        tokens_out = usage.get("output_tokens")
     if cached is None:
-        cached = dig(first_of(usage, "prompt_tokens_details", "input_tokens_details"), "cached_tokens")
+        cached = as_dict(usage.get("prompt_tokens_details") or usage.get("input_tokens_details")).get("cached_tokens")
     own = usage_from(tokens_in, tokens_out, cached, cost, written)
     if not usage.get("iterations"):
         return own
