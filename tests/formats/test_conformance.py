@@ -9,7 +9,7 @@ import pytest
 
 from tests.formats import samples
 from tests.formats.samples import CLAIM, FAILED, GOAL, NEW, PASSED, PLAN, TEST, WRITERS, write
-from tests.importing.logs import event_count, imported, listed, rows
+from tests.importing.logs import event_count, imported, listed, rows, save
 from trajstore.formats.registry import MODULES, detect_format
 from trajstore.importing.log_file import open_log
 from trajstore_schemas.events import Call, Result
@@ -114,3 +114,21 @@ def test_real_logs_agree_with_their_own_totals(shared, tmp_path, folder):
             calls = {event.id for event in events if isinstance(event, Call)}
             assert all(event.call in calls for event in events if isinstance(event, Result)), source
     assert wrong == {}
+
+
+def shorter_copies(content):
+    """The log as it stood after each record."""
+    if isinstance(content, list):
+        return [content[:length] for length in range(1, len(content) + 1)]
+    return [content | {"messages": messages} for messages in shorter_copies(content["messages"])]
+
+
+@pytest.mark.parametrize(
+    "name", ["amp", "claude-code", "cline", "codex", "copilot", "cursor", "gemini-cli", "opencode", "pi", "qwen-code"]
+)
+def test_a_log_that_is_imported_as_it_grows_stays_one_trial(db, tmp_path, name):
+    sample = WRITERS[name](*FAILED)
+    for content in shorter_copies(sample.content):
+        imported(db, save(tmp_path / sample.name, content))
+    imported(tmp_path / "whole.db", tmp_path / sample.name)
+    assert rows(db) == rows(tmp_path / "whole.db")

@@ -7,9 +7,9 @@ import pytest
 from tests.formats import samples
 from tests.formats.reading import actions, endings, words
 from tests.formats.samples import CLAIM, FAILED, PASSED, at, text
-from tests.importing.logs import Transcript, imported, listed, only_trial, rows, save
+from tests.importing.logs import Transcript, imported, listed, mini, only_trial, rows, save
 from trajstore.formats.builder.toolmap import actions_of
-from trajstore_schemas.actions import Edit, Other, Read, Shell
+from trajstore_schemas.actions import Delete, Edit, Other, Read, Shell
 
 
 @pytest.fixture
@@ -171,3 +171,18 @@ def test_an_unknown_part_that_may_be_a_call_is_a_gap(db, tmp_path):
     messages[-1]["content"] = [text(CLAIM), {"type": "novel_tool_invocation", "run": "rm calc.py"}]
     assert "novel_tool_invocation" in imported(db, save(tmp_path / "a.json", messages)).warnings[0]
     assert len(listed(db)[0][0].gaps) == 1
+
+
+def test_codex_s_calls_start_in_their_own_folder_or_their_turn_s(read):
+    patch = ["apply_patch", "*** Begin Patch\n*** Delete File: a\n*** End Patch"]
+    asked = [{"command": patch, "workdir": "sub"}, {"cmd": "ls"}]
+    calls = [{"type": "function_call", "call_id": n, "name": "shell", "arguments": one} for n, one in enumerate(asked)]
+    lines = [samples.codex(*PASSED).content[0], {"type": "turn_context", "payload": {"cwd": "/other"}}]
+    trial = read(lines + [{"type": "response_item", "payload": call} for call in calls])
+    assert actions(trial) == [Delete("/other/sub/a"), Shell("ls", "/other")]
+
+
+def test_a_mini_swe_agent_result_with_no_command_is_a_gap(read):
+    log = mini("ls", "pytest")
+    log["messages"][3]["content"] = "<action>pytest</action>"
+    assert len(read(log, "a.json").gaps) == 1

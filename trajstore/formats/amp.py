@@ -54,11 +54,13 @@ def _trial(log: Log, thread: Json) -> ParsedTrial:
     )
     status = None
     for message in objects(thread["messages"]):
-        if as_keyword(message.get("role")) == "assistant":
+        if (role := as_keyword(message.get("role"))) == "assistant":
             _reply(conversation, message)
             status = {"error": "error", "cancelled": "interrupted"}.get(str(dig(message, "state", "type")))
-        else:
+        elif role in ("user", "info"):
             _given(log, conversation, message)
+        else:
+            log.unknown_record(f"message with role {role}", message)
     return ParsedTrial(conversation.end(status))
 
 

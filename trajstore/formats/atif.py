@@ -13,6 +13,7 @@ from trajstore.formats.builder.values import (
     Json,
     as_dict,
     as_float,
+    as_int,
     as_keyword,
     as_list,
     as_name,
@@ -280,8 +281,8 @@ class _StepReader:
         status = status_if_failed(failed)
         if dig(metadata, "tool_use_result", "interrupted") is True:
             status = "cancel_confirmed"
-        codes = (first_of(facts, "exit_code", "exitCode", "returncode") for facts in (extra, metadata))
-        exit_code = next((code for code in codes if type(code) is int and code >= 0), None)
+        codes = (as_int(first_of(facts, "exit_code", "exitCode", "returncode")) for facts in (extra, metadata))
+        exit_code = next((code for code in codes if code is not None and code >= 0), None)
         text = self._text(raw.get("content", result.get("content")))
         if call:
             self.conversation.answer(call, text, status, exit_code)

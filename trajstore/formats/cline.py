@@ -9,7 +9,7 @@ from typing import Any
 from trajstore.formats.builder.contract import Format, Log, LogError, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import requests_of
-from trajstore.formats.builder.pairing import runs_command
+from trajstore.formats.builder.pairing import LOST_CALL, runs_command
 from trajstore.formats.builder.values import (
     Json,
     as_dict,
@@ -31,7 +31,7 @@ from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, ResultStatus
 
 _NAME = "cline"
-_RESULT = re.compile(r"\[(\w+)\b.*?\] Result:\s?", re.DOTALL)
+_RESULT = re.compile(r"\[(\w+)\b.*?\]\sResult:\s?", re.DOTALL)
 _SKIPPED = re.compile(r"Skipping tool \[?(\w+)|Tool \[?(\w+).* was (?:not executed|interrupted)", re.DOTALL)
 _FROM_PERSON = re.compile(r"<(task|feedback|user_message|answer|user_input)\b[^>]*>\s*(.*?)\s*</\1>", re.DOTALL)
 _WORKSPACE = re.compile(r"# Current Work(?:ing|space) Directory \((.+)\) Files")
@@ -146,7 +146,7 @@ def _given(conversation: Conversation, message: Json, tagged: bool) -> None:
             conversation.describe(workspace=(folder := _WORKSPACE.search(text)) and folder[1])
             conversation.message("harness", text, time=time)
             if header:
-                conversation.gap("the log holds a result but not its call")
+                conversation.gap(LOST_CALL)
         else:
             conversation.user(text, time=time)
 

@@ -100,7 +100,10 @@ def _span(observation: Json) -> Span:
     own = as_dict(as_dict(observation.get("metadata")).get("attributes"))
     if "ai.toolCall.name" in own:
         kind, name = "tool", text_of(own["ai.toolCall.name"])
-    attributes = {"openinference.span.kind": kind, "llm.model_name": observation.get("model"), **_usage(observation)}
+    usage = _usage(observation)
+    if kind == "chain" and usage["llm.token_count.completion"]:
+        kind = "llm"
+    attributes = {"openinference.span.kind": kind, "llm.model_name": observation.get("model"), **usage}
     if kind != "llm":
         attributes |= {"input.value": given, "output.value": output}
     else:

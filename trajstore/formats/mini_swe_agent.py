@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
+from trajstore.formats.builder.pairing import LOST_CALL
 from trajstore.formats.builder.text_calls import FENCE, split_fence
 from trajstore.formats.builder.values import (
     as_dict,
@@ -137,6 +138,9 @@ class _Turns:
         if self._unanswered and role != "system" and not extra.get("interrupt_type"):
             self._answer(message.get("tool_call_id") or message.get("call_id"), text, extra)
             return
+        if self._started and ("returncode" in extra or _RETURN_CODE.match(text)):
+            # As with an agent that was set to take commands in another form.
+            self._trial.gap(LOST_CALL)
         if extra.get("response"):
             # A reply that broke the format is not kept as a turn, but was paid for.
             usage = usage_of(dig(extra, "response", "usage"), extra.get("cost"))

@@ -9,6 +9,7 @@ from trajstore.formats.builder.messages import requests_of
 from trajstore.formats.builder.values import (
     Json,
     as_dict,
+    as_float,
     as_keyword,
     dig,
     first_of,
@@ -100,7 +101,7 @@ def _usage(holder: Json) -> Usage | None:
     """A cost of 0 means that Pi knew no price for the model."""
     counts = as_dict(holder.get("usage"))
     fresh, out, cached, written = map(counts.get, ("input", "output", "cacheRead", "cacheWrite"))
-    return usage_beside_cache(fresh, out, cached, written, dig(counts, "cost", "total") or None)
+    return usage_beside_cache(fresh, out, cached, written, as_float(dig(counts, "cost", "total")) or None)
 
 
 FORMAT = Format("pi", detect, read)

@@ -14,6 +14,7 @@ from trajstore.importing.log_file import search
 from trajstore.store.database import open_store_files
 
 _TOOL_FOLDERS = (".git", ".hg", ".venv", "node_modules", "__pycache__", "__MACOSX")
+_FOLDER_ORDER = {"event_cache": "events~", "session": "!session"}
 
 
 class FoundFile(Struct, frozen=True):
@@ -97,11 +98,11 @@ def _walk(folder: str, skipped: list[Skipped]) -> Iterator[str]:
 def _order(path: str) -> tuple[object, ...]:
     """A folder's files precede its folders, `a.json` precedes `a.cont-1.json`, and 2 precedes 10.
 
-    OpenHands' events precede its cache of them.
+    OpenHands' events precede its cache of them, and OpenCode's sessions their messages.
     """
     *parts, name = path.split(os.sep)
     stem, *endings = name.split(".")
     rank = -1 if stem == "result" else 1 if stem.startswith("agent-") else 0
     natural = re.sub(r"\d+", lambda digits: digits[0].zfill(12), stem)
-    folders = tuple("events~" if part == "event_cache" else part for part in parts)
+    folders = tuple(_FOLDER_ORDER.get(part, part) for part in parts)
     return folders, rank, natural, len(endings), name

@@ -13,6 +13,8 @@ from trajstore_schemas.events import Ended
 # The statuses of a log that lacks its ending, and those of one that may have more to come.
 _CUT_SHORT = ("unknown", "interrupted")
 _UNFINISHED = (*_CUT_SHORT, "ended")
+# Generated logs can all share one session and time. A log that has grown is among the latest.
+_RELATED = 20
 
 
 class Identifier:
@@ -56,14 +58,14 @@ class Identifier:
         entry = self._ledger.by_file.get(trial.sha256[:PART_DIGITS], {}).get(trial.position)
         if entry and (not (entry.session and session) or entry.session == session):
             return [entry]
-        same = (one for one in self._ledger.by_session.get(session or "", ()) if one.sha256 == trial.sha256)
-        return [one for one in same if time and one.time == time and not one.seen_at][-1:]
+        related = self._ledger.by_session.get((session, time), ())
+        return [one for one in related if one.sha256 == trial.sha256 and not one.seen_at][-1:]
 
     def _read_otherwise(self, trial: PreparedTrial) -> list[Entry]:
         """A log that has grown, and whose earlier import differs too: by its masking, or by an older reader."""
         started, ledger = trial.started, self._ledger
         here = ledger.by_place.get((without_home(trial.path), trial.position))
-        related = [one for one in ledger.by_session.get(started.session or "", ()) if one.time == started.time]
+        related = ledger.by_session.get((started.session, started.time), [])[-_RELATED:]
         found = []
         for entry in {one.id: one for one in (*related, *filter(None, [here]))}.values():
             if entry.superseded_by or not entry.path or entry.sha256 == trial.sha256 or entry.task != trial.task:
@@ -71,11 +73,11 @@ class Identifier:
             if entry is here and entry.source != started.source:
                 stored = load_trial(self._database, entry.id)
                 same = bool(started.goal) and str(started.goal) in stored.text(stored.started.goal)
-            elif entry is here and entry in related and started.time:
+            elif entry is here and entry in related:
                 same = True
             else:
-                may_grow = (entry in related and started.time) or (entry is here and not self._finished(entry))
-                same = bool(may_grow) and differs_in_masking(self._bodies(entry), trial.packed.bodies)
+                may_grow = entry in related or (entry is here and not self._finished(entry))
+                same = may_grow and differs_in_masking(self._bodies(entry), trial.packed.bodies)
             found += [entry] * same
         return found
 

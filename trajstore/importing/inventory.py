@@ -39,7 +39,6 @@ class Entry(Struct, gc=False):
     files: int = 0
     source: str = ""
     session: str | None = None
-    time: float | None = None
     supersedes: tuple[str, ...] = ()
     superseded_by: str | None = None
     # Met in this import, whether new or unchanged.
@@ -57,17 +56,17 @@ class Inventory:
         # A file's trials by position, and the trial that a file is a part of. Both by the hash's first digits.
         self.by_file: dict[str, dict[int, Entry]] = {}
         self.by_part: dict[str, Entry] = {}
-        # The latest trial by its file's path and its position there, and the trials by session.
+        # The latest trial by its file's path and its position there, and the trials by session and start time.
         self.by_place: dict[tuple[str, int], Entry] = {}
-        self.by_session: dict[str, list[Entry]] = {}
+        self.by_session: dict[tuple[str | None, float | None], list[Entry]] = {}
         self._attempts: dict[str | None, dict[str, int]] = {}
         self._load()
 
     def add(self, trial_id: str, started: Started) -> Entry:
         entry = Entry(trial_id, started.run, started.task, started.attempt, source=intern(started.source))
-        entry.session, entry.time, self.trials[trial_id] = started.session, started.time, entry
-        if started.session:
-            self.by_session.setdefault(started.session, []).append(entry)
+        entry.session, self.trials[trial_id] = started.session, entry
+        if started.session and started.time:
+            self.by_session.setdefault((started.session, started.time), []).append(entry)
         return entry
 
     def note(self, event: Imported) -> None:

@@ -37,7 +37,7 @@ def _places() -> Iterator[Place]:
     if os.path.isabs(database := os.environ.get("OPENCODE_DB", "")):
         yield Place("OpenCode", Path(database).parent, (Path(database).name,))
     yield Place("Cursor", home / ".cursor/projects", ("*/agent-transcripts/**/*.jsonl",))
-    copilot = ("**/events.jsonl", "session-state/*.jsonl")
+    copilot = ("*/events.jsonl", "*/*/events.jsonl", "session-state/*.jsonl")
     yield Place("GitHub Copilot", _folder("COPILOT_HOME", home / ".copilot"), copilot)
     pi = _folder("PI_CODING_AGENT_DIR", home / ".pi/agent") / "sessions"
     yield Place("Pi", _folder("PI_CODING_AGENT_SESSION_DIR", pi), ("**/*.jsonl",))

@@ -104,7 +104,7 @@ class _Import:
                 entry.seen_at = path
             self.account.unchanged += len(entries)
             self._account_for(source, FileRead(known.findings, known.format, trials=len(entries)))
-        return others
+        return [source for source in others if str(source.path) not in self._followed]
 
     def _stands(self, entry: Entry | None) -> bool:
         return entry is not None and entry.superseded_by is None and self._run in (None, entry.run)

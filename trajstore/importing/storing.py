@@ -88,7 +88,9 @@ class Writer:
         parts = {entry.id for entry in self._identifier.parts_imported_alone(trial)}
         # A log that has grown keeps the place that it was given.
         before = next((entry for entry in earlier if entry.task == trial.task and entry.id not in parts), None)
-        run = self._run or (before and before.run) or trial.run
+        kept = before.run if before else None
+        # A log that was first seen before any reply was named without its model.
+        run = self._run or (kept if kept and kept != started.agent else trial.run)
         attempt = started.attempt
         if attempt is None:
             attempt = before.attempt if before and before.run == run else ledger.next_attempt(run, trial.task)

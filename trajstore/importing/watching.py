@@ -12,7 +12,7 @@ from trajstore.store.database import open_store_files
 _SHORTEST_PAUSE = 1.0
 _LONGEST_PAUSE = 60.0
 # Each pause is at least this many times the processor time of a look at the files, and of an import.
-_IDLE_FACTOR, _BUSY_FACTOR = 200, 5
+_IDLE_FACTOR, _BUSY_FACTOR = 100, 5
 
 
 def changes(

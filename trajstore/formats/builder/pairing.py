@@ -11,6 +11,7 @@ from trajstore.formats.builder.values import as_int, as_name, first_of, status_o
 from trajstore_schemas.actions import Action, Code, Delete, Edit, Shell, Undo, Write
 from trajstore_schemas.events import Call, Decision, Gap, Message, Result, ResultStatus, TrialEvent
 
+LOST_CALL = "the log holds a result but not its call"
 INTERRUPTS = ("\x03", "\x04", "\x1a", "C-c", "C-d", "C-z")
 
 
@@ -103,7 +104,7 @@ class Pairing:
             if text := text_of(output):
                 self.events.append(Message("harness", text, time=time_of(time)))
             if (name := as_name(call_id)) is not None and name not in self._unanswered:
-                self.gap("the log holds a result but not its call")
+                self.gap(LOST_CALL)
         return call
 
     def _position(self, event: TrialEvent) -> int:

@@ -1,5 +1,6 @@
 """What well-known tools do, by their names and arguments. Importers, hooks and the recorder share this."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -49,7 +50,7 @@ def actions_of(tool: str, arguments: Mapping[str, Any] | str) -> tuple[Action, .
 
 
 def _plain(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "")
+    return name.strip(" .").lower().replace("_", "").replace("-", "")
 
 
 def _text(arguments: Arguments, *keys: str) -> str | None:
@@ -66,18 +67,18 @@ def _is_true(value: Any) -> bool:
 def _shell(arguments: Arguments) -> Actions:
     command = _text(arguments, "command", "cmd", "script", _RAW)
     argv = arguments.get("command", arguments.get("cmd"))
+    cwd = _text(arguments, "workdir", "cwd", "dir_path", "directory", "working_directory", "workingDirectory") or None
     if isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv):
         if argv[0] == "apply_patch" and len(argv) == 2:
-            return _patch({_RAW: argv[1]})
+            return _patch({_RAW: argv[1], "workdir": cwd})
         wrapped = len(argv) == 3 and argv[0].rpartition("/")[2] in _SHELLS and argv[1] in ("-c", "-lc")
         command = argv[2] if wrapped else shlex.join(argv)
     if command is None:
         return ()
-    cwd = _text(arguments, "workdir", "cwd", "dir_path", "directory", "working_directory", "workingDirectory") or None
     if command.startswith("apply_patch") and command.rstrip().count("*** End Patch\n") == 1:
         *_, after = command.rstrip().partition("*** End Patch\n")
-        if after.isidentifier() and cwd is None:
-            return _patch({_RAW: command})
+        if after.isidentifier():
+            return _patch({_RAW: command, "workdir": cwd})
     return (Shell(command, cwd, typed=_is_true(arguments.get("is_input"))),)
 
 
@@ -164,14 +165,15 @@ def _patch(arguments: Arguments) -> Actions:
     patch = _text(arguments, _RAW, "patch", "command", "patchText") or ""
     sections = re.split(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?", patch.replace("\r\n", "\n"), flags=re.M)
     actions: list[Action] = []
+    folder = _text(arguments, "workdir") or ""
     for verb, name, body in zip(sections[1::3], sections[2::3], sections[3::3], strict=True):
-        path, body = name.strip(), re.split(r"^\*\*\* End Patch", body, flags=re.M)[0]
+        path, body = posixpath.join(folder, name.strip()), re.split(r"^\*\*\* End Patch", body, flags=re.M)[0]
         if verb == "Add":
             actions.append(Write(path, _side(body, "+")))
         elif verb == "Delete":
             actions.append(Delete(path))
         elif moved := re.match(r"\*\*\* Move to: (.+)", body):
-            actions += [Delete(path), Write(moved[1].strip())]
+            actions += [Delete(path), Write(posixpath.join(folder, moved[1].strip()))]
         else:
             hunks = [hunk for hunk in re.split(r"^@@.*\n", body, flags=re.M) if hunk.strip()]
             actions += [Edit(path, _side(hunk, " -") or None, _side(hunk, " +")) for hunk in hunks]

@@ -182,7 +182,8 @@ def usage_from(
 
 def usage_beside_cache(fresh: Any, tokens_out: Any, cached: Any, cache_written: Any, cost: Any = None) -> Usage | None:
     """For logs whose input count leaves out the cache."""
-    return usage_from(sum_of(fresh, cached, cache_written), tokens_out, cached, cost, cache_written)
+    tokens_in = None if as_int(fresh) is None else sum_of(fresh, cached, cache_written)
+    return usage_from(tokens_in, tokens_out, cached, cost, cache_written)
 
 
 def sum_of(*counts: Any) -> int | None:
@@ -194,8 +195,8 @@ def usage_of(value: Any, cost: Any = None) -> Usage | None:
     """Reads the `usage` object of OpenAI's APIs or of Anthropic's."""
     usage = as_dict(value)
     cached, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-    if (tokens_in := usage.get("prompt_tokens")) is None:
-        tokens_in = sum_of(usage.get("input_tokens"), cached, written)
+    if (tokens_in := usage.get("prompt_tokens")) is None and (fresh := as_int(usage.get("input_tokens"))) is not None:
+        tokens_in = sum_of(fresh, cached, written)
     if (tokens_out := usage.get("completion_tokens")) is None:
         tokens_out = usage.get("output_tokens")
     if cached is None:

@@ -1,8 +1,11 @@
 """Codex CLI's rollout files. Its exec streams are handed to `exec_stream`."""
 
 import glob
+import posixpath
 from collections.abc import Iterator
 from typing import Any
+
+from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
 from trajstore.formats.builder.conversation import BY_USER, Conversation
@@ -11,7 +14,7 @@ from trajstore.formats.builder.values import Json, as_dict, as_int, as_name, dig
 from trajstore.formats.codex.exec_stream import is_stream, read_stream
 from trajstore.formats.codex.items import change_actions, command_actions, reading_of
 from trajstore.formats.codex.tokens import TokenCounter
-from trajstore_schemas.actions import Delegate
+from trajstore_schemas.actions import Action, Delegate, Delete, Edit, Shell, Write
 from trajstore_schemas.events import Call
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -62,6 +65,7 @@ class _Rollout:
         self.status: str | None = None
         self.error = ""
         self.model: Any = None
+        self.folder: str | None = None
         self.tokens = TokenCounter()
         # In code mode: the latest script, whose commands are reported as events.
         self.script: Call | None = None
@@ -87,7 +91,7 @@ class _Rollout:
         if kind == "session_meta" or ("id" in record and not {"type", "role"} & record.keys()):
             self._header(payload or record, time)
         elif kind == "turn_context":
-            self.model = payload.get("model")
+            self.model, self.folder = payload.get("model"), as_name(payload.get("cwd"))
             self.conversation.describe(model=self.model, workspace=payload.get("cwd"))
             if effort := as_name(payload.get("effort")):
                 self.conversation.facts.setdefault("config", {}).setdefault("reasoning_effort", effort)
@@ -136,6 +140,8 @@ class _Rollout:
             self.tokens.note(item)
             call_id = str(item.get("call_id"))
             self.requested.add(call_id)
+            if kind.endswith("_call") and self.folder not in (None, conversation.facts.get("workspace")):
+                self._start_in_folder(call_id, str(self.folder))
             if kind == "custom_tool_call" and item.get("name") == "exec":
                 self.script = conversation.open_call(item.get("call_id"))
             elif kind.endswith("_output") and call_id in self.exits:
@@ -149,6 +155,19 @@ class _Rollout:
             conversation.message("harness", words, time=time)
         elif kind not in _REPEATS:
             self.log.unknown_record(kind, item)
+
+    def _start_in_folder(self, call_id: str, folder: str) -> None:
+        """A session that was resumed in another folder runs its commands, and finds its files, there."""
+
+        def moved(action: Action) -> Action:
+            if isinstance(action, Shell):
+                return replace(action, cwd=posixpath.join(folder, action.cwd) if action.cwd else folder)
+            if isinstance(action, Write | Edit | Delete):
+                return replace(action, path=posixpath.join(folder, action.path))
+            return action
+
+        if call := self.conversation.open_call(call_id):
+            self.conversation.reinterpret(call, list(map(moved, call.actions)))
 
     def _event(self, event: Json, time: Any) -> None:
         """Most events repeat the conversation. These few add to it."""

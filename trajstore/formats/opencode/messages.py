@@ -7,6 +7,7 @@ from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.values import (
     Json,
     as_dict,
+    as_float,
     as_int,
     as_keyword,
     as_name,
@@ -180,4 +181,6 @@ def _usage(holder: Json) -> Usage | None:
     """A cost of 0 is written for subscriptions and unknown prices, so it is no cost."""
     tokens = as_dict(holder.get("tokens"))
     cached, written = dig(tokens, "cache", "read"), dig(tokens, "cache", "write")
-    return usage_beside_cache(tokens.get("input"), tokens.get("output"), cached, written, holder.get("cost") or None)
+    return usage_beside_cache(
+        tokens.get("input"), tokens.get("output"), cached, written, as_float(holder.get("cost")) or None
+    )
