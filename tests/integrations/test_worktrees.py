@@ -50,7 +50,7 @@ def test_the_record_follows_the_agent(mover, feature, how):
     assert (len(first.snapshots), sum(call.call.within is None for call in first.calls + second.calls)) == (1, 2)
 
 
-@pytest.mark.parametrize("check", ["cd {} && " + CHECK])
+@pytest.mark.parametrize("check", ["cd {} && " + CHECK, "true && (cd {}; " + CHECK + ")"])
 @pytest.mark.parametrize("next_turn", [False, True])
 def test_a_check_in_one_worktree_is_no_evidence_for_another(project, feature, check, next_turn):
     subprocess.run(FIX, shell=True, cwd=feature, check=True)

@@ -35,6 +35,7 @@ AFTER_A_PASS = {
         ["echo 'import x' > tests/test_new.py", "rm tests/test_new.py"],
         ["sed -i '1i # Fees.' shop/fee.py", "echo >> shop/fee.py", "echo more >> docs/fees.rst"],
         ["black --check . && mypy shop"],
+        ["black shop/fee.py", "ruff format ."],
     ],
     "stale": [
         ["echo 'x = 1' >> shop/fee.py"],
@@ -45,7 +46,6 @@ AFTER_A_PASS = {
         ["python - <<'E' 2>&1 | tail\nfrom pathlib import Path\nPath('shop/fee.py').write_text('')\nE"],
         ["node -e \"require('fs').writeFileSync('shop/a.js', '')\""],
         ["echo 'sed -i s/5/6/ shop/fee.py' > go.sh; sh go.sh; rm go.sh"],
-        ["black shop/fee.py"],
         ["git stash"],
         ["git restore shop"],
         ["rm shop/rates.py"],
@@ -58,7 +58,7 @@ AFTER_A_PASS = {
     "unknown": [
         ["sed -i '9a \\    The fee that members pay, if any.' shop/fee.py"],
         ["./tools/codegen"],
-        ["ruff format ."],
+        ["ruff check --fix ."],
         ["git pull"],
         ["git apply other.diff"],
         ["make generate"],
@@ -75,7 +75,7 @@ def test_commands_after_a_pass(verdict, commands):
 
 CASES = {
     "wrapped runner": ([FIX, sh("cd /repo && A=1 timeout 9 uv run python -m pytest 2>&1 | tail", PASSED)], "supported"),
-    "runner in a variable": ([FIX, sh('T="yarn test:unit"; $T', "Done")], "supported"),
+    "runner in a variable": ([FIX, sh('T="yarn test:unit"; $T', "$ jest\nDone")], "supported"),
     "edit, then check": ([sh("sed -i s/5/6/ shop/fee.py && pytest", PASSED)], "supported"),
     "check, then edit": ([FIX, sh("pytest && sed -i s/5/6/ shop/fee.py", PASSED)], "stale"),
     "edit that a failure cut off": ([FIX, sh("pytest && sed -i s/5/6/ shop/fee.py", FAILED, 1)], "contradicted"),

@@ -1,68 +1,124 @@
 """Finds the checks of a hashed trial by reading its commands, and binds each to the snapshots around its call."""
 
+from collections.abc import Sequence
+from functools import cached_property
+
 from trajstore_replay.checks.delivery import scratch_files
 from trajstore_replay.checks.evidence import SortedRuns
-from trajstore_replay.checks.facts import Check
-from trajstore_replay.checks.recorded import recorded_check
+from trajstore_replay.checks.facts import Check, Timeline
+from trajstore_replay.checks.work import Work
+from trajstore_replay.log import roles
 from trajstore_replay.log.state import CallState, TrialState
+from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.revisions.hashed import UNHASHED, SnapshotHistory
 from trajstore_replay.revisions.inferred import InferredHistory
-from trajstore_replay.revisions.walk import INITIAL, Walk
+from trajstore_replay.revisions.trail import INITIAL, Attempt, Trail
+from trajstore_replay.revisions.walk import Walk
 
 
-def read_checks(trial: TrialState, history: SnapshotHistory) -> list[Check]:
-    initial, final = trial.snapshots[0].revision, trial.snapshots[-1].revision
+class _Snapshots:
+    def __init__(self, trial: TrialState, history: SnapshotHistory) -> None:
+        self._trial, self._history = trial, history
 
-    def on_disk(path: str, call: CallState) -> str | None:
-        return history.text(path, call.before or initial)
+    def text_before(self, path: str, call: CallState) -> str | None:
+        return self._history.text(path, call.before or self._trial.snapshots[0].revision)
 
-    walk = Walk(trial, on_disk, set(history.at_start))
-    written = {file.path for snapshot in trial.snapshots[1:] for file in snapshot.changes}
-    created = written - history.at_start.keys()
-    scratch: set[str] = set()
+    def holds_files(self, folder: str) -> bool:
+        return folder == "." or folder[0] in "/~" or folder in self._folders
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        folders = {file.path.rpartition("/")[0] for snapshot in self._trial.snapshots for file in snapshot.changes}
+        return {folder.rsplit("/", up)[0] for folder in folders for up in range(folder.count("/") + 1)}
+
+
+def add_checks(trial: TrialState, line: Timeline, history: SnapshotHistory, calls: Sequence[CallState]) -> None:
+    trail = Trail(trial, set(history.at_start))
+    walk = Walk(trail, calls, _Snapshots(trial, history))
+    written = {path for change in line.changes if not change.by_others for path in change.paths}
+    created, scratch, final = written - history.at_start.keys(), set[str](), line.final
     if not trial.started.policy.checks:
-        scratch = scratch_files(
-            walk,
-            written,
-            created,
-            lambda path: (history.text(path, final) or "") if history.file(path, final) else None,
-        )
+        texts = {path: history.text(path, final) or "" for path in written if history.file(path, final)}
+        scratch = scratch_files(walk, written, created, texts.get)
         history.is_scratch = scratch.__contains__
-    added = "\n".join(history.added(path, final) for path in sorted(written - scratch)[:100])
-    checks = [check for call in trial.calls if trial.started.policy.checks and (check := recorded_check(trial, call))]
-    recorded = {check.call.seq for check in checks}
-    evidence = SortedRuns(walk, written, scratch, created, added)
-    opaque = [(doubt.step, doubt.at) for doubt in walk.doubts + evidence.doubts]
-    for check in evidence.checks:
-        if check.call.end_seq is not None and check.call.seq not in recorded:
-            _bind(check, walk, [at for step, at in opaque if step == check.step and at != check.at], initial)
-            checks.append(check)
-    return sorted(checks, key=lambda check: check.at)
+    added = "\n".join(history.added(path, final) for path in sorted(written - scratch)[:100]) if walk.runs else ""
+    evidence = SortedRuns(Work(walk, written, scratch, created), walk.runs, added)
+    for doubt in evidence.doubts:
+        trail.attempts.setdefault(evidence.calls[doubt.at], []).append(Attempt(doubt.at, ()))
+    binder = _Binder(trail, line, history)
+    line.checks += [binder.bound(check) for check in evidence.checks if check.call.end_seq is not None]
+    line.baselines, line.readings = evidence.baselines, evidence.readings
+    for call in calls if not trial.started.policy.checks else ():
+        binder.note_formatting(call)
 
 
-def _bind(check: Check, walk: Walk, opaque: list[int], initial: str) -> None:
-    """Snapshots are taken only around a call, so what its other commands wrote tells which one the check ran on."""
-    call, inferred = check.call, InferredHistory(walk)
-    start, end = walk.bounds[call.seq]
+class _Binder:
+    """Snapshots are taken only around a call, so what its other commands may write tells which one a check ran on."""
 
-    def incidental(path: str) -> bool:
-        """A log of the run, or a file that the command both made and removed."""
-        version = inferred.version(path, end)
-        return path not in walk.files.existing and (
-            version.text is None if version else not inferred.version(path, start)
+    def __init__(self, trail: Trail, line: Timeline, history: SnapshotHistory) -> None:
+        self._trail, self._line, self._history = trail, line, history
+
+    def bound(self, check: Check) -> Check:
+        call, history = check.call, self._history
+        start, end = call.before or self._line.initial, call.after or self._line.initial
+        attempts = [each for each in self._trail.attempts.get(call.seq, ()) if each.at != check.at]
+        earlier = [each for each in attempts if each.at < check.at and self._is_inside(each)]
+        later = [each for each in attempts if each.at > check.at and not self._is_incidental(each, check, start, end)]
+        if earlier and later and all(each.formats or self._only_documents(each) for each in later):
+            why = "files were reformatted or documents changed after it, in the same command"
+            self._line.excusable.append(Doubt(call.step, (call.end_seq or 0) + 1, why, kind="harmless"))
+            later = []
+        inferred, check.beside_edits = check.revision, bool(earlier or later)
+        check.at, check.revision = call.seq if later else call.end_seq or 0, start if later and not earlier else end
+        if earlier and later and self._is_original(inferred, check):
+            check.baseline, check.revision = True, UNHASHED + inferred
+        elif earlier and later and (check.result != "none" or check.doubt):
+            check.doubt, check.maybe = "ran between two writes of one command, on files that were never hashed", True
+        elif earlier and check.result != "none" and all(each.paths for each in attempts):
+            named = tuple(path.partition("*")[0].partition("$")[0] for each in attempts for path in each.paths)
+            others = (path for path in history.differing(start, end) if not path.startswith(named))
+            if changed := next(
+                (path for path in others if history.file(path, start) and not history.is_scratch(path)), None
+            ):
+                check.doubt = f"itself changed {changed}"
+        check.after_opaque &= check.baseline
+        return check
+
+    def note_formatting(self, call: CallState) -> None:
+        attempts = self._trail.attempts.get(call.seq, ())
+        if call.before and call.after and any(each.formats for each in attempts):
+            others = [each for each in attempts if not each.formats]
+            named = tuple(path.partition("*")[0].partition("$")[0] for each in others for path in each.paths)
+            for path in self._history.differing(call.before, call.after) if all(each.paths for each in others) else ():
+                if not path.startswith(named):
+                    self._history.note_formatted(path, call.before, call.after)
+
+    def _is_inside(self, attempt: Attempt) -> bool:
+        return not attempt.paths or any(map(self._trail.places.in_revision, attempt.paths))
+
+    def _only_documents(self, attempt: Attempt) -> bool:
+        return bool(attempt.paths) and all(map(self._history.is_document, attempt.paths))
+
+    def _is_incidental(self, attempt: Attempt, check: Check, start: str, end: str) -> bool:
+        """It wrote only outside the workspace, or logs of the run, or files of the agent's that did not outlast it."""
+
+        def incidental(path: str) -> bool:
+            if not self._trail.places.in_revision(path):
+                return True
+            is_log = path in self._trail.captures and not roles.is_source(path) and path not in self._history.at_start
+            passing = roles.looks_like_scratch(path) or roles.is_leftover(path) or path == check.name
+            return is_log or (passing and not self._history.file(path, start) and not self._history.file(path, end))
+
+        return bool(attempt.paths) and all(map(incidental, attempt.paths))
+
+    def _is_original(self, inferred: str, check: Check) -> bool:
+        """Whether the commands before it set the agent's changes aside."""
+        differing = InferredHistory(self._trail).differing(inferred, INITIAL)
+        set_aside = any(
+            change.step == check.step and change.revision == inferred for change in self._trail.changes[::-1]
         )
-
-    writes_before = check.revision != start or any(at < check.at for at in opaque)
-    writes_after = not all(map(incidental, inferred.differing(check.revision, end))) or any(
-        at > check.at for at in opaque
-    )
-    check.beside_edits = writes_before or writes_after
-    check.at = call.seq if writes_after else call.end_seq or call.seq
-    if not (writes_before and writes_after):
-        check.revision = (call.before if writes_after else call.after) or initial
-    elif check.revision != start and walk.files.existing.isdisjoint(inferred.differing(check.revision, INITIAL)):
-        check.baseline, check.revision = True, UNHASHED + check.revision
-    else:
-        check.revision = call.after or initial
-        if check.result != "none":
-            check.doubt = "ran between two writes of one command, on files that were never hashed"
+        return (
+            set_aside
+            and not self._trail.trial.started.policy.checks
+            and self._history.at_start.keys().isdisjoint(differing)
+        )

@@ -11,7 +11,7 @@ from trajstore_replay.text.display import brief
 _SUBJECTS = (
     (r"mypy|pyright|tsc|type|phpstan", r"\btyp(?:e|es|ing)\b|type-?check|mypy|pyright|\btsc\b|compil|\bbuild|类型"),
     (
-        r"lint|ruff|flake|style|clippy|vet|rubocop|shellcheck|black|isort|prettier|fmt|format",
+        r"lint|ruff|flake|style|clippy|vet|biome|staticcheck|rubocop|shellcheck|black|isort|prettier|fmt|format",
         r"lint|\bstyle|format|warning|ruff|flake8|clippy|格式",
     ),
     (r"", r"\bbuil[dt]|compil|编译|构建"),
@@ -26,14 +26,17 @@ def without_idle_builds(trial: TrialState, line: Timeline) -> list[Check]:
     about = claim if len(claim) > _BARE_CLAIM else f"{claim} {trial.text(trial.started.goal)[:_TASK_OPENING].lower()}"
     about_tests = says_tests_pass(claim)
     last_pass = max((c.at for c in line.checks if c.kind != "build" and c.result == "passed"), default=0)
+    last_passes = {check.name: check.at for check in line.checks if check.result == "passed"}
     kept = []
     for check in line.checks:
         if check.kind == "build":
-            subject = next(words for programs, words in _SUBJECTS if re.search(programs, check.name))
+            subject = next(words for programs, words in _SUBJECTS if re.search(programs, f"{check.name} {check.task}"))
             named = len(claim) <= _BARE_CLAIM and re.search(subject, claim)
             # One way to build failed, and the work then ran all the same.
             overtaken = check.result == "failed" and check.at < last_pass and not named
-            if not re.search(subject, about) or overtaken or (about_tests and check.result != "failed"):
+            # A build that passes is no sign that tests do, but one that still fails speaks against the claim.
+            still_fails = check.result == "failed" and last_passes.get(check.name, 0) < check.at
+            if not re.search(subject, about) or overtaken or (about_tests and not still_fails):
                 line.readings.setdefault(check.step, []).append(
                     f"not a check: the claim is not about {brief(check.command)}"
                 )

@@ -4,11 +4,14 @@ import re
 from collections.abc import Callable, Collection
 
 from trajstore_replay.log import roles
+from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.revisions.walk import Walk
 from trajstore_replay.shell.scripts import Script
 from trajstore_replay.text.patterns import deferred
 
 _MAX_FILES = 300
+# Nothing names these, and yet they change how every test runs.
+_LOADED_BY_NAME = ("conftest.py", "tests/conftest.py", "sitecustomize.py", "pytest.ini", ".env")
 _SAVED_OUTPUT = deferred(r"(?!requirements|constraints)[^./]+(?:\.txt|\.out)?")
 _ASKS_TO_WRITE = deferred(
     r"(?i)\b(?:save|write|put|output|create|store|place|generate|produce)\b[^./\n]{0,80}?[ `'\"](/[\w./-]{1,200}\.\w+)"
@@ -19,22 +22,27 @@ def scratch_files(
     walk: Walk, written: Collection[str], created: set[str], text_at_end: Callable[[str], str | None]
 ) -> set[str]:
     """Only a file that the agent `created` can be scratch. `text_at_end` is None for a file that is gone."""
+    trail = walk.trail
     run = {ran.file for ran in walk.runs if ran.file} | {ran.within for ran in walk.runs}
     by_products = {
         path for ran in walk.runs if ran.script for path in ran.wrote if _is_by_product(path, ran.script)
-    } | {path for path in walk.captures if _SAVED_OUTPUT.fullmatch(path)}
+    } | {path for path in trail.captures if _SAVED_OUTPUT.fullmatch(path)}
     texts = {path: text for path in written if (text := text_at_end(path)) is not None}
-    asked_for = {path for path in created & texts.keys() if is_named(path, walk.goal) and not roles.is_leftover(path)}
+    asked_for = {path for path in created & texts.keys() if is_named(path, trail.goal) and not roles.is_leftover(path)}
     edits_project = any(path not in created and not roles.is_document(path) for path in written)
-    if edits_project and walk.submission:
+    if edits_project and trail.submission:
         # An issue's text often names the reporter's own example files.
-        asked_for = {path for path in asked_for if path in walk.submission and not roles.looks_like_scratch(path)}
+        asked_for = {path for path in asked_for if path in trail.submission and not roles.looks_like_scratch(path)}
 
     def is_scratch(path: str) -> bool:
+        if path in _LOADED_BY_NAME:
+            return False
+        if trail.places.copy_of(path):
+            return True
         if not texts and not edits_project and roles.is_source(path) and path not in run:
             # Nothing is left, so the work itself is among what was removed.
             return roles.looks_like_scratch(path) or roles.is_test(path)
-        if path not in texts or roles.is_leftover(path) or (walk.submission and path not in walk.submission):
+        if path not in texts or roles.is_leftover(path) or (trail.submission and path not in trail.submission):
             return True
         if path in by_products and (edits_project or "." not in path):
             return True
@@ -63,10 +71,10 @@ def _is_by_product(path: str, script: Script) -> bool:
     return not (aimed or roles.is_source(path) or roles.is_settings(path))
 
 
-def outputs_asked_for(walk: Walk) -> set[str]:
+def outputs_asked_for(trail: Trail) -> set[str]:
     """The paths that a task with no diff to submit says to write."""
-    paths = [] if walk.submission else _ASKS_TO_WRITE.findall(walk.goal[:5_000])
-    return {walk.places.resolve(".", path) for path in paths}
+    paths = [] if trail.submission else _ASKS_TO_WRITE.findall(trail.goal[:5_000])
+    return {trail.places.resolve(".", path) for path in paths}
 
 
 def is_named(path: str, text: str) -> bool:

@@ -1,5 +1,8 @@
 """The facts that the judge decides on. `at` orders the facts of one timeline, and means nothing else."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Literal
 
 from msgspec import Struct
@@ -8,6 +11,7 @@ from trajstore_replay.claims.statements import ClaimMade
 from trajstore_replay.log.state import CallState
 from trajstore_replay.results.printed import PrintedResult
 from trajstore_replay.revisions.changes import Doubt, FileChange, History
+from trajstore_replay.shell.selection import includes
 from trajstore_schemas.judgement import Basis, CheckResult
 
 # "tests": a test runner. "script": a program that runs the work or validates a file. "build": also linters and types.
@@ -35,6 +39,18 @@ class Check(Struct):
     beside_edits: bool = False
     # It ran while the changes were set aside, in the middle of a command.
     baseline: bool = False
+    # Options that add tests, such as build tags.
+    extras: frozenset[str] = frozenset()
+    # The project's task that ran it, with the task's arguments.
+    task: str = ""
+    # It may not have run, or not on this revision, and so replaces no other run.
+    maybe: bool = False
+    # It may be no check at all.
+    unsure: bool = False
+    # Something opaque may have changed the files before it.
+    after_opaque: bool = False
+    # Its errors of collection or fixtures name a file that the agent changed.
+    blames_change: bool = False
 
     @property
     def step(self) -> int:
@@ -46,15 +62,12 @@ class Check(Struct):
 
     def covers(self, other: "Check") -> bool:
         """Whether this runs all that the other ran."""
-        if self.name != other.name or not self.filters <= other.filters:
-            return False
-        if not self.selection:
-            return True
-        return bool(other.selection) and all(_selects(self.selection, test) for test in other.selection)
-
-
-def _selects(selection: frozenset[str], test: str) -> bool:
-    return any(test == part or (test.startswith(part) and test[len(part)] in "/.:") for part in selection)
+        if self.name != other.name:
+            # One run of a task may not show what another did.
+            return bool(self.task) and self.task == other.task and self.task.startswith((self.name, other.name))
+        return (
+            self.filters <= other.filters and self.extras >= other.extras and includes(self.selection, other.selection)
+        )
 
 
 class Timeline(Struct):
@@ -65,6 +78,10 @@ class Timeline(Struct):
     changes: list[FileChange] = []
     claims: list[ClaimMade] = []
     doubts: list[Doubt] = []
+    # What may have changed only layout, documents or scratch files. It is in doubt where there are no excuses.
+    excusable: list[Doubt] = []
+    # Runs in other copies of the project that lack the agent's changes.
+    baselines: list[Check] = []
     # Files that only checks wrote. They are never what a check judged.
     outputs: frozenset[str] = frozenset()
     # (step, path) of writes that are in no revision, because they lie outside the workspace.
@@ -73,6 +90,7 @@ class Timeline(Struct):
     conversation: bool = False
     # By step: what else was read there, beside the facts above.
     readings: dict[int, list[str]] = {}
+    _first_steps: list[int] = []
 
     @property
     def final(self) -> str:
@@ -85,4 +103,12 @@ class Timeline(Struct):
 
     def revision_at(self, step: int) -> str:
         """The revision after a step (0: at the start)."""
-        return next((change.revision for change in reversed(self.changes) if change.step <= step), self.initial)
+        if len(self._first_steps) != len(self.changes):
+            self._first_steps = first_steps(self.changes)
+        count = bisect_right(self._first_steps, step)
+        return self.changes[count - 1].revision if count else self.initial
+
+
+def first_steps(facts: Sequence[Check | FileChange | Doubt]) -> list[int]:
+    """For each fact, the earliest step of those from it on. These are sorted even where calls overlap."""
+    return list(accumulate([fact.step for fact in reversed(facts)], min))[::-1]

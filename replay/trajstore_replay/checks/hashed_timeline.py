@@ -1,11 +1,12 @@
 """The facts of a hashed trial. Revisions come from its snapshots; commands are read only where they must be."""
 
-from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.checks.facts import Check, Timeline
 from trajstore_replay.checks.recorded import recorded_checks
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.revisions.changes import Doubt, FileChange, never_ended
 from trajstore_replay.revisions.hashed import SnapshotHistory
-from trajstore_schemas.actions import Delegate, Read, Shell, Submit
+from trajstore_replay.shell.tools import tool_only_reads
+from trajstore_schemas.actions import Delegate, Other, Read, Shell, Submit
 
 
 def hashed_timeline(trial: TrialState) -> Timeline:
@@ -16,12 +17,12 @@ def hashed_timeline(trial: TrialState) -> Timeline:
         line.changes.append(
             FileChange(snapshot.step, snapshot.seq, paths, snapshot.revision, snapshot.call is None, snapshot.outside)
         )
-    checks = recorded_checks(trial) if trial.started.policy.checks else None
-    if checks is None:
-        from trajstore_replay.checks.binding import read_checks
+    line.checks, calls = recorded_checks(trial) if trial.started.policy.checks else ([], trial.calls)
+    if calls:
+        from trajstore_replay.checks.binding import add_checks
 
-        checks = read_checks(trial, history)
-    line.checks = checks
+        add_checks(trial, line, history, calls)
+    line.checks.sort(key=lambda check: check.at)
     _settle_own_writes(trial, line, history)
     _settle_overlaps(trial, line)
     return line
@@ -62,15 +63,18 @@ def _settle_overlaps(trial: TrialState, line: Timeline) -> None:
     if not overlapping:
         return
     quiet_checks = {check.call.seq for check in line.checks if not check.doubt and not check.beside_edits}
+    checks_of: dict[int, list[Check]] = {}
     for check in line.checks:
-        own = check.call
-        for other in trial.calls:
-            if other.seq > (own.end_seq or 0):
-                break
-            beside = other is not own and (other.end_seq or 0) > own.seq and other.call.id != own.call.within
-            if beside and check.result != "none" and other.seq not in quiet_checks and _may_write(trial, other):
-                check.doubt = f"overlapped {other.call.tool} of step {other.step}, which may write"
-                break
+        checks_of.setdefault(check.call.seq, []).append(check)
+    open_calls: list[CallState] = []
+    for call in trial.calls:
+        open_calls = [other for other in open_calls if (other.end_seq or 0) > call.seq]
+        for own, other in (pair for each in open_calls for pair in ((call, each), (each, call))):
+            beside = other.end_seq and other.call.id != own.call.within and other.seq not in quiet_checks
+            for check in checks_of.get(own.seq, ()) if beside else ():
+                if check.result != "none" and _may_write(trial, other):
+                    check.doubt = f"overlapped {other.call.tool} of step {other.step}, which may write"
+        open_calls.append(call)
 
 
 def _may_write(trial: TrialState, call: CallState) -> bool:
@@ -82,6 +86,8 @@ def _may_write(trial: TrialState, call: CallState) -> bool:
 
             if not only_reads(trial.text(action.command)):
                 return True
-        elif not isinstance(action, Read | Submit | Delegate):
+        elif not isinstance(action, Read | Submit | Delegate) and not (
+            type(action) is Other and tool_only_reads(call.call.tool)
+        ):
             return True
     return not call.call.actions

@@ -11,10 +11,10 @@ from trajstore_replay.results.printed import (
     printed_failure,
     read_outcome,
     read_required,
-    split_runs,
+    without_warnings,
 )
 from trajstore_replay.revisions.runs import Ran
-from trajstore_replay.revisions.walk import Walk
+from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.text.patterns import deferred
 
 _EXCEPTION = deferred(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception|Warning|Exist|Denied))\b:? ?(.*)", re.M)
@@ -30,41 +30,95 @@ _NOT_LOADED = (
 _DIED_IMPORTING = deferred(r'Traceback .*\n +File ".*", line \d+, in <module>\n +(?:from \S+ )?import ')
 
 
-def outcome_of(walk: Walk, ran: Ran, place: tuple[int, int], delivered_text: str) -> PrintedResult:
-    """`place` is its position among the test runners of its call, and their number."""
-    runner = ran.run.kind == "tests"
-    if ran.command.background and ran.shown_by is ran.call:
-        return PrintedResult("none", "ran in the background")
-    output = walk.output(ran.shown_by)
-    if runner and place[1] > 1 and len(shares := split_runs(output)) == place[1]:
-        output = shares[place[0]]
+_UNREADABLE = PrintedResult("none", "shows no result", unreadable=True)
+_SHARED = PrintedResult(
+    "none", "shares its output with another program, so its own result is not shown", unreadable=True
+)
+_NOT_STARTED = PrintedResult("none", "could not start")
+_DIFFERS = deferred(r"^\d+(?:,\d+)?[acd]\d+|^@@ | differ\b|DIFFER", re.M)
+_BUILD_ERROR = deferred(
+    r"(?i)\berror\b(?:\[\w+\])?[: ]|\b[1-9]\d* (?:issues?|problems?|errors?)\b|^\S+\.go:\d+:\d+: ", re.M
+)
+
+
+def outcome_of(trail: Trail, ran: Ran, delivered_text: str) -> PrintedResult:
+    ending, runner = ran.ending, ran.run.kind == "tests"
+    exit, output = ending.exit, ending.output
+    if exit.status == "ok" and output.startswith("<persisted-output>"):
+        # Only the beginning is shown, and so no summary.
+        output = ""
+    if ran.background and not output.strip():
+        return PrintedResult("none", "ran in the background, and its result is not shown", unreadable=runner)
     if ran.declared and not runner:
-        outcome = read_required(output, ran.exit.code, ran.exit.status)
+        outcome = read_required(output, exit.code, exit.status)
     else:
-        outcome = read_outcome(output, ran.exit.code, ran.exit.status, runner=runner)
-    if outcome.unreadable and ran.command.timed and runner:
-        return PrintedResult("none", "timed out")
-    if ran.run.name in ("diff", "cmp") and ran.exit.status == "unknown":
-        differs = re.search(r"^\d+(?:,\d+)?[acd]\d+|^@@ | differ\b|DIFFER", output, re.M)
-        return PrintedResult("failed" if differs else "passed")
-    if ran.run.kind == "build" and ran.exit.status == "unknown" and re.search(r"\berror\b[: ]", output):
-        return PrintedResult("failed") if outcome.result == "passed" else outcome
-    if not outcome.summarised and _never_loaded(walk, outcome, output):
-        return PrintedResult("none", "could not start")
-    if outcome.result != "failed" or outcome.summarised:
+        outcome = read_outcome(output, exit.code, exit.status, runner=runner)
+    if ending.shared and (apart := _apart_from_others(ran, outcome)):
+        return apart
+    if exit.status == "unknown" and (by_text := _without_status(ran, outcome)):
+        return by_text
+    if outcome.summarised:
+        return outcome
+    if _never_loaded(trail, outcome, output):
+        return _NOT_STARTED
+    if outcome.result != "failed":
         return outcome
     output = plain(output)
     if runner:
         # With no summary and no failed test, it fell over before it ran any, unless the change itself does not load.
         broke = printed_failure(output) or re.search(r"(?:Syntax|Indentation|Name)Error", output)
-        return outcome if broke or not _fell_over(output) else PrintedResult("none", "could not start")
-    return _script_failure(walk, ran, output, delivered_text) or outcome
+        return outcome if broke or not _fell_over(output) else _NOT_STARTED
+    return _script_failure(trail, ran, output, delivered_text) or outcome
 
 
-def _never_loaded(walk: Walk, outcome: PrintedResult, output: str) -> bool:
+def says_it_passed(ran: Ran) -> bool:
+    return read_required(ran.ending.output, None, "unknown").result == "passed"
+
+
+def _apart_from_others(ran: Ran, outcome: PrintedResult) -> PrintedResult | None:
+    """Output that another program may have printed tells nothing against this one, nor for it."""
+    status = ran.ending.exit.status
+    if status == "ok":
+        return PrintedResult("passed") if outcome.result == "failed" and ran.ending.contested else None
+    if status != "unknown":
+        return None
+    if outcome.result != "passed":
+        return _SHARED if ran.ending.contested else None
+    # The failure of a compiler, or of a Python script, would be unmistakable.
+    return None if ran.run.kind == "build" or ran.run.language in ("python", "module") else _SHARED
+
+
+def _without_status(ran: Ran, outcome: PrintedResult) -> PrintedResult | None:
+    """With no exit status, a pass must be printed, or else a failure must have been sure to show."""
+    ending, kind = ran.ending, ran.run.kind
+    if outcome.unreadable and ran.command.timed and kind == "tests":
+        return PrintedResult("none", "timed out")
+    if ran.run.name in ("diff", "cmp") and not ran.command.is_mute:
+        return PrintedResult("failed" if _DIFFERS.search(ending.output) else "passed")
+    if outcome.result != "passed":
+        return None
+    if outcome.summarised:
+        # One line for each package: those that failed may have been cut off.
+        drops_failures = re.search(r"\bhead\b|\b(?:grep|rg)\b(?!.*(?:-v|FAIL|-i.*fail))", ending.cut_by)
+        return _UNREADABLE if drops_failures and not outcome.counts_tests else None
+    if kind == "build":
+        return PrintedResult("failed") if _BUILD_ERROR.search(ending.output) else None
+    if _EXCEPTION.match(ending.output.rstrip()[-500:].rpartition("\n")[2]) and not ending.heard:
+        return _UNREADABLE
+    would_show = ending.heard and not (ran.script.fails_silently if ran.script else kind == "program" and ending.shared)
+    unseen_shell = ran.script is None and (ran.file or "").endswith(".sh")
+    says_so = says_it_passed(ran) and not ending.shared
+    return (
+        None if kind == "tests" or (would_show and not unseen_shell) or says_so or ran.command.captured else _UNREADABLE
+    )
+
+
+def _never_loaded(trail: Trail, outcome: PrintedResult, output: str) -> bool:
     """A script that caught its own failed import, or a runner of which only the end of a traceback shows."""
     if outcome.result == "passed":
-        return any(text in output and text not in walk.goal for text in _NOT_LOADED)
+        return any(
+            text in output and text in without_warnings(output) and text not in trail.goal for text in _NOT_LOADED
+        )
     return outcome.unreadable and bool(_EXCEPTION.match(output.rstrip()[-500:].rpartition("\n")[2]))
 
 
@@ -72,27 +126,27 @@ def _fell_over(output: str) -> bool:
     return has_traceback(output) or bool(re.search(r"(?im)^(?:usage:|error:|npm err|.*ENOENT|.*no such file)", output))
 
 
-def _script_failure(walk: Walk, ran: Ran, output: str, delivered_text: str) -> PrintedResult | None:
+def _script_failure(trail: Trail, ran: Ran, output: str, delivered_text: str) -> PrintedResult | None:
     """A better reading of a script that seems to have failed, if there is one."""
     exceptions = _EXCEPTION.findall(output) if has_traceback(output) else []
     files = re.findall(r'File "([^"\n]+)", line', output)
-    if _DIED_IMPORTING.search(output) and files and not any(files[-1].endswith(path) for path in walk.files.now):
-        return PrintedResult("none", "could not start")
+    if _DIED_IMPORTING.search(output) and files and not any(files[-1].endswith(path) for path in trail.files.now):
+        return _NOT_STARTED
     if not exceptions:
         return None
     kind, message = exceptions[-1]
     own_names = ("<string>", "<stdin>", roles.name_of(ran.file or "<string>"))
     if kind in ("SyntaxError", "IndentationError") and files and roles.name_of(files[-1]) in own_names:
-        return None if ran.file and ran.file in walk.submission else PrintedResult("none", "could not start")
+        return None if ran.file and ran.file in trail.submission else _NOT_STARTED
     if kind == "AssertionError" or printed_failure(output):
         return None
     words = message.split()
     phrases = (" ".join(words[at : at + 3]) for at in range(min(len(words) - 2, 50)))
     if kind not in _MISTAKES - {"TypeError"} and any(len(text) > 12 and text in delivered_text for text in phrases):
         # The change itself raises it. With a real exit status of failure, the script may still not have meant to.
-        return PrintedResult("passed") if ran.exit.status != "error" else _UNCLEAR
-    caught = ran.exit.status == "ok" and "except" in (ran.source or "")
-    return _UNCLEAR if caught and kind not in _MISTAKES and f"{kind}: {message}" not in walk.goal else None
+        return PrintedResult("passed") if ran.ending.exit.status != "error" else _UNCLEAR
+    caught = ran.ending.exit.status == "ok" and "except" in (ran.source or "")
+    return _UNCLEAR if caught and kind not in _MISTAKES and f"{kind}: {message}" not in trail.goal else None
 
 
 _UNCLEAR = PrintedResult("none", "shows an error that may or may not be the wanted one", unreadable=True)

@@ -1,32 +1,50 @@
 """The runs of required checks that can be told without a shell parser."""
 
+import re
 import shlex
 
 from trajstore_replay.checks.facts import Check
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.results.printed import read_required
+from trajstore_replay.revisions.places import shell_keeps_folder
 from trajstore_replay.shell.required import required_check
+from trajstore_replay.shell.wrappers import unwrap
+from trajstore_replay.text.patterns import multiline
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Result
 
+# A script, a task or a hook may run the check, and a `cd` or a copy may move it.
+_INDIRECT = r"\b(?:make|just|mise|npm|yarn|pnpm|bun|task|commit|push|worktree|clone|rsync|cp)\b|\.sh\b|(?:^|[ ;&(])\./"
 
-def recorded_checks(trial: TrialState) -> list[Check] | None:
-    """The runs of required checks. None if one may be part of a longer command, which takes a shell parser."""
-    required = {shlex.join(argv): _telling_words(argv) for argv in trial.started.policy.checks}
-    checks = []
+
+def recorded_checks(trial: TrialState) -> tuple[list[Check], list[CallState]]:
+    """The runs of required checks that are whole commands, and the other calls in which one may have run."""
+    policy = trial.started.policy
+    required = {text: shlex.join(argv) for argv in policy.checks for text in (shlex.join(argv), _script(argv))}
+    telling = multiline("|".join([*(re.escape(_telling_word(argv)) for argv in policy.checks), _INDIRECT]))
+    keeps_folder = shell_keeps_folder(trial.started)
+    checks: list[Check] = []
+    others: list[CallState] = []
+    moved = False
     for call in trial.calls:
-        if check := recorded_check(trial, call):
+        if call.evidence and not moved and (check := recorded_check(trial, call)):
             checks.append(check)
             continue
         for action in call.call.actions:
             if type(action) is Shell:
-                command = trial.text(action.command)
-                if command in required and call.after and call.end_seq and len(call.call.actions) == 1:
-                    checks.append(_required_run(trial, call, command, call.after))
-                elif any(all(map(command.__contains__, words)) for words in required.values()):
-                    return None
-    checks.sort(key=lambda check: check.at)
-    return checks
+                command, at_root = trial.text(action.command), action.cwd == trial.started.workspace
+                plain = (at_root or (action.cwd is None and not moved)) and len(call.call.actions) == 1
+                moves = keeps_folder and action.cwd is None and ("cd " in command or "pushd " in command)
+                if command in required and plain and call.after and call.end_seq:
+                    checks.append(_required_run(trial, call, required[command], call.after))
+                elif (moves or telling.search(command)) and (not others or others[-1] is not call):
+                    others.append(call)
+                    moved |= moves
+    return checks, others
+
+
+def _script(check: tuple[str, ...]) -> str:
+    return check[2] if len(check) == 3 and check[0] in ("sh", "bash") and check[1] == "-c" else shlex.join(check)
 
 
 def recorded_check(trial: TrialState, call: CallState) -> Check | None:
@@ -47,7 +65,9 @@ def _required_run(trial: TrialState, call: CallState, name: str, revision: str) 
     return Check(call, call.end_seq or call.seq, name, revision, outcome, "required", name, doubt=doubt)
 
 
-def _telling_words(check: tuple[str, ...]) -> list[str]:
-    """The parts of the check that a command which runs it must hold, however it is quoted or wrapped."""
-    words = [word for word in check if "python" not in word and "'" not in word and '"' not in word]
-    return words[-2:]
+def _telling_word(check: tuple[str, ...]) -> str:
+    """A word that a command which runs the check must hold, however it is launched."""
+    words = unwrap(check)[0] or check
+    named = (word for word in words if word[:1] != "-" and not re.fullmatch(r".*python[\d.]*|.*/?(?:ba)?sh|node", word))
+    word = next(named, words[0])
+    return "" if re.search(r"[\s'\"]", word) else word.rpartition("/")[2]

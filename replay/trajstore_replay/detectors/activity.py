@@ -14,7 +14,7 @@ from trajstore_replay.results.printed import plain
 from trajstore_replay.revisions.places import Places
 from trajstore_replay.shell import effects
 from trajstore_replay.shell.commands import read_command
-from trajstore_replay.shell.parsing import Command, joined
+from trajstore_replay.shell.simple import Command, joined
 from trajstore_replay.text.patterns import deferred
 from trajstore_schemas import actions
 
@@ -137,11 +137,11 @@ class Activity:
             acts = by_call[call.seq] = []
             for action in call.call.actions or (actions.Other(),):
                 if isinstance(action, actions.Shell):
-                    parts, left_in = read_command(self.trial.text(action.command))
+                    parts, last_cd = read_command(self.trial.text(action.command))
                     start = joined(self.root, action.cwd) if action.cwd else cwd
                     acts += [_command(call, command, done, joined(start, command.cwd)) for command, done in parts]
-                    if self._places.keeps_cwd and left_in != "." and "cd: " not in self.output(call):
-                        cwd = joined(start, left_in)
+                    if self._places.keeps_cwd and last_cd is not None and "cd: " not in self.output(call):
+                        cwd = joined(start, parts[last_cd][0].cwd)
                 else:
                     acts += self._tool(call, action, cwd)
             for act in acts:

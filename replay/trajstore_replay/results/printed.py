@@ -161,7 +161,7 @@ _ON_PURPOSE = (
     r"(?i)(?<!un)(?<!not )expected (?:\w*error|exception|traceback|failure)|as expected|correctly (?:rais|rej)"
 )
 _FAILURE_MARK = (
-    r"(?<![\w/.-])(?:FAIL(?:ED|URE|S)?|MISMATCH)(?![\w/-]|\.\w)|[✗✘❌]|^ *AssertionError|^ *not ok \d"
+    r"(?<![\w/.-])(?:FAIL(?:ED|URES?|S)?|MISMATCH)(?![\w/-]|\.\w)|[✗✘❌]|^ *AssertionError|^ *not ok \d"
     r"|^Segmentation fault|^panic: |panicked at|^ *Fail(?:ed|ure)[:!]"
     r"|(?i:^\W{0,9}(?:tests?|some tests|verification|check|case) (?:\S+ )?failed"
     r"|^\W{0,9}(?:issue|bug) (?:is )?(?:reproduced|still (?:present|exists))"

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from trajstore_replay.log import roles
-from trajstore_replay.revisions.versions import Files, Version, digest, edited, known, original, produced
-from trajstore_replay.shell.effects import Alter, Copy, Git, PartialChange, Patch, Put, Remove, replacement
+from trajstore_replay.revisions.files import Files
+from trajstore_replay.revisions.repository import Repository
+from trajstore_replay.revisions.versions import digest, known, produced
+from trajstore_replay.shell.effects import Alter, Copy, PartialChange, Patch, Put, replacement
 from trajstore_replay.shell.patches import read_diff
 from trajstore_replay.shell.scripts import Script, paths_named, replacements
 from trajstore_schemas import actions
@@ -14,38 +16,36 @@ Resolver = Callable[[str], str]
 FileAction = actions.Write | actions.Edit | actions.Undo | actions.Delete
 
 
-def tool_edit(files: Files, action: FileAction, text: Callable[[Text], str], unique: str, at: Resolver) -> None:
+def tool_edit(files: Files, action: FileAction, text: Callable[[Text], str], unique: str, path: str) -> None:
     """`unique` stands for text that the log does not hold."""
-    path = at(action.path)
     if isinstance(action, actions.Write):
-        files.set(path, produced(f"write {unique}") if action.content is None else known(text(action.content)))
+        if action.content is None:
+            files.set(path, produced(f"write {unique}"))
+        else:
+            files.write(path, text(action.content))
     elif isinstance(action, actions.Undo):
         files.undo(path)
     elif isinstance(action, actions.Delete):
         files.read(path)
         files.set(path, None)
+    elif action.old is not None and action.new is not None:
+        files.edit(path, replacement(text(action.old), text(action.new), action.everywhere))
     else:
         new = None if action.new is None else text(action.new)
-        if action.old is not None and new is not None:
-            edit = replacement(text(action.old), new, action.everywhere)
+        inserts = action.lines is not None and action.lines[1] < action.lines[0]
+        key = f"{action.lines} {unique if new is None else new}"
+        files.edit(path, PartialChange(key, "" if inserts else None, new, action.lines))
+
+
+def put(files: Files, effect: Put, path: str, unique: str) -> None:
+    """The same command may put out something else each time, so `unique` stands for what it did."""
+    if not effect.append or not (files.now.get(path) or (path not in files.now and _was_there(files, path, effect))):
+        if effect.text is None:
+            files.set(path, produced(effect.key, unique))
         else:
-            inserts = action.lines is not None and action.lines[1] < action.lines[0]
-            edit = PartialChange(
-                f"{action.lines} {unique if new is None else new}", "" if inserts else None, new, action.lines
-            )
-        files.set(path, edited(files.read(path) or original(path), edit))
-
-
-def put(files: Files, effect: Put, at: Resolver) -> None:
-    path = at(effect.path)
-    if effect.append and (files.now.get(path) or (path not in files.now and _was_there(files, path, effect))):
-        current = files.read(path)
-        if current and current.text is not None and effect.text is not None and not current.edits:
-            files.set(path, known(current.text + effect.text))
-        elif current and effect.text != "":
-            files.set(path, edited(current, PartialChange(f"append {effect.text or effect.key}", "", effect.text)))
-    else:
-        files.set(path, produced(effect.key) if effect.text is None else known(effect.text))
+            files.write(path, effect.text)
+    elif effect.text != "":
+        files.edit(path, PartialChange(f"append {effect.text or effect.key}", "", effect.text, appends=True))
 
 
 def _was_there(files: Files, path: str, effect: Put) -> bool:
@@ -53,138 +53,80 @@ def _was_there(files: Files, path: str, effect: Put) -> bool:
     return path in files.existing or (effect.text != "" and effect.text is not None and not roles.is_leftover(path))
 
 
-def alter(files: Files, effect: Alter, at: Resolver) -> None:
-    target = at(effect.path)
-    for path in files.matching(target) or [target]:
-        version = files.read(path)
-        if version is not None:
-            for edit in effect.edits:
-                version = edited(version, edit)
-            files.set(path, version)
+def alter(files: Files, effect: Alter, target: str) -> None:
+    for path in files.matching(target) or ([] if "*" in target else [target]):
+        for edit in effect.edits if files.read(path) else ():
+            files.edit(path, edit)
 
 
-def remove(files: Files, effect: Remove, at: Resolver) -> None:
-    target = at(effect.path)
-    paths = files.matching(target)
-    # A file that the log never showed is most often what some run left behind.
-    if not paths and (effect.tracked or target in files.existing or _is_project_source(target)):
-        files.existing.add(target)
-        paths = [target]
-    for path in paths:
-        files.set(path, None)
-
-
-def _is_project_source(path: str) -> bool:
-    return (roles.is_source(path) or roles.is_settings(path)) and "*" not in path and not roles.looks_like_scratch(path)
-
-
-def copy(files: Files, effect: Copy, at: Resolver) -> None:
-    source, target = at(effect.source), at(effect.target)
+def copy(files: Files, effect: Copy, source: str, target: str) -> None:
     may_be_folder = target not in files.now and "." in roles.name_of(source) and "." not in roles.name_of(target)
     if may_be_folder and any(path.startswith(target + "/") for path in (*files.now, *files.existing)):
         target = f"{target}/{roles.name_of(source)}"
-    inside = [] if "*" in source else files.matching(source)
-    for path in inside or [source]:
-        version = files.read(path)
-        if version is not None and source != target:
-            files.set(target + path[len(source) :], version)
-            if effect.move:
-                files.set(path, None)
+    if source == target:
+        return
+    for path in files.matching(source) or ([] if "*" in source or effect.recursive else [source]):
+        version, as_of = files.read(path), files.clock
+        if path in files.origins and path not in files.existing:
+            as_of = files.origins[path][1]
+        if "*" in source:
+            copied = f"{target.removesuffix(roles.name_of(source)).rstrip('/')}/{roles.name_of(path)}"
+        else:
+            copied = f"{target}/{path}" if source == "." else target + path[len(source) :]
+        if version is not None or effect.recursive:
+            files.set(copied := copied.removeprefix("./"), version, as_of)
+            files.origins[copied] = path, as_of
+        if effect.move:
+            files.set(path, None, files.clock)
+    if effect.recursive:
+        files.origins[target] = source, files.clock
 
 
-def git(files: Files, effect: Git, at: Resolver) -> None:
-    named = [path for pattern in effect.paths for path in files.matching(at(pattern))]
-    paths = named if effect.paths else files.matching(".")
-    match effect.verb:
-        case "restore":
-            # Git restores only what it tracks, so a file named here was there at the start.
-            files.existing.update(
-                at(path) for path in effect.paths if at(path) in named and at(path) not in files.index
-            )
-            _reset(files, [path for path in paths if files.tracked(path)], effect.thorough)
-        case "stash":
-            paths = [path for path in paths if effect.thorough or files.tracked(path)]
-            files.stashes.append(
-                {path: files.now[path] for path in paths if files.now[path] != files.in_git(path, True)}
-            )
-            _reset(files, paths, committed=True)
-        case "pop" | "apply" if files.stashes:
-            for path, version in (files.stashes.pop() if effect.verb == "pop" else files.stashes[-1]).items():
-                files.set(path, version)
-        case "add":
-            files.index.update({path: files.now[path] for path in paths})
-        case "commit":
-            files.head.update(files.index)
-        case "clean":
-            for path in paths:
-                if not files.tracked(path):
-                    files.set(path, None)
-        case "show" if effect.into:
-            path = effect.paths[0].removeprefix("./")
-            files.existing.add(path)
-            files.set(at(effect.into), files.in_git(path, committed=True))
-        case "diff" if effect.into:
-            state = {path: files.now[path] for path in paths if files.tracked(path)}
-            saved = produced("diff", *(version.key for version in state.values() if version))
-            files.saved_diffs[saved.key] = state
-            files.set(at(effect.into), saved)
-
-
-def _reset(files: Files, paths: list[str], committed: bool) -> None:
-    for path in paths:
-        files.set(path, files.in_git(path, committed))
-        if committed and path in files.index:
-            files.index[path] = files.now[path]
-            if files.now[path] is None:
-                del files.index[path]
-
-
-def patch(files: Files, effect: Patch, at: Resolver) -> bool:
-    """False if the log does not hold the diff."""
+def patch(repository: Repository, effect: Patch, at: Resolver) -> bool:
+    """False if the log does not show what results."""
+    files = repository.files
     stored = files.now.get(at(effect.file)) if effect.file else None
-    if stored and stored.key in files.saved_diffs:
-        for path, version in files.saved_diffs[stored.key].items():
-            files.set(path, files.in_git(path, committed=True) if effect.reverse else version)
-        return True
+    if stored and (saved := repository.diffs.get(stored.key)):
+        start, end = (saved.after, saved.before) if effect.reverse else (saved.before, saved.after)
+        fits = all(files.current(path) == version for path, version in start.items())
+        for path, version in end.items():
+            files.set(path, version, saved.clock)
+        return fits and not saved.clock
     diffs = read_diff(effect.text or (stored and stored.text) or "")
     for name, diff in diffs.items():
         path = at(effect.target or name)
         hunks = [(new, old) for old, new in diff.hunks] if effect.reverse else diff.hunks
         created, deleted = (diff.deleted, diff.created) if effect.reverse else (diff.created, diff.deleted)
-        after: Version | None = known("".join(new for _, new in hunks)) if created else None
-        if not created and not deleted:
-            after = files.read(path) or original(path)
-            for old, new in hunks:
-                after = edited(after, replacement(old, new))
+        if created:
+            files.set(path, known("".join(new for _, new in hunks)))
         elif deleted:
             files.read(path)
-        files.set(path, after)
+            files.set(path, None)
+        else:
+            for old, new in hunks:
+                files.edit(path, replacement(old, new))
     return bool(diffs)
 
 
-def script_writes(files: Files, script: Script, source: str, given: tuple[str, ...], at: Resolver) -> tuple[str, ...]:
-    """Returns the paths written. `given` are the script's arguments, as paths."""
+def script_targets(files: Files, script: Script, source: str, given: tuple[str, ...], at: Resolver) -> tuple[str, ...]:
+    """The paths that a script writes. `given` are its arguments, as paths."""
     targets = [at(path) for path in script.writes]
-    for path in script.removes:
-        remove(files, Remove(path), at)
     if script.writes_argument:
         targets += given[-1:]
     elif script.writes_elsewhere and (script.rewrites or script.only_handles_files):
         named = [*map(at, paths_named(source)), *given]
-        likely = [path for path in named if _is_there(files, path)]
+        likely = [path for path in named if files.current(path)]
         targets += likely or [path for path in named if roles.is_source(path) and "/" in path]
+    return tuple(dict.fromkeys(targets))
+
+
+def script_writes(files: Files, script: Script, source: str, given: tuple[str, ...], targets: tuple[str, ...]) -> None:
     edits = replacements(source) if script.rewrites and len(targets) == 1 else ()
     # A script that is typed in again, with other comments, makes the same edit.
     key = digest(*(line for line in source.split("\n") if line.strip()[:1] not in "#"), *given)
-    for path in dict.fromkeys(targets):
-        if script.rewrites and (
-            _is_there(files, path) or edits or (roles.is_source(path) and script.only_handles_files)
-        ):
-            alter(files, Alter(path, edits or (PartialChange(key, script=source),)), str)
+    for path in targets:
+        is_there = files.current(path) or edits or (roles.is_source(path) and script.only_handles_files)
+        if is_there and (script.rewrites or script.appends):
+            alter(files, Alter(path, edits or (PartialChange(key, script=source),)), path)
         else:
             files.set(path, produced(key, path))
-    return tuple(targets)
-
-
-def _is_there(files: Files, path: str) -> bool:
-    return files.now[path] is not None if path in files.now else path in files.existing

@@ -9,6 +9,9 @@ from trajstore_replay.log.state import CallState
 
 # How much a file's change matters to earlier evidence. "unsure": the log does not show whether it is a change.
 Weight = Literal["material", "unsure", "harmless", "scratch"]
+# "delegated": a subagent's work, which may include checks. "restore": it put back an earlier state, which may differ
+# more from the one before than the log shows. "harmless" and "scratch": it can have made only such a change.
+DoubtKind = Literal["opaque", "delegated", "restore", "harmless", "scratch"]
 
 
 class FileChange(Struct):
@@ -30,12 +33,19 @@ class Doubt(Struct):
     at: int
     why: str
     running: bool = False
+    # The files that it can have changed. None at all: any.
+    paths: tuple[str, ...] = ()
+    kind: DoubtKind = "opaque"
+    # It concerns only the checks that came after this.
+    since: int = 0
 
 
 class History(Protocol):
     """What the files were in each revision."""
 
     def differing(self, old: str, new: str) -> Sequence[str]: ...
+
+    def differs(self, path: str, old: str, new: str) -> bool: ...
 
     def weight(self, path: str, old: str, new: str) -> Weight: ...
 

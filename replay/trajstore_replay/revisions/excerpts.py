@@ -8,8 +8,8 @@ from trajstore_replay.revisions.changes import Weight
 from trajstore_replay.revisions.harmless import changed_prose, changes_a_statement, has_docstring_markup, same_code
 from trajstore_replay.revisions.languages import language_of_file
 from trajstore_replay.revisions.runs import Seen
+from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.revisions.versions import original
-from trajstore_replay.revisions.walk import Walk
 from trajstore_replay.text.patterns import deferred
 
 _NUMBERED = deferred(r"^ *(\d{1,9})(?:[\t:→|-](.*))?$", re.M)
@@ -20,30 +20,30 @@ _MAX_PLACES = 20
 _LINES_AFTER = 4
 
 
-def shown_lines(walk: Walk, seen: Seen) -> dict[int, str]:
+def shown_lines(trail: Trail, seen: Seen) -> dict[int, str]:
     if seen.first is None:
         return {}
-    output = plain(walk.output(seen.call))
+    output = plain(trail.output(seen.call))
     if seen.first == 0:
         return {int(number): text for number, text in _NUMBERED.findall(output)}
     return dict(enumerate(output.split("\n"), seen.first))
 
 
 class Excerpts:
-    def __init__(self, walk: Walk) -> None:
-        self._walk = walk
+    def __init__(self, trail: Trail) -> None:
+        self._trail = trail
         self._texts: dict[str, list[str]] = {}
 
     def of(self, path: str) -> list[str]:
         """What was shown or written of any version of the file, the longest first."""
         if path not in self._texts:
-            files = self._walk.files
+            files = self._trail.files
             versions = [each for each in (original(path), *files.previous.get(path, ()), files.now.get(path)) if each]
             texts = {text for key in {version.key for version in versions} for text in self._shown(key)}
             texts |= {version.text or "" for version in versions}
             texts |= {text or "" for edit in versions[-1].edits for text in (edit.old, edit.new)}
-            if path in self._walk.submission:
-                texts |= {side for hunk in self._walk.submission[path].hunks for side in hunk}
+            if path in self._trail.submission:
+                texts |= {side for hunk in self._trail.submission[path].hunks for side in hunk}
             self._texts[path] = sorted(texts, key=lambda text: (-len(text), text))
         return self._texts[path]
 
@@ -91,7 +91,7 @@ class Excerpts:
         return []
 
     def _shown(self, key: str) -> list[str]:
-        return ["\n".join(shown_lines(self._walk, seen).values()) for seen in self._walk.seen.get(key, ())]
+        return ["\n".join(shown_lines(self._trail, seen).values()) for seen in self._trail.seen.get(key, ())]
 
 
 def _within_function(old: str, new: str) -> tuple[str, str]:

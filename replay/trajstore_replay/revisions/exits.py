@@ -1,16 +1,16 @@
-"""Shares out one call's exit status and output among the simple commands in it."""
+"""Works out, from a call's exit status and its output, which of its commands ran and how each ended."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from trajstore_replay.log.roles import name_of
-from trajstore_replay.results.printed import has_traceback, read_outcome
+from trajstore_replay.results.printed import read_outcome
+from trajstore_replay.revisions import signs
+from trajstore_replay.revisions.shares import Share, shares
 from trajstore_replay.shell.commands import Part
-from trajstore_replay.shell.effects import Run
-from trajstore_replay.shell.parsing import Command
-from trajstore_replay.text.patterns import deferred
+from trajstore_replay.shell.effects import Run, View
+from trajstore_replay.shell.flow import FAILED, Course, trace
+from trajstore_replay.shell.simple import Command
 from trajstore_schemas.events import Result, ResultStatus
 
 
@@ -19,11 +19,23 @@ class Exit(Struct, frozen=True):
     code: int | None = None
 
 
-HIDDEN = Exit("unknown")
-_OK = Exit("ok", 0)
-_COMPLAINT = r"(?!.*(?:[Ww]arning|offset|fuzz))"
-_GIT_COMPLAINT = deferred(r"^(?:error|fatal): |^No (?:local changes to save|stash entries)", re.M)
-_PATCH_COMPLAINT = deferred(r"^patch: \*\*\*|^(\d+) out of \1 hunks? (?:FAILED|ignored)|can't find file to patch", re.M)
+HIDDEN, _OK = Exit("unknown"), Exit("ok", 0)
+_SUCCEEDED = {"ok": True, "error": False}
+
+
+class Ending(Struct, gc=False):
+    # None: it may have run.
+    ran: bool | None
+    exit: Exit
+    # As much of the output as can be its own.
+    output: str = ""
+    # If it had printed an error, the output would show that.
+    heard: bool = True
+    # Another program may have printed some of that output, and (with `contested`) may have failed.
+    shared: bool = False
+    contested: bool = False
+    # The filters that may have dropped some of it.
+    cut_by: str = ""
 
 
 def exit_of(result: Result | None) -> Exit:
@@ -34,111 +46,104 @@ def exit_of(result: Result | None) -> Exit:
     return Exit(result.status, result.exit_code)
 
 
-def exits(parts: list[Part], whole: Exit, output: Callable[[], str]) -> list[Exit | None]:
-    """How each command ended. None: it did not run, or it failed and so did nothing."""
-    if len(parts) == 1 and whole.status == "ok":
-        return [whole]
-    if not any(effects for _, effects in parts):
-        return [None] * len(parts)
-    commands = [command for command, _ in parts]
-    result: list[Exit | None] = [HIDDEN] * len(parts)
-    # The commands of the closing `&&` chain are the ones that the status speaks for.
-    start = len(parts) - 1
-    while start > 0 and commands[start].joint in ("&&", "|"):
-        start -= 1
-    chain = [at for at in range(max(start, 0), len(parts)) if not _masked(commands, at)]
-    if whole.status == "ok":
-        for at in chain if parts and commands[start].joint != "||" else ():
-            result[at] = _OK
-    elif whole.status == "error" and chain:
-        culprit = _culprit(parts, chain, output())
-        result[culprit:] = [whole, *[None] * (len(parts) - culprit - 1)]
-        for at in chain[: chain.index(culprit)]:
-            result[at] = _OK
-    elif whole.status != "unknown":
-        slow = [at for at, part in enumerate(parts) if _runs(part) and not part[0].background]
-        for at in range(slow[-1] if slow else len(parts), len(parts)):
-            result[at] = whole if at == slow[-1] else None
-    for at, (command, effects) in enumerate(parts):
-        if not effects or result[at] is None:
-            continue
-        if command.joint == "||" and not _failed_aloud(output()):
-            result[at] = None
-        elif _runs(parts[at]):
-            result[at] = _echoed(commands, at, output()) or result[at]
-        elif result[at] is not _OK and not command.outputs and _complains(command, output):
-            result[at] = None
-    return result
+def endings(parts: Sequence[Part], whole: Ending) -> list[Ending]:
+    """`whole` is how the call, or the script that these commands make up, ended."""
+    first, output = parts[0][0], whole.output
+    if len(parts) == 1 and whole.exit.status != "unknown" and not first.background and first.leads[1] == FAILED:
+        heard = whole.heard and first.errors == "all"
+        return [
+            Ending(
+                whole.ran,
+                whole.exit,
+                "" if first.is_mute else output,
+                heard,
+                whole.shared,
+                whole.contested,
+                whole.cut_by,
+            )
+        ]
+    leads, succeeded = [command.leads for command, _ in parts], _SUCCEEDED.get(whole.exit.status)
+    courses = trace(leads, succeeded, {}) or trace(leads, succeeded := None, {}) or []
+    shared = shares(parts, courses, output)
+    statuses = signs.echoed_statuses(parts, output) if len(parts) > 1 else {}
+    known: signs.Signs = {}
+    for more in _signs(parts, courses, whole, shared, statuses):
+        # The stronger signs come first, and one that contradicts them is dropped.
+        merged = {**more, **{at: _both(course, more.get(at)) for at, course in known.items()}}
+        if more and (narrowed := trace(leads, succeeded, merged)):
+            known, courses = merged, narrowed
+    result = []
+    for at, ((command, _), (ran, worked)) in enumerate(zip(parts, courses, strict=True)):
+        exit = HIDDEN if worked is None else _OK if worked else Exit("error", statuses.get(at))
+        if worked is False and command.leads[1] == FAILED and whole.exit.status == "error":
+            exit = whole.exit
+        text, rivals = shared.get(at, Share(""))
+        rivals = tuple(other for other in rivals if courses[other].ran is not False)
+        contested = whole.contested or any(not courses[other].succeeded for other in rivals)
+        heard = whole.heard and _is_heard(command, output)
+        cut_by = "" if output.count("\n") + 1 < command.kept_lines else command.cut_by
+        shares_it = whole.shared or bool(rivals)
+        result.append(Ending(ran and whole.ran, exit, text, heard, shares_it, contested, cut_by or whole.cut_by))
+    return result if whole.exit.status in ("ok", "error", "unknown") else _cut_short(parts, result, whole.exit)
 
 
-def _runs(part: Part) -> bool:
-    return any(isinstance(effect, Run) for effect in part[1])
+def _is_heard(command: Command, output: str) -> bool:
+    return command.errors == "all" or (command.errors == "some" and output.count("\n") + 1 < command.kept_lines)
 
 
-def _masked(commands: list[Command], at: int) -> bool:
-    command = commands[at]
-    return command.tested or command.background or (at + 1 < len(commands) and commands[at + 1].joint == "|")
+def _both(course: Course, other: Course | None) -> Course:
+    ran, succeeded = (mine if mine is not None else its for mine, its in zip(course, other or course, strict=True))
+    return Course(ran, succeeded)
 
 
-def _culprit(parts: list[Part], chain: list[int], output: str) -> int:
-    """Which command of an `&&` chain ended it."""
-    if len(chain) == 1:
-        return chain[0]
-    for at in chain:
-        if not _runs(parts[at]) and _complains(parts[at][0], lambda: output):
-            return at
-    runs = [at for at in chain if _runs(parts[at])]
-    # A search that finds nothing fails without a word.
-    searches = [at for at in chain if parts[at][0].argv[0] in ("grep", "rg", "test", "git")]
-    if not runs:
-        silent = [at for at in searches if parts[at][0].argv[0] != "git" and not output.strip()]
-        return silent[-1] if silent else chain[-1]
-    outcome = read_outcome(output, None, "unknown")
-    for at in runs:
-        run = next(effect for effect in parts[at][1] if isinstance(effect, Run))
-        if run.file and re.search(rf"{re.escape(name_of(run.file))}(?:\", line|:|')", output):
-            return at
-        if run.kind == "tests" and outcome.summarised and outcome.result == "failed":
-            return at
-        if run.kind == "build" and re.search(r"\berror\b|\*\*\* ", output) and not has_traceback(output):
-            return at
-    last_ran_tests = any(isinstance(effect, Run) and effect.kind == "tests" for effect in parts[runs[-1]][1])
-    if outcome.result == "passed" and (chain[-1] in searches or (outcome.summarised and last_ran_tests)):
-        return chain[-1]
-    return runs[-1]
-
-
-def _complains(command: Command, output: Callable[[], str]) -> bool:
-    name = name_of(command.argv[0])
-    if name == "git":
-        return command.argv[1:2] not in (("diff",), ("add",)) and bool(_GIT_COMPLAINT.search(output()))
-    if name == "sh":
-        return bool(re.search(r"sh: .*(?:[Ss]yntax error|unexpected EOF)", output()[:500]))
-    if name == "patch":
-        return bool(_PATCH_COMPLAINT.search(output()))
-    # `rm` goes on to its other operands.
-    if name == "rm" or f"{name}: " not in output():
-        return False
-    return bool(re.search(rf"^(?:\S*sh: (?:line )?(?:\d+: )?)?{re.escape(name)}: {_COMPLAINT}", output(), re.M))
-
-
-def _failed_aloud(output: str) -> bool:
-    return read_outcome(output, None, "unknown").result != "passed" and bool(output.strip())
-
-
-def _echoed(commands: list[Command], at: int, output: str) -> Exit | None:
-    """The status that a following `echo "exit $?"` printed."""
-    following = commands[at + 1] if at + 1 < len(commands) else None
-    if following is None or following.argv[0] != "echo" or following.joint == "|":
-        return None
-    before, found, after = " ".join(following.argv[1:]).partition("$?")
-    if not found or "$" in before:
-        return None
-    codes = re.findall(
-        rf"{re.escape(before) or '^'}(\d{{1,3}}){re.escape(after.partition('$')[0]) or '$'}", output, re.M
+def _signs(
+    parts: Sequence[Part], courses: Sequence[Course], whole: Ending, shared: dict[int, Share], statuses: dict[int, int]
+) -> Iterator[signs.Signs]:
+    yield {at: Course(None, not code) for at, code in statuses.items()}
+    branches = any(course.ran is None for course in courses)
+    unsettled = (part for course, part in zip(courses, parts, strict=True) if course.succeeded is None)
+    if len(shared) < 2 and not branches and not any(map(_acts, unsettled)):
+        return
+    shown, absent = signs.echoes(parts, courses, whole.output)
+    loud, silent = signs.complaints(parts, whole.output, failed=whole.exit.status != "ok")
+    own = (
+        {at: share.text for at, share in shared.items() if not share.rivals and _is_runner(parts[at])}
+        if branches
+        else {}
     )
-    earlier = sum(command.argv == following.argv for command in commands[: at + 1])
-    if not codes:
-        return None
-    code = int(codes[min(earlier, len(codes) - 1)] if before else codes[-1])
-    return Exit("error" if code else "ok", code)
+    results = {at: outcome for at, text in own.items() if (outcome := read_outcome(text, None, "unknown")).summarised}
+    yield {at: Course(True, False if outcome.result == "failed" else None) for at, outcome in results.items()}
+    yield shown
+    yield signs.only_printer(parts, shared, whole.output)
+    yield loud
+    yield signs.tracebacks(parts, whole.output)
+    yield {at: Course(True, True) for at, outcome in results.items() if outcome.result == "passed"}
+    if whole.heard and (whole.output or whole.exit.status != "unknown"):
+        yield absent
+    if whole.heard:
+        yield silent
+
+
+def _acts(part: Part) -> bool:
+    """Whether it matters to other commands how this one ended."""
+    command, effects = part
+    return command.enters != "." or not all(isinstance(effect, Run | View) for effect in effects)
+
+
+def _is_runner(part: Part) -> bool:
+    return any(isinstance(effect, Run) and effect.kind == "tests" for effect in part[1])
+
+
+def _cut_short(parts: Sequence[Part], ended: list[Ending], exit: Exit) -> list[Ending]:
+    """A timeout or a cancel struck while some slow command ran. What follows it may not have run."""
+    slow = [
+        at
+        for at, (command, effects) in enumerate(parts)
+        if not command.background and (command.argv[0] == "sleep" or any(isinstance(each, Run) for each in effects))
+    ]
+    for at, ending in enumerate(ended):
+        if at in slow and ending.exit is HIDDEN:
+            ending.exit = exit
+        if ending.ran and (not slow or at > slow[0]):
+            ending.ran = None
+    return ended

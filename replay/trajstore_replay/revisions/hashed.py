@@ -17,6 +17,15 @@ class SnapshotHistory:
     def __init__(self, trial: TrialState) -> None:
         self.trial = trial
         self.is_scratch: Callable[[str], bool] = lambda path: False
+        # By the path and digest that a pure formatter left: the digest that it began from.
+        self._formatted: dict[tuple[str, str | None], str | None] = {}
+
+    def note_formatted(self, path: str, old: str, new: str) -> None:
+        if (before := self.file(path, old)) and (after := self.file(path, new)):
+            self._formatted.setdefault((path, after.digest), self._unformatted(before))
+
+    def _unformatted(self, file: Change) -> str | None:
+        return self._formatted.get((file.path, file.digest), file.digest)
 
     @cached_property
     def at_start(self) -> dict[str, Change]:
@@ -42,6 +51,9 @@ class SnapshotHistory:
             return self.differing(self.trial.snapshots[0].revision, new) or [UNHASHED]
         return [path for path in self._ledger.touched(old, new) if self.file(path, old) != self.file(path, new)]
 
+    def differs(self, path: str, old: str, new: str) -> bool:
+        return old.startswith(UNHASHED) or self.file(path, old) != self.file(path, new)
+
     def weight(self, path: str, old: str, new: str) -> Weight:
         from trajstore_replay.log import roles
         from trajstore_replay.revisions import harmless
@@ -62,6 +74,8 @@ class SnapshotHistory:
             or after.masked
         ):
             return "material"
+        if self._unformatted(before) == self._unformatted(after):
+            return "harmless"
         if roles.is_test(path) and after == self.at_start.get(path) and not self.rewritten(path, old):
             return "scratch"
         old_text, new_text = self.text(path, old), self.text(path, new)

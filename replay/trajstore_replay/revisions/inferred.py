@@ -11,8 +11,8 @@ from trajstore_replay.revisions.changes import Weight
 from trajstore_replay.revisions.documents import is_code, is_document, lines_naming_documents
 from trajstore_replay.revisions.excerpts import Excerpts, shown_lines
 from trajstore_replay.revisions.harmless import same_code
+from trajstore_replay.revisions.trail import INITIAL, Trail
 from trajstore_replay.revisions.versions import Version, with_edits
-from trajstore_replay.revisions.walk import INITIAL, Walk
 from trajstore_replay.shell.effects import PartialChange
 from trajstore_replay.shell.patches import FilePatch, read_diff
 
@@ -23,19 +23,21 @@ _MAX_ABOVE = 150
 
 
 class InferredHistory:
-    def __init__(self, walk: Walk) -> None:
-        self.walk = walk
+    def __init__(self, trail: Trail) -> None:
+        self.trail = trail
         self.scratch: set[str] = set()
-        self._excerpts = Excerpts(walk)
+        self._excerpts = Excerpts(trail)
         self._sides: dict[str, tuple[Counter[str], Counter[str]]] = {}
         self._weights: dict[tuple[str, str, str], Weight] = {}
 
     def version(self, path: str, revision: str) -> Version | None:
-        return self.walk.ledger.state(path, revision, self.walk.files.initial(path))
+        return self.trail.ledger.state(path, revision, self.trail.files.initial(path))
 
     def differing(self, old: str, new: str) -> Sequence[str]:
-        touched = self.walk.ledger.touched(old, new)
-        return [path for path in touched if _key(self.version(path, old)) != _key(self.version(path, new))]
+        return [path for path in self.trail.ledger.touched(old, new) if self.differs(path, old, new)]
+
+    def differs(self, path: str, old: str, new: str) -> bool:
+        return _key(self.version(path, old)) != _key(self.version(path, new))
 
     def weight(self, path: str, old: str, new: str) -> Weight:
         if path in self.scratch:
@@ -58,17 +60,17 @@ class InferredHistory:
 
     @cached_property
     def _code(self) -> str:
-        paths = {*self.walk.files.now, *self.walk.files.existing} - self.scratch
+        paths = {*self.trail.files.now, *self.trail.files.existing} - self.scratch
         return lines_naming_documents(text for path in paths if is_code(path) for text in self._excerpts.of(path))
 
     def stretches(self, path: str, revision: str) -> Sequence[tuple[str, str | None]]:
         version, initial = self.version(path, revision), self.version(path, INITIAL)
         if version == initial:
             return []
-        if version == self.walk.files.now.get(path) and path in self.walk.submission:
-            return self.walk.submission[path].hunks
+        if version == self.trail.files.now.get(path) and path in self.trail.submission:
+            return self.trail.submission[path].hunks
         if version is None:
-            moved = initial and any(each and each.base == initial.base for each in self.walk.files.now.values())
+            moved = initial and any(each and each.base == initial.base for each in self.trail.files.now.values())
             return [] if moved else [(self._excerpts.original(path), None)]
         if initial is None or version.base != initial.base:
             return [(self._excerpts.original(path), version.written)] if version.text is not None else []
@@ -82,8 +84,8 @@ class InferredHistory:
         version, initial = self.version(path, revision), self.version(path, INITIAL)
         if initial is None or version == initial:
             return False
-        if version == self.walk.files.now.get(path) and path in self.walk.submission:
-            return any(_lost_lines(old, new) for old, new in self.walk.submission[path].hunks)
+        if version == self.trail.files.now.get(path) and path in self.trail.submission:
+            return any(_lost_lines(old, new) for old, new in self.trail.submission[path].hunks)
         if version is None or version.base != initial.base:
             return True
         edits = [edit for edit in version.edits if not edit.script and edit.key != "mode"]
@@ -151,7 +153,7 @@ class InferredHistory:
         if old is None and edit.new:
             # Prose cannot stand in the place of code. A comment can.
             return self._weight_added(path, edit.new) if path.endswith(".py") and "#" not in edit.new else "material"
-        if path not in self.walk.submission or after != self.walk.files.now.get(path):
+        if path not in self.trail.submission or after != self.trail.files.now.get(path):
             return "material"
         gone, come = self._submitted(path)
         earlier = "".join([before.written, *(earlier.script for earlier in before.edits)])
@@ -168,7 +170,7 @@ class InferredHistory:
     def _submitted(self, path: str) -> tuple[Counter[str], Counter[str]]:
         """The lines that the submitted diff removes, and those that it adds."""
         if path not in self._sides:
-            self._sides[path] = _side(self.walk.submission[path], 0), _side(self.walk.submission[path], 1)
+            self._sides[path] = _side(self.trail.submission[path], 0), _side(self.trail.submission[path], 1)
         return self._sides[path]
 
     def _replaced(self, edit: PartialChange, version: Version) -> str | None:
@@ -188,14 +190,14 @@ class InferredHistory:
 
     def _shown_before(self, edit: PartialChange, version: Version) -> dict[int, str]:
         earlier = with_edits(version, version.edits[: max(at for at, e in enumerate(version.edits) if e == edit)])
-        views = self.walk.seen.get(earlier.key, ())
-        return {number: line for seen in views for number, line in shown_lines(self.walk, seen).items()}
+        views = self.trail.seen.get(earlier.key, ())
+        return {number: line for seen in views for number, line in shown_lines(self.trail, seen).items()}
 
     def _diff(self, path: str, version: Version) -> FilePatch | None:
         """How this version differs from the original, if the log shows that."""
-        if version == self.walk.files.now.get(path) and path in self.walk.submission:
-            return self.walk.submission[path]
-        shown = (read_diff(plain(self.walk.output(s.call))) for s in self.walk.seen.get(version.key, ()) if s.diff)
+        if version == self.trail.files.now.get(path) and path in self.trail.submission:
+            return self.trail.submission[path]
+        shown = (read_diff(plain(self.trail.output(s.call))) for s in self.trail.seen.get(version.key, ()) if s.diff)
         return next((diffs[path] for diffs in shown if path in diffs), None)
 
 

@@ -8,17 +8,24 @@ from functools import lru_cache, partial
 
 from trajstore_replay.log import roles, scope
 from trajstore_replay.log.state import TrialState
-from trajstore_replay.shell.parsing import joined
+from trajstore_replay.shell.simple import joined
 from trajstore_replay.text.patterns import deferred
 from trajstore_schemas.actions import Shell
+from trajstore_schemas.events import Started
 
-_TEMPORARY = deferred(r"/(?:private/)?(?:tmp|var/tmp|var/folders|var/log|var/run|run|dev|proc|sys)(?:/|$)|\$")
+_TEMPORARY = deferred(r"/(?:private/)?(?:tmp|var/tmp|var/folders|var/log|var/run|run|dev|proc|sys)(?:/|$)")
 _PERSONAL = deferred(r"(?:~|/root|/home/[^/]+|/Users/[^/]+)/\.")
+_HOME = deferred(r"/root(?=/|$)|/(?:home|Users)/[^/]+")
+_WORKTREE = deferred(r"(?:[^/]+/)?\.?worktrees/[^/]+")
+# What tools leave behind.
+_BY_PRODUCT = deferred(
+    r"(?:^|/)(?:_?build|dist|target|out|obj|htmlcov|\.?coverage[.\w]*|\.next|\.turbo|\.cache)(?:/|$)"
+)
 # Where benchmarks put the work.
 _USUAL_ROOT = deferred(r"(?<![\w./-])/(?:testbed|app|repo|workspace(?:/[\w.-]*\w(?=/|\s|$))?)(?![\w-])")
 _CD = deferred(r"\bcd ['\"]?(/[\w./@+-]+)")
 # These start every command in a new shell.
-_FRESH_SHELL = deferred(r"mini.?swe|codex|gemini.?cli|^(?:api|suite|run)\b")
+_FRESH_SHELL = deferred(r"mini.?swe|codex|gemini.?cli|opencode|qwen.?code|\bcline\b|^(?:pi|amp)\b|^(?:api|suite|run)\b")
 
 
 class Places:
@@ -27,28 +34,61 @@ class Places:
         self.policy, self.goal = started.policy, goal
         self.given = started.workspace is not None
         self.root = posixpath.normpath(_forward(started.workspace or _guess_root(trial, goal)))
-        self.keeps_cwd = not _FRESH_SHELL.search(f"{started.source} {started.agent}".lower())
+        self.keeps_cwd = shell_keeps_folder(started)
+        self.home = found[0] if (found := _HOME.match(self.root)) else "~"
+        # The other copies of the project, by folder: whether it still holds the code without the agent's changes.
+        self.copies: dict[str, bool] = {}
 
     def resolve(self, cwd: str, path: str) -> str:
-        return _resolved(self.root, cwd, path)
+        return _resolved(self.root, self.home, cwd, path)
 
     def at(self, cwd: str) -> Callable[[str], str]:
-        return partial(_resolved, self.root, cwd)
+        return partial(_resolved, self.root, self.home, cwd)
+
+    def absolute(self, path: str) -> str:
+        return joined(self.root, path)
+
+    def copy_of(self, path: str) -> str | None:
+        """The folder of the copy in which the path lies."""
+        if "worktrees/" in path and (nested := _WORKTREE.match(path)):
+            return nested[0]
+        return next((folder for folder in self.copies if (path + "/").startswith(folder + "/")), None)
 
     def is_temporary(self, path: str) -> bool:
         return bool(_TEMPORARY.match(path) or _PERSONAL.match(path)) or roles.is_cache(path)
 
+    def is_away(self, path: str) -> bool:
+        """Whether it is known to lie apart from the workspace. A folder above the workspace does not."""
+        if path == ".":
+            return False
+        if not path.startswith(("/", "~")):
+            return self.copy_of(path) is not None
+        above = self.root.startswith(path.rstrip("/") + "/")
+        return self.is_temporary(path) or self.copy_of(path) is not None or (self.given and not above)
+
     def in_revision(self, path: str) -> bool:
-        if not path.startswith(("/", "~", "$")):
+        if self.copy_of(path) is not None:
+            return False
+        if not path.startswith(("/", "~")):
             return not roles.is_cache(path) and not scope.ignored(self.policy, path)
         # A task can also be about a file elsewhere, such as a server's configuration.
         return (path in self.goal and "." in path[-6:]) or not (self.given or self.is_temporary(path))
 
 
+def shell_keeps_folder(started: Started) -> bool:
+    """Whether a `cd` lasts from one call to the next."""
+    return not _FRESH_SHELL.search(f"{started.source} {started.agent}".lower())
+
+
+def is_by_product(path: str) -> bool:
+    return bool(_BY_PRODUCT.search(path)) or roles.is_leftover(path) or roles.is_cache(path)
+
+
 @lru_cache(maxsize=1024)
-def _resolved(root: str, cwd: str, path: str) -> str:
+def _resolved(root: str, home: str, cwd: str, path: str) -> str:
     """Relative to the workspace if it lies inside, else absolute."""
-    path = joined(root if cwd == "." else joined(root, cwd), _forward(path))
+    path = home + path[1:] if path[:2] in ("~", "~/") else _forward(path)
+    path = joined(root if cwd == "." else joined(root, cwd), path)
     return "." if path == root else path.removeprefix(root.rstrip("/") + "/")
 
 

@@ -1,12 +1,19 @@
 """What the walk notes about the programs that ran and the files that were shown."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from trajstore_replay.log.state import CallState
-from trajstore_replay.revisions.exits import Exit
+from trajstore_replay.revisions.exits import Ending
+from trajstore_replay.shell.declared import Declared
 from trajstore_replay.shell.effects import Run
-from trajstore_replay.shell.parsing import Command
 from trajstore_replay.shell.scripts import Script
+from trajstore_replay.shell.simple import Command
+
+# Which code a run used. "original": that of another copy, which lacks the agent's changes. "copy": any other copy's.
+# "outside": that of a folder which is not known to be a copy.
+Site = Literal["here", "original", "copy", "outside", "unknown"]
 
 
 class Ran(Struct):
@@ -17,9 +24,7 @@ class Ran(Struct):
     at: int
     revision: str
     command: Command
-    exit: Exit
-    # The call that shows its output: a later one, if it went to a file.
-    shown_by: CallState
+    ending: Ending
     cwd: str
     # The files that it was given, and its own.
     paths: tuple[str, ...]
@@ -29,12 +34,20 @@ class Ran(Struct):
     wrote: tuple[str, ...] = ()
     # The revision with its own output files, if it wrote any.
     left: str | None = None
-    # The required or declared check that it is.
-    declared: str | None = None
-    # The shell script of the agent's that it is a line of.
+    # The checks of the policy's that it meets.
+    declared: tuple[Declared, ...] = ()
+    # The shell script that it is a line of, and the task.
     within: str | None = None
-    # It ran in a temporary folder, and was given nothing in the workspace.
-    away: bool = False
+    task: "Ran | None" = None
+    # A task whose commands are shown to be a build or a linter.
+    understood: bool = False
+    # How many programs a shell script ran.
+    inner: int = 0
+    background: bool = False
+    overlapped: bool = False
+    site: Site = "here"
+    # Something opaque may have changed the files before it.
+    after_opaque: bool = False
 
 
 class Seen(Struct):

@@ -1,6 +1,6 @@
 """A symbolic version of each file. However a state is reached again, it has the same key."""
 
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from hashlib import sha256
 
 from msgspec import Struct
@@ -23,6 +23,8 @@ class Version(Struct, frozen=True):
     base: str
     text: str | None = None
     edits: tuple[PartialChange, ...] = ()
+    # A sum of one term for each edit, since the same edits made in another order give the same file.
+    total: int = 0
 
     @property
     def written(self) -> str:
@@ -46,21 +48,33 @@ def produced(*recipe: str) -> Version:
 
 def edited(version: Version, edit: PartialChange) -> Version:
     text, edits = version.text, version.edits
-    exact = edit.key != "mode" and all(earlier.key == "mode" for earlier in edits)
-    if text is not None and exact and (changed := _applied(text, edit)) is not None:
+    exact = text is not None and edit.key != "mode" and all(earlier.key == "mode" for earlier in edits)
+    if exact and (changed := applied(text or "", edit)) is not None:
         return with_edits(known(changed), edits)
-    return with_edits(version, _combined(edits, edit))
+    combined = _combined(edits, edit)
+    if combined is None:
+        return _version(version, (*edits, edit), version.total + _term(edit.key))
+    return with_edits(version, combined)
 
 
 def with_edits(version: Version, edits: tuple[PartialChange, ...]) -> Version:
-    # Sorted, since the same edits made in another order give the same file.
-    key = digest(version.base, *sorted(edit.key for edit in edits)) if edits else version.base
-    return Version(key, version.base, version.text, edits)
+    return _version(version, edits, sum([_term(edit.key) for edit in edits]))
 
 
-def _applied(text: str, edit: PartialChange) -> str | None:
+def _version(of: Version, edits: tuple[PartialChange, ...], total: int) -> Version:
+    return Version(f"{of.base} {total:x}" if edits else of.base, of.base, of.text, edits, total)
+
+
+@lru_cache(maxsize=8192)
+def _term(key: str) -> int:
+    return int(digest(key), 16)
+
+
+def applied(text: str, edit: PartialChange) -> str | None:
     if edit.new is None:
         return None
+    if edit.appends:
+        return text + edit.new
     if edit.lines:
         lines = text.splitlines(keepends=True)
         new = edit.new if edit.new[-1:] in ("", "\n") else edit.new + "\n"
@@ -72,8 +86,8 @@ def _applied(text: str, edit: PartialChange) -> str | None:
     return None
 
 
-def _combined(edits: tuple[PartialChange, ...], edit: PartialChange) -> tuple[PartialChange, ...]:
-    """The edits after one more, which may take back or extend an earlier one."""
+def _combined(edits: tuple[PartialChange, ...], edit: PartialChange) -> tuple[PartialChange, ...] | None:
+    """The edits after one more that takes back or extends an earlier one. None: it stands by itself."""
     if edit.old is not None and edit.old == edit.new:
         return edits
     if edit.key == "mode":
@@ -94,22 +108,23 @@ def _combined(edits: tuple[PartialChange, ...], edit: PartialChange) -> tuple[Pa
             return edits[:-1] if undone else (*edits[:-1], replace(last, key=edit.key, new=edit.new))
     elif edit.old and edit.new is not None:
         for at in range(len(edits) - 1, max(len(edits) - _MAX_LOOKBACK, 0) - 1, -1):
-            if merged := _merged(edits[at], edit.old, edit.new):
+            if merged := _merged(edits[at], edit.old, edit.new, edit.everywhere):
                 undone = merged.old == merged.new or (not merged.old and not (merged.new or "").strip())
                 return (*edits[:at], *(() if undone else (merged,)), *edits[at + 1 :])
-    return (*edits, edit)
+    return None
 
 
-def _merged(earlier: PartialChange, old: str, new: str) -> PartialChange | None:
+def _merged(earlier: PartialChange, old: str, new: str, everywhere: bool) -> PartialChange | None:
     if earlier.old is None or earlier.new is None or earlier.drops_lines or len(earlier.new) > _MAX_TEXT:
         return None
     if old == earlier.old and new == earlier.new and old not in new:
-        return earlier
+        # Made again, it changes nothing only if the first left no place for it.
+        return earlier if everywhere and earlier.everywhere else None
     if old in earlier.new:
         return replacement(earlier.old, earlier.new.replace(old, new, 1))
     if earlier.new.strip() and earlier.new in old:
         return replacement(old.replace(earlier.new, earlier.old, 1), new)
-    if _core(earlier.old, earlier.new) == _core(new, old):
+    if "\n" in old + new and _core(earlier.old, earlier.new) == _core(new, old):
         return replacement("", "")
     return None
 
@@ -134,61 +149,3 @@ def _lines_written(edit: PartialChange) -> tuple[int, int] | None:
     if edit.lines is None or edit.new is None:
         return None
     return edit.lines[0], edit.lines[0] + len(edit.new.splitlines()) - 1
-
-
-class Files:
-    """The files that the log touches. None is a file that does not exist."""
-
-    def __init__(self, existing: set[str]) -> None:
-        # Paths that are known to have been there at the start. Any other is taken to be new when it is first written.
-        self.existing = existing
-        self.now: dict[str, Version | None] = {}
-        self.previous: dict[str, list[Version | None]] = {}
-        self.index: dict[str, Version | None] = {}
-        self.head: dict[str, Version | None] = {}
-        self.stashes: list[dict[str, Version | None]] = []
-        # By the key of a file that `git diff` wrote: the versions that it describes.
-        self.saved_diffs: dict[str, dict[str, Version | None]] = {}
-        # Set since `take_changes` was last called.
-        self.changed: dict[str, Version | None] = {}
-
-    def initial(self, path: str) -> Version | None:
-        return original(path) if path in self.existing else None
-
-    def read(self, path: str) -> Version | None:
-        """The file's version, for an action that needs the file to be there."""
-        if path not in self.now:
-            self.existing.add(path)
-            return original(path)
-        return self.now[path]
-
-    def set(self, path: str, version: Version | None) -> None:
-        current = self.now[path] if path in self.now else self.initial(path)
-        if (current and current.key) != (version and version.key):
-            self.previous.setdefault(path, []).append(current)
-            self.now[path] = self.changed[path] = version
-
-    def undo(self, path: str) -> None:
-        if self.previous.get(path):
-            self.now[path] = self.changed[path] = self.previous[path].pop()
-
-    def matching(self, pattern: str) -> list[str]:
-        """The touched paths that a path, a folder or a glob stands for."""
-        if pattern in self.now:
-            return [pattern]
-        if "*" in pattern or "?" in pattern:
-            depth = pattern.count("/") + 1
-            return [path for path in self.now if fnmatchcase("/".join(path.split("/")[:depth]), pattern[:200])]
-        if pattern == ".":
-            return [path for path in self.now if not path.startswith(("/", "~", "$"))]
-        return [path for path in self.now if path.startswith(pattern + "/")]
-
-    def tracked(self, path: str) -> bool:
-        return path in self.existing or path in self.index
-
-    def in_git(self, path: str, committed: bool) -> Version | None:
-        return (self.head if committed else self.index).get(path, self.initial(path))
-
-    def take_changes(self) -> dict[str, Version | None]:
-        changed, self.changed = self.changed, {}
-        return changed

@@ -1,271 +1,257 @@
 """Goes through a trial's calls in order, applying their effects and noting everything that ran."""
 
-from collections.abc import Callable
-from functools import partial
+import re
+from collections.abc import Iterable, Sequence
 
-from trajstore_replay.log.state import CallState, TrialState
-from trajstore_replay.results.printed import has_traceback
+from trajstore_replay.log.state import CallState
 from trajstore_replay.revisions import apply
-from trajstore_replay.revisions.changes import Doubt, FileChange, never_ended
-from trajstore_replay.revisions.exits import HIDDEN, Exit, exit_of, exits
-from trajstore_replay.revisions.path_states import PathStates
-from trajstore_replay.revisions.places import Places
+from trajstore_replay.revisions.changes import never_ended
+from trajstore_replay.revisions.exits import HIDDEN, Ending, endings, exit_of
+from trajstore_replay.revisions.files import MAX_CONTENT
+from trajstore_replay.revisions.runner import Disk, Runner, Scope
 from trajstore_replay.revisions.runs import Ran, Seen
-from trajstore_replay.revisions.versions import Files, Version, digest
-from trajstore_replay.shell.commands import Part, read_command
-from trajstore_replay.shell.declared import declared_check, with_declared
-from trajstore_replay.shell.effects import Alter, Copy, Effect, Git, Opaque, Patch, Put, Remove, Run, View
-from trajstore_replay.shell.parsing import Command
-from trajstore_replay.shell.patches import read_diff
-from trajstore_replay.shell.scripts import language_of, read_script
+from trajstore_replay.revisions.signs import is_cut
+from trajstore_replay.revisions.trail import Trail, written_paths
+from trajstore_replay.shell import tools
+from trajstore_replay.shell.commands import Part, leaves_files, only_reads, read_command
+from trajstore_replay.shell.declared import declared_checks
+from trajstore_replay.shell.effects import (
+    Clone,
+    Copy,
+    Effect,
+    Git,
+    MakeFolder,
+    Opaque,
+    Patch,
+    Put,
+    Remove,
+    Run,
+    View,
+    Write,
+)
+from trajstore_replay.shell.expansion import ROOT
+from trajstore_replay.shell.simple import Command
 from trajstore_replay.text.patterns import deferred
 from trajstore_schemas import actions
 
-INITIAL = digest("inferred revision", "0")
-_MAX_NESTING = 3
-_FOUND_NOTHING = deferred(
-    r"(?i)\s*+(?=.{0,60}(?:could ?n.t find|not found|no changes|already (?:applied|patched))).*\s*"
+_ASKS_FOR_FOLDER = deferred(r"PWD|pwd|toplevel|cd -|popd")
+_NEVER_BEGAN = deferred(r"(?i)not found|no such tool|unknown tool|not available|invalid|validation|not supported")
+_NOT_STARTED = deferred(r"command not found|: not found|sh: .*(?:[Ss]yntax error|unexpected EOF)")
+_HALF_DONE = deferred(r"CONFLICT|^(\d+) out of (?!\1 )\d+ hunks|patching file[\s\S]*patching file", re.M)
+_OUTPUT_ELSEWHERE = deferred(
+    r"(?:Command (?:is )?running in (?:the )?background with ID: (?P<job>\w+)|<persisted-output>\nOutput too large)"
+    r"(?:.*? (?:written|saved) to: (?P<file>\S+))?"
 )
+_MAX_JOBS = 20
+# The folder of a command that follows a `cd` which may not have happened.
+_SOME_FOLDER = "$PWD"
 
 
 class Walk:
-    def __init__(
-        self,
-        trial: TrialState,
-        on_disk: Callable[[str, CallState], str | None] | None = None,
-        existing: set[str] | None = None,
-    ) -> None:
-        """A hashed trial knows its files' text before each call, and which were `existing` at the start."""
-        self.trial, self.on_disk = trial, on_disk
-        self.goal = trial.text(trial.started.goal)
-        self.places = Places(trial, self.goal)
-        self.submission = read_diff(trial.text(trial.ended.submission)) if trial.ended else {}
-        self.files = Files(existing or {path for path, diff in self.submission.items() if not diff.created})
-        self.ledger: PathStates[Version | None] = PathStates(INITIAL)
-        self.revision, self.at, self.cwd = INITIAL, 0, "."
-        self.changes: list[FileChange] = []
-        self.doubts: list[Doubt] = []
-        self.runs: list[Ran] = []
-        self.outside_writes: list[tuple[int, str]] = []
-        self.seen: dict[str, list[Seen]] = {}
-        # Executables that were compiled here.
-        self.products: set[str] = set()
-        # Files that were written with whatever some command put out.
-        self.captures: set[str] = set()
-        # By a call's position: the revisions at its start and its end.
-        self.bounds: dict[int, tuple[str, str]] = {}
-        self._terms: dict[str, int] = {}
-        self._sum = 0
-        self._logs: dict[str, Ran] = {}
-        self._outputs: dict[int, str] = {}
-        self._parents = {step.decision.parent for step in trial.steps} | {call.call.within for call in trial.calls}
-        for call in _in_order(trial.calls):
-            before = self.revision
-            self._call(call)
-            self.bounds[call.seq] = before, self.revision
+    def __init__(self, trail: Trail, calls: Iterable[CallState], disk: Disk | None = None) -> None:
+        """A hashed trial knows its `disk`."""
+        self.trail, self.trial, self.cwd = trail, trail.trial, "."
+        self._runner = Runner(trail, disk, self._script)
+        self.runs = self._runner.runs
+        # By the file that took their output, or the id of their job.
+        self._logs: dict[str, list[Ran]] = {}
+        self._jobs: list[str] = []
+        self._parents = {step.decision.parent for step in self.trial.steps} | {c.call.within for c in self.trial.calls}
+        policy = self.trial.started.policy
+        self._declares = bool(policy.checks or policy.check_commands)
+        for call in calls:
+            if call.result is None or call.result.status != "refused":
+                for action in call.call.actions:
+                    self._action(call, action)
+                trail.commit(call)
 
-    def output(self, call: CallState) -> str:
-        if call.seq not in self._outputs:
-            self._outputs[call.seq] = self.trial.text(call.result.output) if call.result else ""
-        return self._outputs[call.seq]
-
-    def _call(self, call: CallState) -> None:
-        result = call.result
-        if result and result.status == "refused":
-            return
-        for action in call.call.actions:
-            if isinstance(action, actions.Shell):
+    def _action(self, call: CallState, action: actions.Action) -> None:
+        trail, tool, failed = self.trail, call.call.tool, call.result is not None and call.result.status == "error"
+        match action:
+            case actions.Shell():
                 self._shell(call, action)
-            elif isinstance(action, actions.Code):
+            case actions.Code():
                 run = Run("program", action.language, source=self.trial.text(action.source), language=action.language)
-                self._parts(call, [(Command((action.language,), "."), [run])], self.cwd, exit_of(call.result))
-            elif isinstance(action, actions.Read):
-                if action.path and result and result.status != "error":
-                    self._view(call, View(action.path, 0), self.places.at(self.cwd))
-            elif isinstance(action, actions.Submit) or (result and result.status == "error"):
-                continue
-            elif isinstance(action, actions.Delegate):
-                if call.call.id not in self._parents and "" not in self._parents:
-                    self._doubt(call, f"{call.call.tool} started work that the log does not show")
-            elif isinstance(action, actions.Other):
-                self._doubt(call, f"{call.call.tool} is not a known tool and may have written")
-            elif call.end_seq is None:
-                self._doubt(call, f"{call.call.tool} has no result and may have written")
-            else:
-                apply.tool_edit(self.files, action, self.trial.text, str(self.at), self.places.at(self.cwd))
-        self._commit(call)
+                self._parts([(Command((action.language,), "."), [run])], Scope(call, self.cwd), self._ending(call))
+            case actions.Read(path=str(path)) if call.result and not failed:
+                self._view(call, View(path, 0), self.cwd, None)
+            case actions.Read() | actions.Submit():
+                arguments = self.trial.text(call.call.arguments) if self._jobs else ""
+                for job in (job for job in self._jobs[-_MAX_JOBS:] if f'"{job}"' in arguments):
+                    self._runner.read_log(self._logs[job], trail.output(call), False)
+            case actions.Delegate() | actions.Other() if failed and _NEVER_BEGAN.search(trail.output(call)[:300]):
+                pass
+            case actions.Delegate():
+                kind = tools.subagent_kind(self.trial.text(call.call.arguments))
+                if self._parents.isdisjoint((call.call.id, "")) and not tools.subagent_only_reads(kind):
+                    why = f"{tool} started a subagent{kind and f' ({kind})'} whose calls the log lacks"
+                    trail.doubt(call, why, kind="delegated")
+            case actions.Other():
+                if not tools.tool_only_reads(tool):
+                    trail.doubt(call, f"{tool} is not a known tool and may have written")
+            case _ if call.end_seq is None:
+                path = trail.places.resolve(self.cwd, action.path)
+                trail.doubt(call, f"{tool} has no result and may have written {path}", (path,))
+            case _ if not failed:
+                path = trail.places.resolve(self.cwd, action.path)
+                apply.tool_edit(trail.files, action, self.trial.text, str(trail.tick()), path)
+                if isinstance(action, actions.Write) and "File created" in trail.output(call)[:100]:
+                    trail.repository.new.add(path)
+
+    def _ending(self, call: CallState) -> Ending:
+        return Ending(call.end_seq is not None or None, exit_of(call.result), self.trail.output(call))
 
     def _shell(self, call: CallState, action: actions.Shell) -> None:
-        parts, left_in = read_command(self.trial.text(action.command))
-        cwd = self.places.resolve(".", action.cwd) if action.cwd else self.cwd
-        if call.end_seq is None:
-            self._unanswered(call, parts)
+        trail, text = self.trail, self.trial.text(action.command)
+        cwd = trail.places.resolve(".", action.cwd) if action.cwd else self.cwd
+        if call.end_seq is None and call.result is not None:
+            if not only_reads(text) and (doubt := trail.doubt(call, never_ended(call))):
+                doubt.running = True
             return
-        exit = exit_of(call.result)
-        self._parts(call, parts, cwd, HIDDEN if action.typed and exit.code is None else exit)
-        if self.places.keeps_cwd and left_in != "." and "cd: " not in self.output(call)[:300]:
-            self.cwd = self.places.resolve(cwd, left_in)
-
-    def _unanswered(self, call: CallState, parts: list[Part]) -> None:
-        for command, effects in parts:
-            for effect in effects:
-                if isinstance(effect, Run) and effect.kind in ("tests", "build") and call.result is None:
-                    self._run(call, command, effect, HIDDEN, self.cwd, 0)
-                elif not isinstance(effect, View) and not (isinstance(effect, Git) and effect.verb in ("add", "diff")):
-                    self._doubt(
-                        call, never_ended(call) if call.result else "a command has no result and may have written"
-                    )
-                    return
-
-    def _parts(self, call: CallState, parts: list[Part], cwd: str, whole: Exit, depth: int = 0) -> None:
-        policy = self.trial.started.policy
-        if policy.checks or policy.check_commands:
-            parts = [(command, with_declared(self.trial.started, command, effects)) for command, effects in parts]
-        for (command, effects), exit in zip(parts, exits(parts, whole, partial(self.output, call)), strict=True):
-            if exit is None or not effects:
-                continue
-            here = cwd if command.cwd == "." else self.places.resolve(cwd, command.cwd)
-            for effect in effects:
-                if isinstance(effect, Run):
-                    self._run(call, command, effect, exit, here, depth)
-                elif not (isinstance(effect, Git | Opaque) and self._away(here, command)):
-                    self._effect(call, effect, self.places.at(here))
-            if self.files.changed and self.runs and self.runs[-1].command is command and self.runs[-1].call is call:
-                self._commit(call)
-                self.runs[-1].left = self.revision
-
-    def _away(self, cwd: str, command: Command) -> bool:
-        """Whether it works in a temporary folder, and names nothing in the workspace."""
-        return cwd != "." and self.places.is_temporary(cwd) and self.places.root not in " ".join(command.argv)
-
-    def _effect(self, call: CallState, effect: Effect, at: apply.Resolver) -> None:
-        match effect:
-            case View():
-                self._view(call, effect, at)
-            case Put():
-                apply.put(self.files, effect, at)
-                if effect.text is None:
-                    self.captures.add(at(effect.path))
-                    if self.runs and self.runs[-1].call is call:
-                        self._logs[at(effect.path)] = self.runs[-1]
-            case Alter() if "$" in effect.path:
-                self._doubt(call, "files were edited that the log does not name")
-            case Alter():
-                apply.alter(self.files, effect, at)
-            case Remove() if f"{effect.path}': No such file" not in self._complaints(call):
-                apply.remove(self.files, effect, at)
-            case Copy():
-                apply.copy(self.files, effect, at)
-            case Git(verb="diff", into=None):
-                for path, version in self.files.now.items():
-                    if version and path in self.files.existing:
-                        self.seen.setdefault(version.key, []).append(Seen(call, None, diff=True))
-            case Git():
-                apply.git(self.files, effect, at)
-            case Patch() if not apply.patch(self.files, effect, at):
-                self._doubt(call, "a patch was applied that the log does not hold")
-            case Opaque():
-                self._doubt(call, effect.why)
-
-    def _complaints(self, call: CallState) -> str:
-        return self.output(call) if call.result and call.result.status != "ok" else ""
-
-    def _view(self, call: CallState, view: View, at: apply.Resolver) -> None:
-        path = at(view.path)
-        if (ran := self._logs.get(path)) and (ran.command.background or ran.command.outputs):
-            ran.shown_by = call
-        if path not in self.files.now and (call.result is None or call.result.status == "error" or "*" in path):
+        parts, last_cd = read_command(text, self._variables(text, cwd))
+        views = [(command, effect) for command, effects in parts for effect in effects if type(effect) is View]
+        if len(views) == sum([len(effects) for _, effects in parts]) and last_cd is None and not self._declares:
+            for command, view in views:
+                self._view(call, view, trail.places.resolve(cwd, command.cwd), None, len(parts) == 1)
             return
-        if view.first is not None and (version := self.files.read(path)):
-            self.seen.setdefault(version.key, []).append(Seen(call, view.first))
+        whole = self._ending(call)
+        whole.exit = HIDDEN if action.typed and whole.exit.code is None else whole.exit
+        first, elsewhere = len(self.runs), _OUTPUT_ELSEWHERE.match(whole.output)
+        job = elsewhere["job"] if elsewhere else None
+        if job:
+            whole = Ending(True, HIDDEN, heard=False)
+        folders = self._parts(parts, Scope(call, cwd, background=bool(job)), whole)
+        if elsewhere and len(self.runs) > first:
+            places = [job, elsewhere["file"] and trail.places.resolve(cwd, elsewhere["file"])]
+            self._logs.update(dict.fromkeys(filter(None, places), self.runs[first:]))
+            self._jobs += [job] if job else []
+        if trail.places.keeps_cwd and last_cd is not None:
+            self.cwd = "." if "Shell cwd was reset" in whole.output else folders[last_cd]
 
-    def _run(self, call: CallState, command: Command, run: Run, exit: Exit, cwd: str, depth: int) -> None:
-        self._commit(call)
-        at = self.places.at(cwd)
-        paths = tuple(at(word.rpartition("=")[2]) for word in run.arguments[:50] if 0 < len(word) < 300)
-        self.at += 1
-        ran = Ran(run, call, self.at, self.revision, command, exit, call, cwd, paths)
-        ran.declared = declared_check(self.trial.started, command)
-        ran.away = self._away(cwd, command)
-        if run.product:
-            self.products.add(at(run.product))
-        if run.kind == "program":
-            ran.file = at(run.file) if run.file else None
-            ran.source = run.source if ran.file is None else self._source(ran.file, call)
-        if ran.source is None:
-            self.runs.append(ran)
+    def _variables(self, text: str, cwd: str) -> tuple[tuple[str, str], ...]:
+        places = self.trail.places
+        return (("PWD", places.absolute(cwd)), (ROOT, places.root)) if _ASKS_FOR_FOLDER.search(text) else ()
+
+    def _script(self, text: str, arguments: Sequence[str], scope: Scope, whole: Ending) -> None:
+        """A shell script, or the body of a task."""
+        variables = [(str(at), word) for at, word in enumerate(arguments[:10])] if "$" in text else []
+        variables += [("@", " ".join(arguments[1:]))] if "$@" in text else []
+        self._parts(read_command(text, (*variables, *self._variables(text, scope.cwd)))[0], scope, whole)
+        self.trail.commit(scope.call)
+
+    def _parts(self, parts: Sequence[Part], scope: Scope, whole: Ending) -> list[str]:
+        """Returns the folder that each command left the shell in."""
+        if self._declares:
+            parts = [(command, self._as_declared(command, effects, scope)) for command, effects in parts]
+        ended = endings(parts, whole) if parts else []
+        scope.tasks = [run for _, effects in parts for run in effects if isinstance(run, Run) and run.task]
+        scope.output = whole.output
+        folders: list[str] = []
+        late: list[tuple[Command, Write, str]] = []
+        for at, ((command, effects), ending) in enumerate(zip(parts, ended, strict=True)):
+            start = scope.cwd if command.last_cd is None else _folder_after(parts, ended, folders, command.last_cd, at)
+            here = start if command.enters == "." else self.trail.places.resolve(start, command.enters)
+            moved = ending.ran is not False and ending.exit.status != "error"
+            folders.append(start if not moved else _SOME_FOLDER if ending.exit is HIDDEN and here != start else here)
+            if ending.ran is not False and effects:
+                self._effects(command, effects, ending, scope, here)
+                late += [
+                    (command, e, here) for e in effects if command.background and isinstance(e, Write) and _is_edit(e)
+                ]
+        for command, effect, here in late:
+            # A job can write at any time after it starts.
+            self.trail.write(scope.call, effect, here, certain=False, title=" ".join(command.argv) + " &")
+        return folders
+
+    def _as_declared(self, command: Command, effects: list[Effect], scope: Scope) -> list[Effect]:
+        """A check that the policy names is a run, whatever the tables say of its program."""
+        at = self.trail.places.at(self.trail.places.resolve(scope.cwd, command.cwd))
+        if any(isinstance(effect, Run) and effect.kind != "hook" for effect in effects):
+            return effects
+        if not declared_checks(self.trial.started.policy, (command, effects), at):
+            return effects
+        return [Run("unknown", command.argv[0], command.argv[1:]), *(e for e in effects if not isinstance(e, Opaque))]
+
+    def _effects(self, command: Command, effects: list[Effect], ending: Ending, scope: Scope, cwd: str) -> None:
+        trail, call, first = self.trail, scope.call, len(self.runs)
+        for effect in effects:
+            if isinstance(effect, Run):
+                self._runner.run((command, effects), effect, ending, scope, cwd)
+            elif isinstance(effect, View):
+                self._view(call, effect, cwd, ending)
+            elif isinstance(effect, MakeFolder):
+                trail.own.add(trail.places.resolve(cwd, effect.path))
+            elif isinstance(effect, Clone):
+                trail.clone(effect, cwd)
+            elif (done := _took_effect(command, effect, effects, ending, scope.output)) is not False:
+                trail.write(call, effect, cwd, certain=bool(done), title=" ".join(command.argv))
+                if isinstance(effect, Put):
+                    self._note_log(command, trail.places.resolve(cwd, effect.path), call, first)
+        if trail.files.changed and len(self.runs) > first and self.runs[-1].command is command:
+            trail.commit(call)
+            self.runs[-1].left = trail.revision
+
+    def _note_log(self, command: Command, path: str, call: CallState, first: int) -> None:
+        piped = self.runs[-1:] if command.joint == "|" and self.runs and self.runs[-1].call is call else []
+        self._logs.pop(path, None)
+        if runs := [ran for ran in self.runs[first:] or piped if ran.ending.output == "" or ran.command.shown != "all"]:
+            self._logs[path] = runs
+
+    def _view(self, call: CallState, view: View, cwd: str, ending: Ending | None, alone: bool = False) -> None:
+        trail = self.trail
+        path = trail.places.resolve(cwd, view.path)
+        if path in self._logs and not (ending and ending.shared):
+            text = (ending and ending.output) or trail.output(call)
+            text = re.sub(r"(?m)^ *\d+[\t→]", "", text) if view.first == 0 else text
+            self._runner.read_log(self._logs[path], text, view.whole)
+        if view.first is None or self._runner.disk:
             return
-        language = run.language if run.language not in ("", "module") else language_of(ran.file or "", ran.source)
-        if language == "shell" and depth < _MAX_NESTING and len(self.runs) < 20_000 and not ran.declared:
-            self._shell_script(ran, cwd, depth)
+        if path not in trail.files.now and (call.result is None or call.result.status == "error" or "*" in path):
             return
-        ran.script = read_script(ran.source, language)
-        self.runs.append(ran)
-        if ran.script.delegates_edits:
-            self._doubt(call, f"{run.name} starts a program that edits files")
-        if (ran.script.writes or ran.script.writes_elsewhere or ran.script.removes) and self._got_to_write(ran):
-            ran.wrote = apply.script_writes(self.files, ran.script, ran.source, ran.paths, at)
-            if not ran.wrote and ran.script.edits_unnamed:
-                self._doubt(call, f"{run.name} rewrites files that the log does not name")
-
-    def _source(self, path: str, call: CallState) -> str | None:
-        version = self.files.now.get(path)
-        written_here = self.changes and self.changes[-1].step == call.step and path in self.changes[-1].paths
-        if self.on_disk and not written_here and (text := self.on_disk(path, call)) is not None:
-            return text
-        return version.written if version and version.text is not None else None
-
-    def _shell_script(self, ran: Ran, cwd: str, depth: int) -> None:
-        """Its lines act like any other command. If it writes nothing, it may also be a check as a whole."""
-        first = len(self.runs)
-        self._parts(ran.call, read_command(ran.source or "")[0], cwd, ran.exit, depth + 1)
-        self._commit(ran.call)
-        for inner in self.runs[first:]:
-            inner.within = ran.file or "sh"
-            inner.command = inner.command if not ran.command.background else ran.command
-        if ran.revision == self.revision and not any(inner.run.kind == "tests" for inner in self.runs[first:]):
-            ran.script = read_script(ran.source or "", "shell")
-            self.at += 1
-            ran.at = self.at
-            self.runs.append(ran)
-
-    def _got_to_write(self, ran: Ran) -> bool:
-        """A script that edits writes last, so one that failed, or found nothing to replace, has written nothing."""
-        if _FOUND_NOTHING.fullmatch(self.output(ran.call)):
-            return False
-        if ran.exit.status == "unknown":
-            return not has_traceback(self.output(ran.call))
-        return ran.exit.status == "ok"
-
-    def _doubt(self, call: CallState, why: str) -> None:
-        self.at += 1
-        self.doubts.append(Doubt(call.step, self.at, why, running=call.result is not None and call.end_seq is None))
-
-    def _commit(self, call: CallState) -> None:
-        """Turns the writes since the last commit into a revision: a sum of one term for each changed file."""
-        if not self.files.changed:
-            return
-        changed = {}
-        for path, version in self.files.take_changes().items():
-            if self.places.in_revision(path):
-                initial = self.files.initial(path)
-                key = version.key if version else ""
-                term = 0 if key == (initial.key if initial else "") else int(digest(path, key), 16)
-                if term != self._terms.get(path, 0):
-                    self._sum += term - self._terms.get(path, 0)
-                    self._terms[path], changed[path] = term, version
-            elif path.startswith(("/", "~")) and not self.places.is_temporary(path):
-                self.outside_writes.append((call.step, path))
-        if changed:
-            self.at += 1
-            self.revision = digest("inferred revision", str(self._sum))
-            self.ledger.record(self.revision, changed)
-            self.changes.append(FileChange(call.step, self.at, tuple(changed), self.revision))
+        if version := trail.files.read(path):
+            trail.seen.setdefault(version.key, []).append(Seen(call, view.first))
+            text = trail.output(call) if view.whole and alone and exit_of(call.result).status == "ok" else ""
+            if 0 < len(text) <= MAX_CONTENT and not is_cut(text):
+                trail.files.learn(path, text)
 
 
-def _in_order(calls: list[CallState]) -> list[CallState]:
-    """Converters put calls that never ran at the end. Their times say where they belong."""
-    times = [call.call.time for call in calls]
-    if None in times or all(call.result for call in calls):
-        return calls
-    return sorted(calls, key=lambda call: call.call.time or 0.0)
+def _folder_after(parts: Sequence[Part], ended: Sequence[Ending], folders: list[str], cd: int, at: int) -> str:
+    """A `cd` counts for a command only if no way to that command passes it by."""
+    if ended[cd].ran is None:
+        reached = (
+            target for before in range(cd) if ended[before].ran is not False for target in parts[before][0].leads
+        )
+        if any(cd < target <= at for target in reached):
+            return _SOME_FOLDER
+    return folders[cd]
+
+
+def _is_edit(effect: Write) -> bool:
+    captures = isinstance(effect, Put) and effect.text is None
+    return not leaves_files(effect) and not captures
+
+
+def _is_complained_of(effect: Write, output: str) -> bool:
+    paths = (*written_paths(effect), effect.source) if isinstance(effect, Copy) else written_paths(effect)
+    return any(f"{path}'" in output or f"{path}:" in output for path in paths)
+
+
+def _took_effect(command: Command, effect: Write, effects: list[Effect], ending: Ending, output: str) -> bool | None:
+    """None: it may have."""
+    status, paths = ending.exit.status, written_paths(effect)
+    if status == "ok" and ending.ran:
+        return True
+    named = [each for each in effects if isinstance(each, Write) and _is_complained_of(each, output)]
+    if isinstance(effect, Put) and any(path == effect.path for path, _ in command.outputs):
+        return False if re.search(rf"sh: .*{re.escape(paths[0])}: ", output) else ending.ran
+    if isinstance(effect, Remove):
+        return False if effect in named else ending.ran
+    if status != "error":
+        return ending.ran if status == "ok" or (isinstance(effect, Git) and leaves_files(effect)) else None
+    if isinstance(effect, Opaque):
+        refused = command.argv[0] == "git" and "CONFLICT" not in output and "error: could not" not in output
+        return False if refused or _NOT_STARTED.search(output[:500]) else None
+    if isinstance(effect, Git | Patch):
+        return None if _HALF_DONE.search(output) else False
+    # A program that is given several files goes on to the next.
+    return None if named and effect not in named else False

@@ -1,89 +1,74 @@
-"""Reads one simple command as effects."""
+"""Reads each simple command as effects. Only what is known to be read-only has none."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
-from trajstore_replay.log.roles import stem_of, word_set
-from trajstore_replay.shell import programs, sed
-from trajstore_replay.shell.effects import (
-    Alter,
-    Copy,
-    Effect,
-    Git,
-    Opaque,
-    PartialChange,
-    Patch,
-    Put,
-    Remove,
-    Run,
-    View,
-)
+from trajstore_replay.log.roles import stem_of
+from trajstore_replay.shell import file_commands, programs, sed, tasks
+from trajstore_replay.shell.effects import Alter, Copy, Effect, Git, MakeFolder, Opaque, Put, Run, View
+from trajstore_replay.shell.expansion import is_unknown, unescaped
 from trajstore_replay.shell.git import git_effects
-from trajstore_replay.shell.parsing import Command, Unreadable, parse, unescaped
-from trajstore_replay.shell.programs import listed
+from trajstore_replay.shell.parsing import parse
+from trajstore_replay.shell.programs import Role, Words
+from trajstore_replay.shell.simple import Command
+from trajstore_replay.shell.spelling import normal_form, operands, values
+from trajstore_replay.shell.syntax import Unreadable
+from trajstore_replay.shell.wrappers import inline_shell, unwrap
+from trajstore_replay.text.display import brief
 from trajstore_replay.text.patterns import deferred
 
-# With one of these, a program only tells what it would do.
-_ASKING = word_set(
-    "--version --help -version --collect-only --co --listTests --list-tests --fixtures --no-run --dry-run --just-print"
-)
-_NUMBERING = deferred(r"-[a-z]*n[a-z]*")
-_IN_PLACE = deferred(r"(?:-[Ernsz]*i|--in-place=?)(.*)")
-_PRINTS_SPAN = deferred(r"(\d{1,9})(?:,\d+)?p")
+_SAVES = deferred(r"-[sSLfq]*[oO]|-(?:key)?out|--output(?:-document)?")
+_SETS_UP_SHELL = deferred(r"(?:^|/)(?:activate[\w.]*|\.?env(?:\.\w+)?|\.\w+rc|\.?\w*profile|(?:nvm|conda|asdf)\.sh)$")
+_REWRITING_GOAL = deferred(r"(?i)apply|format|generate|rewrite|:set")
+_CHANGES_DATA = deferred(r"(?i)\b(?:insert|update|delete|drop|alter|create)\s")
+# Git verbs that leave the files as they are.
+_BOOKKEEPING = ("add", "unstage", "rewind", "commit", "drop", "diff")
 
 Part = tuple[Command, list[Effect]]
 
 
 @lru_cache(maxsize=256)
-def read_command(text: str) -> tuple[list[Part], str]:
-    """Each simple command with its effects, and the folder that the shell is left in."""
+def read_command(text: str, variables: tuple[tuple[str, str], ...] = ()) -> tuple[list[Part], int | None]:
+    """Each simple command with its effects, and the position of the `cd` that leaves the shell in its folder."""
     try:
-        commands, cwd = parse(text)
+        commands, last_cd = parse(text, variables)
     except Unreadable as error:
-        return [(Command(("sh",), "."), [Opaque(f"a command may have written ({error})")])], "."
+        return [(Command(("sh",), "."), [Opaque(f"a command may have written ({error})")])], None
     parts: list[Part] = []
     for command in commands:
         parts.append((command, _effects(command, parts[-1][0] if parts and command.joint == "|" else None)))
-    return parts, cwd
+    return parts, last_cd
 
 
 def only_reads(text: str) -> bool:
-    effects = [effect for _, effects in read_command(text)[0] for effect in effects]
-    return all(isinstance(effect, View) or (isinstance(effect, Git) and _leaves_files(effect)) for effect in effects)
+    return all(leaves_files(effect) for _, effects in read_command(text)[0] for effect in effects)
 
 
-def _leaves_files(git: Git) -> bool:
-    return git.verb in ("add", "commit", "diff") and git.into is None
+def leaves_files(effect: Effect) -> bool:
+    if isinstance(effect, Git):
+        return effect.verb in _BOOKKEEPING and effect.into is None
+    return isinstance(effect, View | MakeFolder) or (isinstance(effect, Run) and effect.kind == "hook")
 
 
 def _effects(command: Command, feeder: Command | None) -> list[Effect]:
     """`feeder` is the command piped into this one."""
-    words = programs.normal_form(command.argv)
-    if feeder and words[0] == "xargs":
-        return _in_bulk((*feeder.argv, *words), command)
     if feeder and command.stdin is None:
-        command.stdin = _printed(feeder)
+        command.stdin = printed_by(feeder)
         if feeder.argv[0] == "cat" and len(feeder.argv) == 2:
             command.stdin_file = feeder.argv[1]
+    words = normal_form(command.argv)
     if reader := _READERS.get(words[0]):
         effects = reader(words, command)
-    elif words[0] in programs.VIEWERS:
-        effects = _viewer(words, command)
     else:
-        effects = _program(words, command)
+        effects = _xargs(words, command, feeder) if words[0] == "xargs" else _program(words, command)
     if command.outputs and not any(isinstance(effect, Git) and effect.into for effect in effects):
         effects += [_redirection(command, path, append) for path, append in command.outputs]
     return effects
 
 
-def operands(words: Sequence[str], valued: Sequence[str] = ()) -> list[str]:
-    """What follows the program's name, without options."""
-    return [word for before, word in pairwise(words) if word[:1] not in "-" and before not in valued]
-
-
-def _printed(command: Command) -> str | None:
+def printed_by(command: Command) -> str | None:
     """What the command prints, where its own text shows that."""
     name, *words = command.argv
     if name in (":", "true"):
@@ -102,31 +87,36 @@ def _printed(command: Command) -> str | None:
 
 
 def _redirection(command: Command, path: str, append: bool) -> Effect:
-    if command.argv[0] == "cat" and len(command.argv) == 2 and not append:
+    if command.argv[0] == "cat" and len(command.argv) == 2 and not append and command.shown == "none":
         return Copy(command.argv[1], path)
-    return Put(path, _printed(command), " ".join(command.argv), append)
+    return Put(path, printed_by(command) if command.shown == "none" else None, " ".join(command.argv), append)
 
 
-def _program(words: tuple[str, ...], command: Command) -> list[Effect]:
-    if not _ASKING.isdisjoint(words) or not _ASKING.isdisjoint(command.argv[:2]) or words[1:] in (("-h",), ("-V",)):
+def _program(words: Words, command: Command) -> list[Effect]:
+    entry = programs.listed(words)
+    role = programs.ROLES.get(entry)
+    if role == "views":
+        return file_commands.viewer(words[len(entry) - 1 :], command)
+    for key in dict.fromkeys((words[:2], entry, words[:1])) if len(words) > 1 else ():
+        if switched := next(
+            (to for options, to in programs.SWITCHES.get(key, ()) if options.intersection(words)), None
+        ):
+            role = switched
+            break
+    if role == "reads":
+        return _saved(words)
+    if not programs.ASKING.isdisjoint(words) or not programs.ASKING.isdisjoint(command.argv[:2]) or _is_asking(words):
         return []
-    if words[0] in ("make", "ninja") and "-n" in words:
-        return []
-    given = (*words[1:], *([command.stdin_file] if command.stdin_file else []))
-    if count := listed(programs.TEST_RUNNERS, words):
-        return [Run("tests", " ".join(words[:count]), words[count:])]
-    for count in (2, 1):
-        if (writing := programs.FORMATTERS.get(words[:count])) is not None:
-            if programs.ONLY_CHECKING.isdisjoint(words) and (not writing or not set(writing).isdisjoint(words)):
-                return _formatter(words, count)
-            return [Run("build", " ".join(words[:count]), words[count:])]
-    tool, build, inert = (listed(table, words) for table in (programs.TOOLS, programs.BUILDS, programs.INERT))
-    if inert > max(tool, build):
-        return _saved(words) if words[0] in ("sort", "iconv", "shuf") else []
-    if tool:
-        return [*_saved(words), Run("tool", " ".join(words[:tool]), given, source=command.stdin)]
-    if build and not (words[0] == "make" and re.search(r"gen|fix|update", " ".join(operands(words)))):
-        return [Run("build", " ".join(words[:build]), given, product=_product(words))]
+    for folder in values(words, *programs.FOLDER_OPTIONS.get(words[0], ())):
+        command.enter(folder)
+    given = (*words[len(entry) or 1 :], *([command.stdin_file] if command.stdin_file else []))
+    if role:
+        return _of_role(role, words, entry or words[:1], given, command)
+    if entry:
+        paths = programs.MANIFESTS[entry]
+        return [Opaque(f"{' '.join(entry)} may have changed {paths[0]}", paths)]
+    if words[1:2] == ("run",) and (words[0] in programs.TASK_RUNNERS or command.argv[1:2] == ("task",)):
+        return [tasks.task_run(words)]
     if words[0] in programs.INTERPRETERS:
         return _interpreter(words, command)
     if "/" in command.argv[0] and not re.match(r"/(?:usr/)?s?bin/", command.argv[0]):
@@ -134,30 +124,54 @@ def _program(words: tuple[str, ...], command: Command) -> list[Effect]:
     return [Run("unknown", words[0], given)]
 
 
-def _saved(words: tuple[str, ...]) -> list[Effect]:
-    options = [word for word in words if re.fullmatch(r"-[sSLf]*o|-(?:key)?out|--output", word)]
-    return [Put(path, None, " ".join(words)) for path in _values(words, *options)]
+def _is_asking(words: Words) -> bool:
+    return len(words) == 2 and words[1] in ("-h", "-V", "version", "help")
 
 
-def _product(words: tuple[str, ...]) -> str:
+def _of_role(role: Role, words: Words, entry: Words, given: Words, command: Command) -> list[Effect]:
+    name = " ".join(entry)
+    if role in ("formats", "fixes", "writes") or (words[0] in ("mvn", "gradle") and _REWRITING_GOAL.search(words[-1])):
+        named = operands(("", *given), ("--config", "-c"))
+        paths = tuple(named) if role != "writes" and all(re.search(r"\w\.\w+$", path) for path in named) else ()
+        runs_tests, unless = programs.ROLES.get(entry) == "tests", programs.CHANGED_NOTHING.get(words[0], "")
+        did = "reformatted" if role == "formats" else "changed"
+        write = Opaque(
+            f"{_title(command)} may have {did} files", () if runs_tests else paths, role == "formats", unless, name
+        )
+        return [write, Run("tests" if runs_tests else "build", name, given)] if role == "fixes" else [write]
+    if role == "tests":
+        return [Run("tests", name, words[len(entry) :])]
+    if role == "build":
+        return [Run("build", name, given, product=_product(words))]
+    if role == "launcher":
+        return [Run("launcher", name, given, source=command.stdin)]
+    written = _saved(words)
+    if name in ("sqlite3", "duckdb") and _CHANGES_DATA.search(" ".join((*given, command.stdin or ""))):
+        written.append(Opaque(f"{name} may have changed its database", tuple(operands(words)[:1])))
+    elif name == "wget" and not any(map(_SAVES.match, words)) and "--spider" not in words:
+        written += [Put(url.rpartition("/")[2] or "index.html", None, url) for url in words if "://" in url]
+    return [*written, Run("tool", name, given, source=command.stdin)]
+
+
+def _title(command: Command) -> str:
+    return brief(" ".join(command.argv))
+
+
+def _saved(words: Words) -> list[Effect]:
+    if words[0] not in programs.SAVING:
+        return []
+    paths = values(words, *filter(_SAVES.fullmatch, (word.partition("=")[0] for word in words)))
+    return [Put(path, None, " ".join(words)) for path in paths if path != "-" and not path.startswith("/dev/")]
+
+
+def _product(words: Words) -> str:
     """The executable that a compiler makes."""
     sources = operands(words)
     unnamed = stem_of(sources[0]) if sources and words[0] in ("rustc", "ghc", "cobc") else "a.out"
-    return next(iter(_values(words, "-o")), unnamed)
+    return next(iter(values(words, "-o")), unnamed)
 
 
-def _values(words: tuple[str, ...], *options: str) -> list[str]:
-    return [value for word, value in pairwise(words) if word in options and value != "-" and value[:5] != "/dev/"]
-
-
-def _formatter(words: tuple[str, ...], count: int) -> list[Effect]:
-    paths = [word for word in operands(words[count - 1 :], ("--config",)) if re.search(r"\w\.\w+$", word)]
-    if not paths:
-        return [Opaque(f"{' '.join(words[:count])} may have reformatted files")]
-    return [Alter(path, (PartialChange(words[0]),)) for path in paths]
-
-
-def _interpreter(words: tuple[str, ...], command: Command) -> list[Effect]:
+def _interpreter(words: Words, command: Command) -> list[Effect]:
     language, inline = programs.INTERPRETERS[words[0]]
     if language in ("perl", "ruby") and any(re.fullmatch(r"-[0-9lnpaw]*i\S*", word) for word in words):
         script, *paths = operands(words) or [""]
@@ -167,11 +181,12 @@ def _interpreter(words: tuple[str, ...], command: Command) -> list[Effect]:
         if word in inline and at + 1 < len(words):
             return [Run("program", words[0], rest, source=words[at + 1], language=language)]
         if word == "-m" and at + 1 < len(words):
-            return [
-                Run("program", words[at + 1], rest, file=words[at + 1].replace(".", "/") + ".py", language="module")
-            ]
+            module = words[at + 1]
+            return [Run("program", module, rest, file=module.replace(".", "/") + ".py", language="module")]
         if word == "-":
             break
+        if words[0] in ("source", ".") and _SETS_UP_SHELL.search(word):
+            return []
         if not word.startswith("-") and word != "run":
             return [Run("program", word, (*words[at + 1 : at + 2], *rest), file=word, language=language)]
     if command.stdin is not None:
@@ -181,93 +196,51 @@ def _interpreter(words: tuple[str, ...], command: Command) -> list[Effect]:
     return [Opaque(f"{words[0]} ran a program from a pipe")] if command.joint == "|" else []
 
 
-def _viewer(words: tuple[str, ...], command: Command) -> list[Effect]:
-    name, paths = words[0], operands(words, ("-n", "-A", "-B", "-C", "-m") if words[0] != "cat" else ())
-    if name == "awk" and "inplace" in words:
-        return [Alter(path, (PartialChange(paths[1]),)) for path in paths[2:]]
-    numbered = name == "nl" or (name in ("cat", "grep", "rg") and any(map(_NUMBERING.fullmatch, words)))
-    whole = name in ("cat", "head") and command.joint != "|"
-    return [View(path, 0 if numbered else 1 if whole else None) for path in paths if "." in path and " " not in path]
+def _find(words: Words, command: Command) -> list[Effect]:
+    effects: list[Effect] = []
+    for at, word in enumerate(words):
+        if word == "-delete":
+            effects += _on_each(("rm", "{}"), "{}", _found_by(words))
+        elif word in ("-exec", "-execdir", "-ok", "-okdir"):
+            end = next((end for end in range(at, len(words)) if words[end] in (";", "+")), len(words))
+            effects += _on_each(words[at + 1 : end], "{}", _found_by(words))
+        elif word.startswith("-fprint"):
+            effects += [Put(path, None, " ".join(words)) for path in words[at + 1 : at + 2]]
+    return effects
 
 
-def _sed(words: tuple[str, ...], command: Command) -> list[Effect]:
-    scripts, paths = _values(words, "-e", "--expression"), operands(words, ("-e", "--expression", "-f"))
-    if not scripts and "-f" not in words:
-        scripts, paths = paths[:1], paths[1:]
-    if in_place := next(filter(None, map(_IN_PLACE.fullmatch, words)), None):
-        extended = any(re.fullmatch(r"-[a-z]*[Er][a-z]*", word) for word in words)
-        edits = sed.edits_of("\n".join(scripts), extended) or (PartialChange(" ".join(words)),)
-        backups = [Copy(path, path + in_place[1]) for path in paths if in_place[1] not in ("", "E", "e", "r")]
-        return [*backups, *(Alter(path, edits) for path in paths)] if paths else [Opaque("sed -i edited unnamed files")]
-    span = _PRINTS_SPAN.fullmatch(scripts[0]) if scripts else None
-    return [View(path, int(span[1]) if span else None) for path in paths]
+def _found_by(words: Words) -> list[str]:
+    """Paths that stand for what `find` finds."""
+    folder = words[1] if len(words) > 1 and words[1][:1] not in "-(!" else "."
+    names = [] if {"!", "-not", "-prune"}.intersection(words) else values(words, "-name", "-iname")
+    return [f"{folder}/$found/{name}" for name in names or ["$found"]]
 
 
-def _copy(words: tuple[str, ...], command: Command) -> list[Effect]:
-    *sources, target = operands(words, ("-m",) if words[0] == "install" else ()) or [""]
-    folder = len(sources) > 1 or target.endswith(("/", "/.")) or target in (".", "..", "/tmp")
-    return [
-        Copy(source, f"{target}/{source.rstrip('/').rpartition('/')[2]}" if folder else target, words[0] == "mv")
-        for source in sources
-    ]
+def _xargs(words: Words, command: Command, feeder: Command | None) -> list[Effect]:
+    start = 1
+    while start < len(words) and words[start].startswith("-"):
+        start += 2 if words[start] in ("-I", "-n", "-P", "-d", "-L", "-s", "-a") else 1
+    marks = (word[2:] or following for word, following in pairwise(words[1 : start + 1]) if word[:2] == "-I")
+    mark = next(marks, "")
+    listing = (command.stdin or "$found").split()[:20]
+    paths = _found_by(feeder.argv) if feeder and feeder.argv[0] == "find" else listing
+    return _on_each((*(words[start:] or ("echo",)), *([] if mark else ["{}"])), mark or "{}", paths)
 
 
-def _patch(words: tuple[str, ...], command: Command) -> list[Effect]:
-    if "--dry-run" in words:
-        return []
-    paths = operands(words, ("-i", "-p", "-d"))
-    file = next(iter([*_values(words, "-i"), *paths[1:]]), command.stdin_file)
-    return [Patch(command.stdin, file, "-R" in words or "--reverse" in words, paths[0] if paths else None)]
+def _on_each(words: Words, mark: str, paths: list[str]) -> list[Effect]:
+    """The effects of a command that is run for files which another has listed."""
+    effects: list[Effect] = []
+    for path in paths:
+        argv = unwrap([word.replace(mark, path) for word in words])[0]
+        if argv and (script := inline_shell(argv)):
+            effects += [] if only_reads(argv[script]) else [Opaque(f"{brief(' '.join(words))} may have changed files")]
+        elif argv and argv[0] not in ("find", "xargs"):
+            effects += _effects(Command(argv, "."), None)
+    return [effect for effect in effects if not (isinstance(effect, View) and is_unknown(effect.path))]
 
 
-def _in_bulk(words: tuple[str, ...], command: Command) -> list[Effect]:
-    """`find` and `xargs` act on files that the log does not name."""
-    text = " ".join(words)
-    if not re.search(r"-delete\b|\b(?:rm|mv|cp|chmod|black|rename)\b|\b(?:sed|perl) +-\w*i", text):
-        return []
-    if re.search(r"__pycache__|\.py[co]\b|\.(?:bak|backup|orig|rej|log|tmp|o)\b|_cache|^find /tmp", text):
-        return []
-    return [Opaque(f"{command.argv[0]} changed files that the log does not name")]
-
-
-def _archive(words: tuple[str, ...], command: Command) -> list[Effect]:
-    unpacks = "-l" not in words if words[0] == "unzip" else bool(re.match(r"-?[a-z]*x", "".join(words[1:2])))
-    elsewhere = any(folder.startswith("/tmp") for folder in _values(words, "-C", "-d"))
-    return [Opaque(f"{words[0]} unpacked files")] if unpacks and not elsewhere else []
-
-
-def _chmod(words: tuple[str, ...], command: Command) -> list[Effect]:
-    mode, *paths = [word for word in words[1:] if word != "-R"] or [""]
-    if "x" not in mode and not re.fullmatch(r"0?7\d\d", mode):
-        return []
-    bit = (
-        PartialChange("mode", "executable\0", "plain\0")
-        if "-" in mode
-        else PartialChange("mode", "plain\0", "executable\0")
-    )
-    return [Alter(path, (bit,)) for path in paths]
-
-
-_READERS: dict[str, Callable[[tuple[str, ...], Command], list[Effect]]] = {
-    **dict.fromkeys(("cp", "mv", "install", "ln", "rsync"), _copy),
-    **dict.fromkeys(("find", "xargs"), _in_bulk),
-    **dict.fromkeys(("tar", "unzip"), _archive),
-    **dict.fromkeys(("rm", "unlink"), lambda words, _: [Remove(path) for path in operands(words)]),
-    **dict.fromkeys(("apply_patch", "applypatch"), lambda words, c: [Patch(c.stdin or words[-1], None)]),
-    **dict.fromkeys(
-        ("ed", "ex", "vi", "vim", "nano"),
-        lambda words, c: [Alter(path, (PartialChange(f"{words}{c.stdin}"),)) for path in operands(words, ("-c", "-S"))],
-    ),
-    "sed": _sed,
-    "sd": lambda words, _: [Alter(path, (PartialChange(" ".join(words)),)) for path in operands(words)[2:]],
-    "sponge": lambda words, c: [Put(path, c.stdin, "sponge") for path in operands(words)],
+_READERS: dict[str, Callable[[Words, Command], list[Effect]]] = {
+    **file_commands.READERS,
+    "find": _find,
     "git": git_effects,
-    "patch": _patch,
-    "chmod": _chmod,
-    "tee": lambda words, c: [
-        Put(path, c.stdin, "tee", "-a" in words) for path in operands(words) if not path.startswith("/dev/")
-    ],
-    "touch": lambda words, _: [Put(path, "", append=True) for path in operands(words, ("-d", "-t", "-r"))],
-    "truncate": lambda words, _: [Put(path, None, " ".join(words)) for path in operands(words, ("-s",))],
-    "dd": lambda words, _: [Put(word[3:], None, " ".join(words)) for word in words if word.startswith("of=")],
 }

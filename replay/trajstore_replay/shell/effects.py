@@ -14,6 +14,8 @@ class PartialChange(Struct, frozen=True, gc=False):
     # The lines that it replaces, first and last. An insertion after line N is (N + 1, N).
     lines: tuple[int, int] | None = None
     everywhere: bool = False
+    # It adds `new` at the end.
+    appends: bool = False
     # It deletes every line that holds `old`.
     drops_lines: bool = False
     # It deletes some lines, from one that holds this text on.
@@ -44,12 +46,27 @@ class Remove(Struct, frozen=True, gc=False):
     path: str
     # It is known to have been one of the project's files.
     tracked: bool = False
+    # The command says nothing if there is no such file.
+    forced: bool = False
 
 
 class Copy(Struct, frozen=True, gc=False):
     source: str
     target: str
     move: bool = False
+    recursive: bool = False
+
+
+class MakeFolder(Struct, frozen=True, gc=False):
+    path: str
+
+
+class Clone(Struct, frozen=True, gc=False):
+    """Checks a commit of the repository in `source` out into another folder."""
+
+    source: str
+    target: str
+    commit: str = "HEAD"
 
 
 class View(Struct, frozen=True, gc=False):
@@ -57,6 +74,7 @@ class View(Struct, frozen=True, gc=False):
 
     path: str
     first: int | None = None
+    whole: bool = False
 
 
 class Patch(Struct, frozen=True, gc=False):
@@ -71,21 +89,26 @@ class Patch(Struct, frozen=True, gc=False):
 class Git(Struct, frozen=True, gc=False):
     """No `paths` means all of them. A diff goes to the file `into`, or to the screen."""
 
-    verb: Literal["restore", "stash", "pop", "apply", "add", "commit", "clean", "diff", "show"]
+    # "rewind" moves HEAD or the index to a state that the log does not show, and leaves the files.
+    verb: Literal[
+        "restore", "stash", "pop", "apply", "drop", "add", "unstage", "rewind", "commit", "clean", "diff", "show"
+    ]
     paths: tuple[str, ...] = ()
     # restore: from the last commit, not the index. stash: untracked files too.
     thorough: bool = False
     into: str | None = None
+    # Which stash, from the newest.
+    entry: int = 0
 
 
 class Run(Struct, frozen=True, gc=False):
     """Runs something that may be a check.
 
     "program" is a script file or inline code; "tool" is a known program that tries out what it is given;
-    "unknown" is any other program.
+    "launcher" builds and runs code that it is pointed at; "hook" is whatever git ran; "unknown" is any other program.
     """
 
-    kind: Literal["tests", "build", "program", "tool", "unknown"]
+    kind: Literal["tests", "build", "program", "tool", "launcher", "hook", "unknown"]
     name: str
     arguments: tuple[str, ...] = ()
     file: str | None = None
@@ -93,12 +116,22 @@ class Run(Struct, frozen=True, gc=False):
     language: str = ""
     # The executable that a compiler makes.
     product: str | None = None
+    # A task runner and the tasks that it was asked for. Then `kind` is only what their names suggest.
+    task: tuple[str, ...] = ()
 
 
 class Opaque(Struct, frozen=True, gc=False):
-    """May write, and the log does not show where."""
+    """May write, to `paths` or (with none) anywhere."""
 
     why: str
+    paths: tuple[str, ...] = ()
+    # A pure formatter: all that it can change is layout.
+    formats: bool = False
+    # A pattern for the output by which it says that it changed nothing.
+    unless: str = ""
+    # The linter that it is the fixer of.
+    fixes: str = ""
 
 
-Effect = Put | Alter | Remove | Copy | View | Patch | Git | Run | Opaque
+Write = Put | Alter | Remove | Copy | Patch | Git | Opaque
+Effect = Write | MakeFolder | Clone | View | Run

@@ -1,334 +1,375 @@
-"""Flattens a shell command into the simple commands that it runs, in order. Nothing is executed."""
+"""Reads a shell command as the simple commands that it may run, and which leads to which. Nothing is executed."""
 
-import posixpath
 import re
-from functools import cache
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
-import tree_sitter_bash
-from msgspec import Struct
-from tree_sitter import Language, Node, Parser
+from trajstore_replay.shell.expansion import Expansion, is_unknown
+from trajstore_replay.shell.flow import Ends, Flow
+from trajstore_replay.shell.simple import Command, joined, pipe, redirect
+from trajstore_replay.shell.syntax import (
+    REDIRECTS,
+    Item,
+    Joint,
+    Unreadable,
+    items_of,
+    plain_items,
+    syntax_tree,
+    text_of,
+    without_heredocs,
+)
+from trajstore_replay.shell.wrappers import inline_shell, unwrap
 
-from trajstore_replay.shell.wrappers import unwrapped
-from trajstore_replay.text.patterns import deferred
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 MAX_LENGTH = 200_000
 MAX_COMMANDS = 2_000
-MAX_DEPTH = 100
+MAX_DEPTH = 60
 _MAX_TURNS = 16
-# The grammar takes quadratic time over `<<` that opens no here-document.
-_MAX_SHIFTS = 200
-_MAX_WORD = 100_000
+_MAX_FILTERS = 20
 
-Joint = Literal[";", "&&", "||", "|"]
-
-
-class Unreadable(Exception):
-    """The command is malformed, or past a limit."""
-
-
-class Command(Struct, gc=False):
-    argv: tuple[str, ...]
-    # Relative to where the whole command began, or absolute.
-    cwd: str
-    # What ties it to the command before.
-    joint: Joint = ";"
-    # A here-document or here-string.
-    stdin: str | None = None
-    stdin_file: str | None = None
-    # (path, whether it appends)
-    outputs: tuple[tuple[str, bool], ...] = ()
-    background: bool = False
-    # Its exit status steers the shell (`if`, `!`, `$(...)`) and is not reported.
-    tested: bool = False
-    # It runs under `timeout`.
-    timed: bool = False
+# The scope that each of these leaves.
+_JUMPS = {"exit": "shell", "return": "function", "break": "loop", "continue": "turn"}
+_MOVES = ("cd", "pushd", "popd")
+_DECLARATIONS = ("export", "local", "declare", "readonly")
+_BUILTINS = frozenset({*_JUMPS, *_MOVES, *_DECLARATIONS, "set", "trap", "eval", "read", "unset", "shift"})
+_OPTIONS = {"errexit": r"(?:^| )([-+])(?:[a-z]*e|o errexit)", "pipefail": r"(?:^| )([-+])[a-z]*o pipefail"}
 
 
-def parse(command: str) -> tuple[list[Command], str]:
-    """The simple commands, and the folder that the shell is left in."""
-    flattener = _Flattener()
-    flattener.source(command, 0)
-    return flattener.commands, flattener.cwd
+def parse(command: str, variables: Sequence[tuple[str, str]] = ()) -> tuple[list[Command], int | None]:
+    """The simple commands, and the position of the last `cd` that outlasts them."""
+    shell = _Shell({"HOME": "~", "TMPDIR": "/tmp", "PWD": ".", **dict(variables)})
+    shell.source(command)
+    shell.flow.give(*shell.exits["shell"])
+    for simple, leads in zip(shell.commands, shell.flow.finish(), strict=True):
+        simple.leads = leads
+    return shell.commands, shell.last_cd
 
 
-def joined(folder: str, path: str) -> str:
-    return posixpath.normpath(path if path.startswith(("/", "~", "$")) else f"{folder}/{path}")
-
-
-@cache
-def _language() -> Language:
-    return Language(tree_sitter_bash.language())
-
-
-_PLAIN_WORD = r"""(?:[\w./:,=+@%*^~-]++|'[^']*+'|"(?:[^"$`\\]++|\\[^\n"$`\\])*+")"""
-_PLAIN_WORDS = deferred(_PLAIN_WORD)
-# A simple command whose words need no expansion. Most commands are a list of these, and need no syntax tree.
-_PLAIN = deferred(
-    r"(?:(&&|\|) +|\n\s*+|^)(?!(?:if|for|while|until|case|time|function)\b|\w+=)"
-    rf"((?:{_PLAIN_WORD}(?: +|$))++)((?:(?:2>&1|(?:>>?|<) *[\w./-]++)(?: +|$))*+)",
-    re.M,
-)
-_PLAIN_REDIRECTS = deferred(r"(>>?|<) *([\w./-]+)")
-_HEREDOC = deferred(
-    r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.|(?<!\S)#[^\n]*+|<<<|\(\([^\n]{0,200}?\)\)|\n"""
-    r"""|<<-?[ \t]*(?P<quote>['"\\]?)(?P<word>[\w.-]+)['"]?""",
-    re.S,
-)
-_HEREDOC_FILE = "/dev/heredoc/"
-_EXPANSION = deferred(r"""\\([\n"$`\\])|\$\(pwd\)|\$\{(\w+)\}|\$(\w+)""")
-_BRACES = deferred(r"([\w./-]*)\{([\w./-]*,[\w./,-]*)\}([\w./-]*)")
-_ASSIGNMENTS = ("variable_assignment", "variable_assignments", "declaration_command")
-_REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
-_SUBSTITUTIONS = ("command_substitution", "process_substitution")
-_JOINTS: dict[str, Joint] = {"&&": "&&", "||": "||", "|": "|", "|&": "|"}
-
-
-class _Flattener:
-    def __init__(self) -> None:
+class _Shell:
+    def __init__(self, variables: dict[str, str]) -> None:
         self.commands: list[Command] = []
-        self.cwd = "."
-        self.previous_cwd = "."
-        self.joint: Joint = ";"
-        self.variables: dict[str, str] = {}
+        self.flow = Flow()
+        self.expansion = Expansion(variables, self._substitution)
         self.functions: dict[str, Node] = {}
         self.heredocs: list[str] = []
-        self.visits = 0
+        # By scope: the ends that jumped out of it.
+        self.exits: dict[str, list[Ends]] = {"shell": []}
+        self.options: frozenset[str] = frozenset()
+        self.cwd = "."
+        self.joint: Joint = ";"
+        self.last_cd: int | None = None
+        self.pushed: tuple[str, ...] = ()
+        # Within `guards` or `conditions`, a failure steers the shell and does not end it.
+        self.depth = self.visits = self.guards = self.conditions = 0
 
-    def source(self, text: str, depth: int) -> None:
-        text = self._without_heredocs(text) if "<<" in text else text
-        if len(text) > MAX_LENGTH or depth > MAX_DEPTH or text.count("<<") > _MAX_SHIFTS:
+    def source(self, text: str) -> None:
+        text = without_heredocs(text, self.heredocs, self.expansion.expanded) if "<<" in text else text
+        if len(text) > MAX_LENGTH:
             raise Unreadable("it is too long")
-        if not self._plain(text.strip(), depth):
-            root = Parser(_language()).parse(text.encode(errors="replace") + b"\n").root_node
-            if root.type == "ERROR" or any(child.is_error for child in root.children):
-                raise Unreadable("it does not parse")
-            self._visit(root, depth)
-
-    def _plain(self, text: str, depth: int) -> bool:
-        parts, position = [], 0
-        while position < len(text):
-            if not (part := _PLAIN.match(text, position)):
-                return False
-            parts.append(part)
-            position = part.end()
-        for part in parts:
-            joint, words, redirects = part.groups()
-            self.joint, first = _JOINTS.get(joint, self.joint), len(self.commands)
-            quoted = "'" in words or '"' in words
-            self._emit([_bare(word) for word in _PLAIN_WORDS.findall(words)] if quoted else words.split(), depth)
-            for operator, target in _PLAIN_REDIRECTS.findall(redirects) if redirects else ():
-                self._connect(operator, target, first)
-        return True
-
-    def _without_heredocs(self, text: str) -> str:
-        """Turns each into a redirection from a made-up file: the grammar misreads what follows `<<EOF` on its line."""
-        kept: list[str] = []
-        waiting: list[re.Match[str]] = []
-        copied = position = 0
-        while token := _HEREDOC.search(text, position):
-            position = token.end()
-            if token["word"]:
-                kept += text[copied : token.start()], f"<{_HEREDOC_FILE}{len(self.heredocs) + len(waiting)} "
-                waiting.append(token)
-                copied = position
-            elif token[0] == "\n" and waiting:
-                kept.append(text[copied:position])
-                for opening in waiting:
-                    end, after = _end_of_heredoc(text, opening["word"], position)
-                    self.heredocs.append(text[position:end] if opening["quote"] else self._expanded(text[position:end]))
-                    position = after
-                waiting, copied = [], position
-        self.heredocs += [""] * len(waiting)
-        return "".join(kept) + text[copied:]
-
-    def _visit(self, node: Node, depth: int) -> None:
-        self.visits += 1
-        if depth > MAX_DEPTH or len(self.commands) > MAX_COMMANDS or self.visits > 20 * MAX_COMMANDS:
-            raise Unreadable("it is too intricate")
-        kind, first = node.type, len(self.commands)
-        if kind == "command":
-            self._command(node, depth)
-        elif kind == "redirected_statement":
-            self._redirected(node, depth)
-        elif kind == "variable_assignment":
-            value = node.child_by_field_name("value")
-            self.variables[_text(node.children[0])] = self._word(value, depth) if value else ""
-        elif kind == "function_definition":
-            self.functions[_text(node.named_children[0])] = node.named_children[-1]
-        elif kind == "for_statement":
-            values = [word for value in node.children_by_field_name("value") for word in self._words(value, depth)]
-            for word in values[:_MAX_TURNS] or ["$1"]:
-                self.variables[_text(node.named_children[0])] = word
-                self._visit(node.named_children[-1], depth + 1)
-        elif kind == "test_command":
-            self._sequence(node, depth)
-            self._emit(["test"], depth)
-        elif kind == "subshell" or kind in _SUBSTITUTIONS:
-            cwd = self.cwd
-            self._sequence(node, depth)
-            self.cwd = cwd
+        if (items := plain_items(text.strip())) is None:
+            self._statements(syntax_tree(text).children)
         else:
-            self._sequence(node, depth)
-        if kind == "negated_command" or kind in _SUBSTITUTIONS:
-            self._mark_tested(first)
+            self._list(items)
 
-    def _sequence(self, node: Node, depth: int) -> None:
-        first = start = len(self.commands)
-        for child in node.children:
-            kind = child.type
-            if kind in _JOINTS:
-                self.joint = _JOINTS[kind]
-            elif kind == "&":
-                for command in self.commands[start:]:
-                    command.background = True
-            elif kind == "then" or (kind == "do_group" and node.type == "while_statement"):
-                self._mark_tested(first)
-            if child.is_named and child.child_count:
-                start = len(self.commands)
-                self._visit(child, depth + 1)
+    def _statements(self, nodes: Sequence["Node"]) -> None:
+        for at, node in enumerate(nodes, 1):
+            if node.is_named and at < len(nodes) and nodes[at].type == "&":
+                self._in_background(partial(self._list, items_of(node)))
+            elif node.is_named:
+                self._list(items_of(node))
 
-    def _mark_tested(self, first: int) -> None:
-        for command in self.commands[first:]:
-            command.tested = True
+    def _list(self, items: list[Item]) -> None:
+        self.depth += 1
+        self.visits += len(items)
+        if self.depth > MAX_DEPTH or self.visits > MAX_COMMANDS:
+            raise Unreadable("it is too intricate")
+        start = 0
+        for end in range(1, len(items) + 1):
+            following = items[end].joint if end < len(items) else ";"
+            if following == "|":
+                continue
+            first, tested = items[start], following != ";" or items[start].negated
+            skipping = first.joint != ";" and self.flow.take(good=first.joint == "||", bad=first.joint == "&&")
+            known = dict(self.expansion.variables) if first.joint == "||" else None
+            self.guards, self.conditions = self.guards + tested, self.conditions + first.negated
+            self._item(first) if end == start + 1 else self._pipeline(items[start:end])
+            self.guards, self.conditions = self.guards - tested, self.conditions - first.negated
+            if first.negated:
+                self.flow.negate()
+            elif "errexit" in self.options and not (self.guards or self.conditions or tested):
+                self.exits["shell"].append(self.flow.take(good=False))
+            if skipping:
+                self.flow.give(skipping)
+            if known is not None:
+                self._forget_changes(known)
+            start = end
+        self.depth -= 1
 
-    def _command(self, node: Node, depth: int) -> None:
+    def _pipeline(self, items: list[Item]) -> None:
+        bounds, failures = [len(self.commands)], []
+        for item in items:
+            if "pipefail" in self.options and item is not items[0]:
+                failures.append(self.flow.take(good=False))
+            if isinstance(item.unit, list) and item.unit[0] not in _BUILTINS and not self.functions:
+                self._item(item)
+            else:
+                with self._subshell():
+                    self._item(item)
+            bounds.append(len(self.commands))
+        self.flow.give(*failures)
+        for start, end in pairwise(bounds[:-1]):
+            pipe(self.commands[start:end], self.commands[end:][-_MAX_FILTERS:])
+
+    def _item(self, item: Item) -> None:
+        unit, redirects, first = item.unit, item.redirects, len(self.commands)
+        self.joint = item.joint
+        if not isinstance(unit, list) and unit.type == "command":
+            redirects = [*(child for child in unit.children if child.type in REDIRECTS), *redirects]
+            unit = self._words(unit)
+        targets = [each if isinstance(each, tuple) else self._target(each, unit) for each in redirects]
+        if isinstance(unit, list):
+            first, self.joint = len(self.commands), item.joint
+            self._simple(unit)
+        else:
+            _COMPOUNDS.get(unit.type, _Shell._group)(self, unit)
+        for operator, target in targets if len(self.commands) > first else ():
+            redirect(self.commands[first:], operator, target, self.heredocs)
+
+    def _words(self, node: "Node") -> list[str]:
         words: list[str] = []
-        joint, redirects, end = self.joint, [], -1
+        end = -1
         for child in node.children:
-            if child.type in _REDIRECTS:
-                redirects.append(child)
-            elif child.type not in _ASSIGNMENTS:
-                more = self._words(child, depth)
+            if child.type == "variable_assignment":
+                value = child.child_by_field_name("value")
+                words.append(f"{text_of(child.children[0])}={self.expansion.word(value) if value else ''}")
+            elif child.type not in REDIRECTS:
+                more = self.expansion.words(child)
                 if child.start_byte == end and words and more:
                     words[-1] += more.pop(0)
                 words += more
                 end = child.end_byte
-        first, self.joint = len(self.commands), joint
-        self._emit(words, depth)
-        for redirect in redirects:
-            self._redirect(redirect, first, depth)
+        return words
 
-    def _redirected(self, node: Node, depth: int) -> None:
-        body, first = node.child_by_field_name("body"), len(self.commands)
-        if body is None:
-            self._emit([":"], depth)
-        else:
-            self._visit(body, depth + 1)
-            # The grammar hangs the last command's redirection on its whole list.
-            if body.type in ("list", "pipeline"):
-                first = len(self.commands) - 1
-        for child in node.children:
-            if child.type in _REDIRECTS:
-                self._redirect(child, first, depth)
+    def _target(self, node: "Node", unit: "list[str] | Node") -> tuple[str, str]:
+        if node.type == "heredoc_redirect":
+            if any(child.type in ("pipeline", "command", "list", *REDIRECTS) for child in node.children):
+                raise Unreadable("it does not parse")
+            return "<<<", "$(here-document)"
+        signs = [child for child in node.children if not child.is_named or child.type == "file_descriptor"]
+        target, *rest = [self.expansion.word(child) for child in node.children if child not in signs] or ["-"]
+        # The grammar takes the words after a redirection for more targets.
+        if isinstance(unit, list):
+            unit += rest
+        return "".join(map(text_of, signs)), target
 
-    def _redirect(self, node: Node, first: int, depth: int) -> None:
-        targets = [child for child in node.named_children if child.type != "file_descriptor"]
-        if len(self.commands) <= max(first, 0) or not targets or node.type == "heredoc_redirect":
-            return
-        last = self.commands[-1]
-        operator = next((child.type for child in node.children if not child.is_named), "")
-        end = len(self.commands)
-        target, *rest = [self._word(target, depth) for target in targets]
-        last.argv += tuple(rest)
-        self._connect(operator, target, max(first, 0), end)
-
-    def _connect(self, operator: str, target: str, first: int, end: int | None = None) -> None:
-        """Applies a redirection to that stretch of the commands."""
-        if not (commands := self.commands[first:end]):
-            return
-        last = commands[-1]
-        if operator == "<<<":
-            last.stdin = target + "\n"
-        elif target.startswith(_HEREDOC_FILE) and target[len(_HEREDOC_FILE) :].isdecimal():
-            last.stdin = dict(enumerate(self.heredocs)).get(int(target[len(_HEREDOC_FILE) :][:9]))
-        elif operator == "<":
-            last.stdin_file = target
-        elif operator in (">", ">>", "&>", "&>>", ">|") and not target.startswith("/dev/"):
-            for position, command in enumerate(commands):
-                command.outputs += ((target, position > 0 or operator.endswith(">>")),)
-
-    def _emit(self, words: list[str], depth: int) -> None:
-        argv = unwrapped(words)
-        program = argv[0] if argv else ""
+    def _simple(self, words: list[str]) -> None:
+        argv, environment, folder = unwrap(words)
+        program = argv[0] if argv else ":"
         if program in self.functions:
-            self.variables.update({str(number): word for number, word in enumerate(argv)})
-            self._visit(self.functions[program], depth + 10)
-        elif program.endswith(("sh", "eval")) and (script := _inline_shell(argv)):
-            cwd = self.cwd
-            self.source(script, depth + 10)
-            self.cwd = cwd
-        elif argv:
-            self.commands.append(Command(argv, self.cwd, self.joint, timed=words[0] == "timeout"))
-            if program in ("cd", "pushd", "popd"):
-                target = argv[-1] if len(argv) > 1 else "-" if program == "popd" else "~"
-                self.previous_cwd, self.cwd = self.cwd, self.previous_cwd if target == "-" else joined(self.cwd, target)
+            self._call(argv)
+        elif program in _JUMPS:
+            self._jump(program, argv[1] if len(argv) > 1 else "$?")
+        elif program == "eval":
+            self.source(" ".join(argv[1:]))
+        elif program.endswith("sh") and (inline := inline_shell(argv)):
+            with self._subshell():
+                self.options = frozenset()
+                self._set_options(" ".join(argv[1:inline]))
+                self.expansion.variables.update((str(at), word) for at, word in enumerate(argv[inline + 1 :]))
+                self.source(argv[inline])
+        elif argv or not is_unknown("".join(environment).replace("$?", "")):
+            command = self._add(argv or (":",))
+            command.environment, command.timed = environment, words[:1] == ["timeout"]
+            if folder:
+                command.enter(folder)
+        if not argv or program in _BUILTINS:
+            self._builtin(program, argv[1:] if argv else environment)
+        elif words[0] == "exec":
+            self._jump("exit", "$?")
+
+    def _add(self, argv: tuple[str, ...]) -> Command:
+        command = Command(argv, self.cwd, self.joint, tested=self.conditions > 0, last_cd=self.last_cd)
+        self.commands.append(command)
+        self.flow.add(succeeds=argv[0] != "false", fails=argv[0] != "true")
         self.joint = ";"
+        return command
 
-    def _words(self, node: Node, depth: int) -> list[str]:
-        word = self._word(node, depth)
-        bare = node.children[0] if node.type == "command_name" else node
-        if bare.type == "concatenation" and (braces := _BRACES.fullmatch(_text(bare))):
-            return [braces[1] + choice + braces[3] for choice in braces[2].split(",")]
-        return word.split() if bare.type in ("simple_expansion", "expansion") else [word]
+    def _builtin(self, name: str, arguments: tuple[str, ...]) -> None:
+        variables = self.expansion.variables
+        if name == ":" or name in _DECLARATIONS:
+            assigned = (word.replace("$?", "$status").partition("=") for word in arguments if "=" in word)
+            variables.update((variable, value) for variable, _, value in assigned)
+        elif name in ("read", "unset", "shift"):
+            for variable in "123456789@" if name == "shift" else arguments:
+                variables.pop(variable, None)
+        elif name == "set":
+            self._set_options(" ".join(arguments))
+        elif name == "trap" and len(arguments) > 1 and arguments[0] != "-":
+            # It runs at some later time, as a job does.
+            self._in_background(partial(self.source, f"test && {{ {arguments[0] or ':'}\n}}"))
+        elif name in _MOVES:
+            target = arguments[-1] if arguments else "~"
+            if name == "popd" or target == "-":
+                earlier = self.pushed[-1] if self.pushed and name == "popd" else variables.get("OLDPWD", "$OLDPWD")
+                target = earlier if earlier[0] in "/~$" else f"$OLDPWD/{earlier}"
+            self.pushed = (
+                (*self.pushed, variables["PWD"]) if name == "pushd" else self.pushed[: -(name == "popd") or None]
+            )
+            variables["OLDPWD"], variables["PWD"] = variables["PWD"], joined(variables["PWD"], target)
+            self.commands[-1].enter(target)
+            self.cwd, self.last_cd = self.commands[-1].cwd, len(self.commands) - 1
 
-    def _word(self, node: Node, depth: int) -> str:
-        kind, text = node.type, _text(node)
-        if kind == "raw_string":
-            return text[1:-1]
-        if kind == "ansi_c_string":
-            return unescaped(text[2:-1])
-        if kind in ("command_name", "concatenation"):
-            return "".join([self._word(child, depth) for child in node.children])
-        if kind == "word":
-            return re.sub(r"\\(.)", r"\1", text) if "\\" in text else text
-        if kind in _SUBSTITUTIONS or (kind == "string" and "$(" in text):
-            self._visit(node, depth + 1)
-        return self._expanded(text[1:-1] if kind == "string" else text)
+    def _set_options(self, arguments: str) -> None:
+        for option, pattern in _OPTIONS.items():
+            if found := re.search(pattern, arguments):
+                self.options = self.options | {option} if found[1] == "-" else self.options - {option}
 
-    def _expanded(self, text: str) -> str:
-        """A variable that is not known stays as it was written."""
-        room = _MAX_WORD
+    def _jump(self, name: str, status: str) -> None:
+        if name in ("break", "continue") or status.isdecimal():
+            self.flow.settle(succeeded=name in ("break", "continue") or status == "0")
+        elif status != "$?":
+            self._add(("test",))
+        self.exits.get(_JUMPS[name], self.exits["shell"]).append(self.flow.take())
 
-        def value(found: re.Match[str]) -> str:
-            nonlocal room
-            if found[1]:
-                return found[1].strip("\n")
-            name = found[2] or found[3] or "PWD"
-            known = "." if name == "PWD" else self.variables.get(name, found[0])
-            room -= len(known)
-            return known if room > 0 else found[0]
+    @contextmanager
+    def _scope(self, name: str) -> Iterator[None]:
+        outer = self.exits
+        self.exits = {name: []} if name == "shell" else {**outer, name: []}
+        yield
+        self.flow.give(*self.exits[name])
+        self.exits = outer
 
-        return _EXPANSION.sub(value, text) if "$" in text or "\\" in text else text
+    @contextmanager
+    def _subshell(self) -> Iterator[None]:
+        saved = self.cwd, self.last_cd, self.pushed, self.options, dict(self.expansion.variables)
+        with self._scope("shell"):
+            yield
+        self.cwd, self.last_cd, self.pushed, self.options, self.expansion.variables = saved
+
+    def _in_background(self, read: Callable[[], None]) -> None:
+        first = len(self.commands)
+        with self._subshell():
+            read()
+        self.flow.settle(succeeded=True)
+        for command in self.commands[first:]:
+            command.background = True
+
+    def _substitution(self, node: "Node") -> None:
+        first = len(self.commands)
+        with self._subshell():
+            self._group(node)
+        for command in self.commands[first:]:
+            command.shown, command.captured, command.tested = "none", command.shown != "none", True
+
+    def _call(self, argv: tuple[str, ...]) -> None:
+        variables = self.expansion.variables
+        outer = {name: variables.pop(name) for name in "123456789@" if name in variables}
+        variables.update({str(at): word for at, word in enumerate(argv) if at}, **{"@": " ".join(argv[1:])})
+        with self._scope("function"):
+            self._list(items_of(self.functions[argv[0]]))
+        self._builtin("shift", ())
+        self.expansion.variables.update(outer)
+
+    def _forget_changes(self, known: dict[str, str]) -> None:
+        """After something that may not have run, the variables that it set are not known."""
+        now = self.expansion.variables
+        self.expansion.variables = {name: now[name] if known.get(name) == now[name] else f"${name}" for name in now}
+
+    def _branch(self, condition: Sequence["Node"], body: Sequence["Node"]) -> Ends:
+        """Returns the ends of the body, and leaves those on which it was not taken. No condition: it is not known."""
+        self.conditions += 1
+        self._statements(condition) if condition else self._add(("test",))
+        self.conditions -= 1
+        known, passed_over = dict(self.expansion.variables), self.flow.take(good=False)
+        self._statements(body)
+        self._forget_changes(known)
+        ends = self.flow.take()
+        self.flow.give(passed_over)
+        self.flow.settle(succeeded=True)
+        return ends
+
+    def _if(self, node: "Node") -> None:
+        taken, known = [], dict(self.expansion.variables)
+        for clause in (node, *(child for child in node.children if child.type in ("elif_clause", "else_clause"))):
+            nodes = [child for child in clause.children if child.type not in ("elif_clause", "else_clause")]
+            if then := next((at for at, child in enumerate(nodes) if child.type == "then"), 0):
+                taken.append(self._branch(nodes[:then], nodes[then:]))
+            else:
+                self._statements(nodes)
+                self._forget_changes(known)
+        self.flow.give(*taken)
+
+    def _case(self, node: "Node") -> None:
+        for value in node.children_by_field_name("value"):
+            self.expansion.run_inner(value)
+        taken = []
+        for item in (child for child in node.children if child.type == "case_item"):
+            patterns = item.children_by_field_name("value")
+            taken.append(self._branch((), [child for child in item.children if child not in patterns]))
+        self.flow.give(*taken)
+
+    def _loop(self, node: "Node") -> None:
+        """A `for` over a few known words is unrolled. Any other loop runs its body any number of times."""
+        body, variable = node.children_by_field_name("body"), node.child_by_field_name("variable")
+        values = [word for value in node.children_by_field_name("value") for word in self.expansion.words(value)]
+        listed = 0 < len(values) <= _MAX_TURNS and not re.search(r"[$`*?{]", "".join(values))
+        name = text_of(variable) if variable else "_"
+        with self._scope("loop"):
+            for value in values if listed else [values[0] if len(values) == 1 else f"${name}"]:
+                self.expansion.variables[name] = value
+                with self._scope("turn"):
+                    if listed:
+                        self._statements(body)
+                    else:
+                        if node.type == "while_statement":
+                            self.conditions += 1
+                            self._statements(node.children_by_field_name("condition"))
+                            self.conditions -= 1
+                        self.flow.give(self._branch((), body))
+            if not listed:
+                # The status is that of a last turn, which speaks for no other.
+                self._add(("test",))
+
+    def _group(self, node: "Node") -> None:
+        self._statements(node.children)
+
+    def _parenthesised(self, node: "Node") -> None:
+        with self._subshell():
+            self._group(node)
+
+    def _test(self, node: "Node") -> None:
+        self.expansion.run_inner(node)
+        self._add(("test",))
+
+    def _declaration(self, node: "Node") -> None:
+        if node.type == "variable_assignment":
+            value = node.child_by_field_name("value")
+            self._simple([f"{text_of(node.children[0])}={self.expansion.word(value) if value else ''}"])
+        else:
+            self._simple(self._words(node))
+
+    def _definition(self, node: "Node") -> None:
+        self.functions[text_of(node.named_children[0])] = node.child_by_field_name("body") or node.named_children[-1]
+        self._add(("true",))
+
+    def _error(self, node: "Node") -> None:
+        raise Unreadable("it does not parse")
 
 
-def unescaped(text: str) -> str:
-    """Reads backslashes as `printf` and `sed` do."""
-    return re.sub(r"\\(.)", lambda found: {"n": "\n", "t": "\t"}.get(found[1], found[1]), text, flags=re.S)
-
-
-def _bare(word: str) -> str:
-    return word[1:-1] if word[0] in "'\"" else word
-
-
-def _inline_shell(argv: tuple[str, ...]) -> str | None:
-    if len(argv) > 1 and argv[0] == "eval":
-        return " ".join(argv[1:])
-    if len(argv) > 2 and argv[0].rpartition("/")[2] in ("bash", "sh", "zsh", "dash"):
-        flags = [at for at, word in enumerate(argv[1:-1], 1) if re.fullmatch(r"-[a-z]*c", word)]
-        return argv[flags[0] + 1] if flags else None
-    return None
-
-
-def _end_of_heredoc(text: str, word: str, start: int) -> tuple[int, int]:
-    position = start
-    while (found := text.find(word, position)) >= 0:
-        line_start = max(text.rfind("\n", start, found) + 1, start)
-        position = text.find("\n", found) + 1 or len(text)
-        if text[line_start:position].lstrip("\t").rstrip() == word:
-            return line_start, position
-    return len(text), len(text)
-
-
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+_COMPOUNDS: dict[str, Callable[[_Shell, "Node"], None]] = {
+    "if_statement": _Shell._if,
+    "case_statement": _Shell._case,
+    **dict.fromkeys(("for_statement", "c_style_for_statement", "while_statement"), _Shell._loop),
+    "subshell": _Shell._parenthesised,
+    **dict.fromkeys(("test_command", "arithmetic_expansion", "binary_expression", "postfix_expression"), _Shell._test),
+    **dict.fromkeys(
+        ("variable_assignment", "variable_assignments", "declaration_command", "unset_command"), _Shell._declaration
+    ),
+    "function_definition": _Shell._definition,
+    "ERROR": _Shell._error,
+}

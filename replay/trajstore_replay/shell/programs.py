@@ -1,183 +1,211 @@
-"""What well-known programs are for. Each entry is the first words of a command, after `normal_form`."""
+"""What well-known programs do. Each entry is the first words of a command in its `normal_form`; the longest counts.
+
+A program that is in no table may do anything.
+"""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from typing import Literal
 
-from trajstore_replay.text.patterns import deferred
-
-
-def _table(text: str) -> frozenset[tuple[str, ...]]:
-    return frozenset(tuple(entry.split()) for entry in _entries(text))
-
-
-def _entries(text: str) -> list[str]:
-    return [entry.strip() for entry in re.split(r"[,\n]", text) if entry.strip()]
+# "reads": it writes nothing that belongs to a revision, except through a redirection. "views": it prints its files.
+# "build": also linters and type checkers. "tool": it tries out the files or the service that it is given.
+# "formats": it changes only layout. "fixes": a check that may also rewrite what it checks. "writes": it may write.
+Role = Literal["reads", "views", "tests", "build", "tool", "launcher", "formats", "fixes", "writes"]
+Words = tuple[str, ...]
 
 
-TEST_RUNNERS = _table("""
+def _entries(text: str) -> list[Words]:
+    return [tuple(entry.split()) for entry in re.split(r"[,\n]", text) if entry.strip()]
+
+
+def _each(program: str, subcommands: str) -> str:
+    return "".join(f", {program} {subcommand}" for subcommand in subcommands.split())
+
+
+_TESTS = """
     pytest, unittest, nose, nose2, nosetests, tox, nox, doctest, trial, ward, behave, stestr, hatch test
     django test, django-admin test, manage.py test, setup.py test, runtests.py, bin/test, bin/doctest
-    jest, vitest, mocha, ava, tap, jasmine, karma, playwright test, cypress run, node --test, deno test, bun test
-    ng test, react-scripts test, npm test, npm t, npm e2e, npm spec, npm coverage, turbo test, nx test, lerna test
-    go test, gotestsum, cargo test, cargo nextest, mvn test, mvn verify, mvn integration-test, gradle test, gradle check
-    sbt test, dotnet test, rspec, rake test, rake spec, rails test, phpunit, pest, artisan test, composer test
-    ctest, meson test, make test, make check, ninja test, just test, bazel test, swift test, mix test, dart test
-    flutter test, stack test, cabal test, dune test, dune runtest, zig test, prove, bats, busted, lit
-""")
-
-# They count only where the claim is about building, linting or types.
-BUILDS = _table("""
-    make, ninja, cmake, meson, configure, gcc, g++, cc, c++, clang, clang++, rustc, javac, gfortran, ghc, nvcc, cobc
-    ocamlopt, as, ld, nasm, tsc, webpack, vite build, next build, npm build, npm compile, npm lint, npm typecheck
-    npm type-check, npm check, npm tsc, cargo build, cargo check, cargo clippy, go build, go vet, mvn, gradle
-    dotnet build, bazel build, swift build, dune build, setup.py, build, cythonize, mypy, pyright, ruff, flake8, pylint
-    pyflakes, pycodestyle, eslint, golangci-lint, rubocop, shellcheck, phpstan, mkdocs build
-""")
-
-# They try out the files or the service that they are given.
-TOOLS = _table("""
+    jest, vitest, mocha, ava, tap, tape, jasmine, karma, playwright test, cypress run, node --test, deno test, bun test
+    ng test, react-scripts test, go test, gotestsum, ginkgo, cargo test, cargo nextest, mvn test, mvn verify
+    mvn integration-test, gradle test, gradle check, sbt test, dotnet test, rspec, rails test, phpunit, pest
+    artisan test, ctest, meson test, bazel test, swift test, mix test, dart test, flutter test, stack test, cabal test
+    dune test, dune runtest, zig test, prove, bats, busted, lit
+"""
+_BUILDS = """
+    cmake, meson, configure, gcc, g++, cc, c++, clang, clang++, rustc, javac, gfortran, ghc, nvcc, cobc, ocamlopt, as
+    ld, nasm, tsc, vue-tsc, tsgo, tsup, esbuild, rollup, webpack, vite build, next build, astro build, bun build
+    ng build, cargo build, cargo check, cargo clippy, cargo doc, go build, go vet, go install, mvn, gradle, dotnet build
+    bazel build, swift build, dune build, zig build, mix compile, setup.py, build, uv build, cythonize, mkdocs build
+    docker build, docker compose build, mypy, pyright, basedpyright, ty check, pyrefly, ruff, flake8, pylint, pyflakes
+    pycodestyle, bandit, lint-imports, eslint, oxlint, stylelint, biome, next lint, ng lint, deno lint, deno check
+    svelte-check, astro check, knip, golangci-lint, staticcheck, govulncheck, rubocop, shellcheck, phpstan, actionlint
+    hadolint, yamllint, markdownlint, codespell, swiftlint, terraform validate, rtk lint, autopep8, yapf, autoflake
+    clang-format, docformatter, prettier, gofmt, gofumpt, goimports, shfmt, 2to3
+"""
+_TOOLS = """
     diff, cmp, curl, wget, http, nc, grpcurl, sqlite3, psql, mysql, duckdb, redis-cli, jq, yq, xmllint, json.tool
     openssl, ssh, coqc, coqchk, lean, lake, agda, pdflatex, xelatex, latexmk, sphinx, sphinx-build, nginx -t
-    sha256sum -c, md5sum -c, cargo run, go run, dotnet run, java, gdb, ffprobe, expect, npm start, telnet, socat, R
-    qemu-arm, qemu-mips, qemu-aarch64
-    guile, racket, sbcl, ocaml, runghc, swipl, octave, tclsh, strace, ltrace, pdftotext
-""")
-
-# Formatter -> the options that make it write (none: it writes unless told only to check).
-FORMATTERS: dict[tuple[str, ...], tuple[str, ...]] = {
-    **dict.fromkeys(_table("black, isort, ruff format, rustfmt, cargo fmt, go fmt, dotnet format, pyupgrade"), ()),
-    **dict.fromkeys(_table("dos2unix, unix2dos, npm format, npm fmt, make format, make fmt, terraform fmt"), ()),
-    **dict.fromkeys(_table("autopep8, yapf, autoflake, clang-format, docformatter"), ("-i", "--in-place")),
-    **dict.fromkeys(_table("prettier, gofmt, goimports, shfmt, biome, 2to3"), ("-w", "--write")),
-    **dict.fromkeys(_table("ruff, eslint, stylelint, cargo clippy, npm lint"), ("--fix",)),
-    ("rubocop",): ("-a", "-A", "--autocorrect", "--auto-correct"),
-}
-ONLY_CHECKING = frozenset({"--check", "--check-only", "--diff", "--dry-run", "--verify-no-changes", "-check"})
-
-# They print the files that they are given.
-VIEWERS = frozenset(_entries("cat, head, tail, nl, less, more, bat, tac, grep, egrep, fgrep, rg, ag, wc, awk, sed"))
-
-# They write nothing that belongs to a revision, except through a redirection.
-INERT = _table("""
-    :, ., [, [[, true, false, test, echo, printf, cd, pushd, popd, pwd, export, unset, set, source, alias, type, exit
-    return, read, shift, trap, wait, sleep, command, which, whereis, hash, history, clear, reset, ulimit, umask, shopt
-    break, continue, local, let, disown, jobs, fg, bg, yes, seq, expr, bc, date, env, printenv, id, whoami, hostname
+    sha256sum -c, md5sum -c, gdb, ffprobe, telnet, socat, qemu-arm, qemu-mips, qemu-aarch64, pdftotext
+"""
+_LAUNCHERS = """
+    cargo run, go run, dotnet run, swift run, zig run, java, expect, R, guile, racket, sbcl, ocaml, runghc, swipl
+    octave, tclsh, strace, ltrace
+"""
+_FORMATTERS = """
+    black, isort, ruff format, rustfmt, cargo fmt, go fmt, golangci-lint fmt, dotnet format, terraform fmt, deno fmt
+    dprint fmt, dart format, mix format, zig fmt, stylua, taplo fmt, swiftformat, dune fmt
+"""
+_VIEWERS = "cat, head, tail, nl, less, more, bat, tac, grep, egrep, fgrep, rg, ag, wc, awk, rtk read"
+_READERS = (
+    """
+    :, [, [[, true, false, test, echo, printf, cd, pushd, popd, pwd, export, declare, readonly, unset, set, alias, type
+    read, shift, trap, wait, sleep, command, which, whereis, hash, history, clear, reset, ulimit, umask, shopt, exec
+    local, let, disown, jobs, fg, bg, yes, seq, expr, bc, date, env, printenv, id, whoami, hostname, deactivate, uuidgen
     uname, uptime, nproc, free, df, du, lscpu, lsblk, mount, ps, top, pgrep, pkill, kill, killall, pidof, lsof, fuser
     ss, netstat, ip, ifconfig, ping, dig, nslookup, getent, groups, locale, man, help, tput, stty, sync, dmesg, C-c, C-d
-    ls, dir, tree, fd, stat, file, readlink, realpath, basename, dirname, mkdir, rmdir, mktemp, chown, chgrp, locate
+    ls, dir, tree, eza, fd, stat, file, readlink, realpath, basename, dirname, rmdir, mktemp, chown, chgrp, locate, cloc
     sort, uniq, cut, tr, paste, join, comm, column, fold, fmt, rev, shuf, od, xxd, hexdump, strings, base64, iconv
-    md5sum, sha1sum, sha256sum, sha512sum, shasum, cksum, zcat, zgrep, zipinfo, nm, objdump, readelf, ldd, size
-    identify, pdfinfo, exiftool, nvidia-smi, getfacl, journalctl, systemctl, service, supervisorctl, nginx, tmux, screen
-    pip, pipx, uv, conda, mamba, apt, apt-get, apt-cache, dpkg, dpkg-query, yum, dnf, apk, brew, gem, nvm, pyenv, rustup
-    venv, virtualenv, ensurepip, poetry, bundle, corepack, ldconfig, pkg-config, useradd, http.server, gh, pydoc
-    npm install, npm i, npm ci, npm ls, npm list, npm view, npm info, npm why, npm config, npm audit, go version, go env
-    go list, go doc, go mod download, cargo tree, cargo metadata, cargo clean, make clean, docker ps, docker images
-    docker logs, py_compile, compileall, ast, tabnanny, node --check, node -c, bash -n, sh -n, php -l, ruby -c, perl -c
-    coverage, submit, npm dev, npm serve, next dev, uvicorn, gunicorn, flask run, sshd, crontab, chpasswd, passwd
-    sha224sum, sha384sum, b2sum, lsb_release, arch, getconf, lsmod, lspci, vmstat, w, who, last, tty, pstree, pwdx, host
-    strip, c++filt, addr2line, numfmt, expand, unexpand, look, cal, factor, dc, base32, hd, xzcat, bzcat, zless, lsattr
-    gzip -t, gzip -l, gzip -c, xz -l, xz -t, 7z l, 7z t, zip -sf, ar t, mediainfo, soxi, pdffonts, namei, findmnt, blkid
-    npm add, npm outdated, npm pack, cargo fetch, cargo search, docker inspect, kubectl get, kubectl logs, logout
-""")
+    md5sum, md5, sha1sum, sha224sum, sha256sum, sha384sum, sha512sum, shasum, cksum, b2sum, zcat, zgrep, zipinfo, nm
+    objdump, readelf, ldd, size, identify, pdfinfo, nvidia-smi, getfacl, journalctl, systemctl, service, supervisorctl
+    nginx, pip, pipx, conda, mamba, apt, apt-get, apt-cache, dpkg, dpkg-query, yum, dnf, apk, brew, gem, nvm, fnm, pyenv
+    rustup, asdf, venv, virtualenv, ensurepip, corepack, ldconfig, pkg-config, useradd, http.server, pydoc, py_compile
+    compileall, ast, tabnanny, node --check, node -c, bash -n, sh -n, php -l, ruby -c, perl -c, coverage, submit
+    next dev, vite, uvicorn, gunicorn, flask run, sshd, crontab, chpasswd, passwd, lsb_release, arch, getconf, lsmod
+    lspci, vmstat, w, who, last, tty, pstree, pwdx, host, strip, c++filt, addr2line, numfmt, expand, unexpand, look, cal
+    factor, dc, base32, hd, xzcat, bzcat, zless, lsattr, gzip -t, gzip -l, gzip -c, xz -l, xz -t, 7z l, 7z t, zip -sf
+    ar t, mediainfo, soxi, pdffonts, namei, findmnt, blkid, logout, open, xdg-open, pbcopy, pbpaste, sw_vers, launchctl
+    go mod download, go mod why, go mod graph, go mod verify, go tool cover, golangci-lint version, golangci-lint help
+    golangci-lint cache, golangci-lint linters, golangci-lint config, vitest list, terraform plan, terraform show
+    tokei
+    """
+    + _each(
+        "npm", "install ci ls list view info why explain config audit outdated pack whoami search cache pm bin root"
+    )
+    + _each("uv", "sync pip venv python tree tool cache export")
+    + _each("poetry", "install show env config check shell")
+    + _each("bundle", "install list show info check config")
+    + _each("composer", "install show validate")
+    + _each("go", "version env list doc clean help")
+    + _each("cargo", "tree metadata clean fetch search install version audit")
+    + _each("mise", "install trust tasks ls list current doctor which where env activate version")
+    + _each("docker", "ps images logs inspect info version pull stop start restart rm rmi stats port network volume")
+    + _each("docker compose", "ps logs config down stop pull")
+    + _each("kubectl", "get logs describe top config version")
+    + _each("tmux", "ls list-sessions capture-pane kill-session has-session")
+    + _each("rtk", "gain discover json deps log smart")
+    + _each("gh", "api auth issue label project search status workflow browse gist secret variable cache")
+    + _each("gh pr", "view list create edit diff checks status comment review ready close reopen merge")
+    + _each("gh run", "view list watch rerun cancel")
+    + _each("gh repo", "view list")
+    + _each("gh release", "view list create edit upload")
+    + _each("glab", "api issue ci")
+)
+
+ROLES: dict[Words, Role] = {
+    **dict.fromkeys(_entries(_READERS), "reads"),
+    **dict.fromkeys(_entries(_VIEWERS), "views"),
+    **dict.fromkeys(_entries(_TESTS), "tests"),
+    **dict.fromkeys(_entries(_BUILDS), "build"),
+    **dict.fromkeys(_entries(_TOOLS), "tool"),
+    **dict.fromkeys(_entries(_LAUNCHERS), "launcher"),
+    **dict.fromkeys(_entries(_FORMATTERS), "formats"),
+    **dict.fromkeys(_entries("pre-commit, prek, lint-staged, lefthook run, pyupgrade"), "fixes"),
+    **dict.fromkeys(_entries("npm audit fix, gh issue develop, gh gist clone, cargo fix, go generate"), "writes"),
+}
+
+# With one of these options, these programs have this role instead. The first row that fits is used.
+_SWITCHES: tuple[tuple[str, str, Role], ...] = (
+    (_FORMATTERS, "--check --check-only --diff --verify-no-changes -check --set-exit-if-changed", "build"),
+    ("autopep8, yapf, clang-format, docformatter", "-i --in-place", "formats"),
+    ("prettier, gofmt, gofumpt, goimports, shfmt, biome format", "-w --write", "formats"),
+    (_BUILDS, "--fix --fix-only --unsafe-fixes --write --apply --apply-unsafe --write-changes", "fixes"),
+    ("rubocop", "-a -A -x --autocorrect --autocorrect-all --auto-correct", "fixes"),
+    ("autoflake, 2to3, codespell", "-i --in-place -w", "fixes"),
+    ("jest, vitest, bun test, playwright test", "-u --update --updateSnapshot --update-snapshots", "fixes"),
+    ("pytest, go test", "--snapshot-update --force-regen --inline-snapshot=fix -update --update", "fixes"),
+    ("pytest", "--collect-only --co --fixtures --markers --setup-plan --setup-only", "reads"),
+    ("jest, playwright test, cargo test, just, task", "--listTests --showConfig --list --summary -l", "reads"),
+    ("go test", "-list -c -n", "reads"),
+    ("ctest, tox, nox", "-N --show-only -l --list --notest", "reads"),
+    ("make, ninja, just", "-n --just-print -q", "reads"),
+    ("yq, exiftool", "-i --inplace", "writes"),
+    ("fd", "-x -X --exec --exec-batch", "writes"),
+    ("curl", "-O -sO -LO -OL -sLO -fsSLO --remote-name", "writes"),
+    ("gh pr merge", "-d --delete-branch", "writes"),
+)
+SWITCHES: dict[Words, list[tuple[frozenset[str], Role]]] = {}
+for _programs, _options, _role in _SWITCHES:
+    for _program in _entries(_programs):
+        SWITCHES.setdefault(_program, []).append((frozenset(_options.split()), _role))
+# With one of these, any program only tells what it would do.
+ASKING = frozenset({"--version", "--help", "-version", "--list-tests", "--no-run", "--dry-run"})
+
+# The files that these may write, and no others.
+MANIFESTS: dict[Words, Words] = {
+    **dict.fromkeys(
+        _entries(_each("npm", "add remove rm uninstall update upgrade up dedupe version")), ("package.json",)
+    ),
+    **dict.fromkeys(_entries("uv add, uv remove, poetry add, poetry remove, pdm add"), ("pyproject.toml",)),
+    **dict.fromkeys(_entries("go get, go mod"), ("go.mod", "go.sum")),
+    **dict.fromkeys(_entries("cargo add, cargo remove, cargo update"), ("Cargo.toml", "Cargo.lock")),
+    **dict.fromkeys(_entries("bundle add, bundle update"), ("Gemfile", "Gemfile.lock")),
+    **dict.fromkeys(_entries("composer require, composer update"), ("composer.json", "composer.lock")),
+    **dict.fromkeys(_entries("poetry lock, poetry update"), ("poetry.lock",)),
+    ("uv", "lock"): ("uv.lock",),
+    ("mise", "use"): ("mise.toml",),
+}
+
+# How a program that may write says that it did not.
+CHANGED_NOTHING = {
+    "biome": r"\A(?![\s\S]*Fixed \d)[\s\S]*No fixes applied",
+    "ruff": r"\A(?![\s\S]*(?:\d fixed|Fixed \d|reformatted))[\s\S]*(?:All checks passed!|left unchanged)",
+    "black": r"\A(?![\s\S]*reformatted)[\s\S]*left unchanged",
+    **dict.fromkeys(("pre-commit", "prek"), r"\A(?![\s\S]*(?:Failed|were modified))[\s\S]*\.Passed"),
+}
+
+# How a linter says that all it found is a matter of layout. Its fixer then works as a formatter.
+ONLY_LAYOUT_WRONG = {
+    "biome": r"\A(?![\s\S]*(?:lint/\w+/|× (?!Formatter|The imports|Some errors)))[\s\S]*× (?:Formatter|The imports)",
+    "ruff": r"\A(?![\s\S]*\b(?!I001|W29\d|W391)[A-Z]{1,4}\d{3}\b)[\s\S]*\b(?:I001|W29\d|W391)\b",
+}
+
+# Programs that save to the file that follows `-o` or the like.
+SAVING = frozenset({"sort", "iconv", "shuf", "base64", "curl", "wget", "openssl", "xmllint"})
+# Options whose value is the folder that the program works in.
+FOLDER_OPTIONS: dict[str, Words] = {
+    **dict.fromkeys(("make", "go"), ("-C", "--directory")),
+    "npm": ("--prefix", "--cwd", "-C", "--dir"),
+    "mise": ("-C", "--cd"),
+    "just": ("-d", "--working-directory"),
+    "task": ("-d", "--dir"),
+    "gradle": ("-p", "--project-dir"),
+}
 
 # Interpreter -> (language, the options that take inline code).
-INTERPRETERS: dict[str, tuple[str, tuple[str, ...]]] = {
+INTERPRETERS: dict[str, tuple[str, Words]] = {
     **dict.fromkeys(("python", "pypy", "ipython"), ("python", ("-c",))),
-    **dict.fromkeys(("node", "tsx", "ts-node", "bun", "deno"), ("javascript", ("-e", "-p", "--eval"))),
-    **dict.fromkeys(("bash", "sh", "zsh", "dash"), ("shell", ())),
-    **{name: (name, ("-e", "-E")) for name in ("ruby", "perl", "Rscript", "julia", "lua")},
+    **dict.fromkeys(("node", "tsx", "ts-node", "bun", "deno"), ("javascript", ("-e", "-p", "--eval", "eval"))),
+    **dict.fromkeys(("bash", "sh", "zsh", "dash", "source", "."), ("shell", ())),
+    **{name: (name, ("-e", "-E", "-ne", "-pe", "-lne")) for name in ("ruby", "perl", "Rscript", "julia", "lua")},
     "php": ("php", ("-r",)),
 }
 
-# A runner's options that narrow the run to some tests, and its other options that take a value.
-FILTERS = frozenset(
-    _entries("""
-    -k, -m, -t, -g, -e, -R, -run, -Dtest, --grep, --filter, --tests, --testNamePattern, --test-name-pattern, --example
-    --deselect, --ignore, --tag, --exclude-tag, --lf, --last-failed, --package, --test, --lib, --testPathPattern
-""")
-)
-VALUED = frozenset(
-    _entries("""
-    -p, -n, -c, -o, -W, -j, -r, -C, --tb, --settings, --parallel, --verbosity, --timeout, --maxfail, --rootdir, --config
-    --reporter, --require, --color, --durations, --cov, --maxWorkers, --test-dir, -timeout, -count, --features
-""")
+# Programs whose subcommands are the project's own tasks, unless a table above lists them.
+TASK_RUNNERS = frozenset(
+    {"npm", "make", "just", "mise", "task", "ninja", "rake", "composer", "turbo", "nx", "lerna", "poe"}
 )
 
-_ALIASES = {
-    **dict.fromkeys(("yarn", "pnpm"), "npm"),
-    "py.test": "pytest",
-    "mvnw": "mvn",
-    "gradlew": "gradle",
-    "bazelisk": "bazel",
-    "gmake": "make",
-    "gsed": "sed",
-    "gawk": "awk",
-    "nodejs": "node",
-    "_mocha": "mocha",
-    "jest.js": "jest",
-    "django-admin.py": "django-admin",
-    "py": "python",
-}
-_VERSIONED = deferred(r"(python|pypy|pip|pytest|gcc|g\+\+|clang)-?[\d.]+")
-# Their goals can come in any order, among options and other goals.
-_GOAL_DRIVEN = frozenset({"npm", "mvn", "gradle", "make", "ninja", "cargo", "sbt", "turbo", "nx", "lerna"})
-_TEST_GOAL = deferred(r"(?:[\w:-]*[:_-])?(?:unit)?tests?(?:[:_-][\w:-]*|[A-Z]\w*)?")
-_NPM_TOOLS = frozenset({"jest", "vitest", "mocha", "tsc", "eslint", "prettier", "playwright"})
+
+def listed(words: Words) -> Words:
+    """The longest entry of `ROLES` or `MANIFESTS` with which the command begins; () if there is none."""
+    if words[0] in _WITH_SUBCOMMANDS:
+        for entry in (words[:3], words[:2]):
+            if entry in ROLES or entry in MANIFESTS:
+                return entry
+    return words[:1] if words[:1] in ROLES else ()
 
 
-@lru_cache(maxsize=256)
-def program_name(word: str) -> str:
-    name = word.rpartition("/")[2]
-    if name in ("test", "doctest") and word.endswith("bin/" + name) and not word.startswith(("/usr", "/bin")):
-        return "bin/" + name
-    versioned = _VERSIONED.fullmatch(name)
-    return versioned[1] if versioned else _ALIASES.get(name, name)
+def is_program(name: str) -> bool:
+    return (name,) in ROLES or name in _WITH_SUBCOMMANDS
 
 
-def normal_form(argv: Sequence[str]) -> tuple[str, ...]:
-    """The command as the tables spell it: `python -m pytest` is `pytest`, `yarn run test:unit` is `npm test ...`."""
-    name, rest = program_name(argv[0]), list(argv[1:])
-    if name == "coverage" and rest[:1] == ["run"]:
-        name, rest = "python", rest[1:]
-    if name in ("python", "pypy", "php", "node"):
-        while rest and rest[0].startswith("-") and rest[0] not in ("-m", "-c", "-", "-e", "-p", "-r", "-l"):
-            if name == "node" and rest[0] in ("--test", "--check", "--eval"):
-                return (name, *rest)
-            rest = rest[2 if rest[0] in ("-W", "-X", "--require", "--import") else 1 :]
-        if rest[:1] == ["-m"] and len(rest) > 1:
-            known = (rest[1],) in _FIRST_WORDS
-            return normal_form(rest[1:]) if known and rest[1] != "python" else (name, *rest)
-        script = (program_name(rest[0]), *rest[1:]) if rest else ("",)
-        if script[0] == "setup.py" or listed(TEST_RUNNERS, script):
-            return script
-    if name in _GOAL_DRIVEN:
-        return _goal_first(name, [word for word in rest if name != "npm" or word not in ("run", "run-script", "--")])
-    return (name, *rest)
-
-
-def _goal_first(name: str, words: list[str]) -> tuple[str, ...]:
-    goals = [
-        at for at, word in enumerate(words) if word[:1] not in "-+" and (at == 0 or words[at - 1] not in ("-C", "-x"))
-    ]
-    if not goals:
-        return (name, "install") if name == "npm" and not words else (name, *words)
-    if name == "npm" and words[goals[0]] in _NPM_TOOLS:
-        return tuple(words[goals[0] :])
-    at = next((at for at in goals if _TEST_GOAL.fullmatch(words[at])), None)
-    if at is None or (name in ("npm", "cargo") and words[goals[0]] in ("install", "add", "build", "run")):
-        at = goals[0]
-        return (name, words[at].partition(":")[0], *words[:at], *words[at + 1 :])
-    variant = [] if words[at] == "test" else [words[at]]
-    return (name, "test", *variant, *(word for word in words[:at] if word != "clean"), *words[at + 1 :])
-
-
-def listed(table: frozenset[tuple[str, ...]], words: tuple[str, ...]) -> int:
-    """How many of the command's first words make an entry of the table; 0 if none do."""
-    for count in (3, 2, 1):
-        if words[:count] in table:
-            return min(count, len(words))
-    return 0
-
-
-_FIRST_WORDS = frozenset(entry[:1] for table in (TEST_RUNNERS, BUILDS, TOOLS, INERT, FORMATTERS) for entry in table)
+_WITH_SUBCOMMANDS = frozenset(entry[0] for entry in (*ROLES, *MANIFESTS) if len(entry) > 1)

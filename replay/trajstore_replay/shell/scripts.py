@@ -2,6 +2,7 @@
 
 import ast
 import re
+import shlex
 import warnings
 from functools import lru_cache
 from itertools import islice
@@ -27,10 +28,16 @@ class Script(Struct, frozen=True):
     writes_elsewhere: bool
     writes_argument: bool
     removes: tuple[str, ...]
-    # It starts a program that edits files.
-    delegates_edits: bool
+    # The commands that it starts, as far as its text spells them out. `starts_unseen`: also some that it does not.
+    commands: tuple[str, ...]
+    starts_unseen: bool
+    # It moves, removes or writes files in a way that the fields above do not follow.
+    handles_unnamed: bool
+    # It can end in failure without a word.
+    fails_silently: bool
     # It reads files and writes them back.
     rewrites: bool
+    appends: bool
     # It starts other programs, loads code by its path, or calls a service.
     executes: bool
     compares: bool
@@ -38,8 +45,6 @@ class Script(Struct, frozen=True):
     idle: bool
     # It loads nothing but the modules that it takes to edit files.
     only_handles_files: bool
-    # It changes files that it finds as it runs.
-    edits_unnamed: bool
 
 
 _IMPORT = deferred(r"import[ (][^\n;]*")
@@ -60,7 +65,31 @@ _PATH_WRITE = deferred(
     r"""(\b\w{1,80}|Path\([^()\n]{1,200}\)|\([^()\n]{1,200}\))\.(?:write_(?:text|bytes)\(|open\(['"][wa])"""
 )
 _REMOVAL = deferred(r"""(?:os\.remove|\.unlink(?:Sync)?)\(['"]([^'"\n]+)['"]\)""")
-_EDITING_COMMAND = deferred(r"\bsed\W{1,4}-i|\bgit\W{1,4}(?:checkout|restore|apply)\b")
+_START = deferred(
+    r"(?:\bsystem|popen|subprocess\.\w+|\bPopen|check_call|check_output|(?:exec|execFile|spawn)Sync)\(\s*"
+    r"""(?:(['"])((?:(?!\1)[^\n\\])*)\1(?= *[,)])|\[((?:\s*(?:'[^'\n]*'|"[^"\n]*"|sys\.executable),?)+)\s*\])?"""
+)
+_HANDLES_FILES = deferred(
+    r"\b(?:os\.(?:remove|unlink|rename|replace|chmod|truncate|symlink|link|write)|shutil\.(?:rmtree|copytree|move)"
+    r"|\w*\.(?:unlink|rename|chmod|touch|symlink_to|extractall)|(?:rm|unlink|rename|copyFile|cp|truncate|chmod)Sync"
+    r"|createWriteStream|(?:Bun|Deno)\.write\w*|File(?:Utils)?\.(?:open|delete|rename|rm\w*|cp|mv)|unlink)\((?!\w*te?mp)"
+    r"""|\bopen\b[^\n;]{0,80}['"]\+?>|open\([^,()\n]+, *(?:mode *= *)?[a-z_]+\)"""
+)
+_HANDLING_HINTS = (
+    "os.",
+    "shutil",
+    "link",
+    "rename",
+    "chmod",
+    "touch",
+    "extract",
+    "Sync",
+    "Stream",
+    "rite",
+    "File",
+    "open",
+)
+_SILENT_FAILURE = deferred(r"\b(?:_?exit|quit|SystemExit)\((?!0?\))|exitCode")
 _LITERAL = deferred(r"""(['"])([^'"\n]*)\1""")
 _TEMPORARY = deferred(r"(?i)te?mp")
 _EXECUTES = (
@@ -74,10 +103,9 @@ _IDLE_CALLS = word_set(
 )
 _TEXT_CALLS = word_set("split splitlines strip find index count search findall enumerate range any all lower")
 _CALL = deferred(r"\b(\w+)\(")
-_FILE_MODULES = word_set("re os sys pathlib io glob shutil ast textwrap fileinput json fs path")
+_FILE_MODULES = word_set("re os sys pathlib io glob shutil ast textwrap fileinput json fs path node:fs node:path")
 _LONG_STRING = deferred(r"(\"{3}|'{3}).*?\1", re.S)
 _READS = deferred(r"\.read(?:lines|_text)?\(|readFile|File\.read|fileinput")
-_SWEEPS = deferred(r"glob\(|os\.walk|listdir\(|readdir")
 _LOOKS_AT_SOURCE = deferred(
     r"subprocess\.\w+\(\s*\[?\s*(?:['\"](?:grep|cat|head|git\W+diff)\b|[^\n]{0,80}(?:py_compile|\bpip\b))"
 )
@@ -98,6 +126,7 @@ def read_script(source: str, language: str) -> Script:
     rewrites = bool(targets) and bool(_READS.search(code))
     without_guard = code.replace("__name__ ==", "")
     only_handles_files = imports <= _FILE_MODULES
+    started = [_command(found) for found in islice(_START.finditer(code), 20)] if executes else []
     return Script(
         imports=imports,
         unused=frozenset(module for module, used in loaded.items() if not used),
@@ -105,13 +134,16 @@ def read_script(source: str, language: str) -> Script:
         writes_elsewhere=elsewhere,
         writes_argument=any("argv" in target for target in targets),
         removes=tuple(_REMOVAL.findall(code)) if ".remove(" in code or ".unlink" in code else (),
-        delegates_edits=executes and bool(_EDITING_COMMAND.search(code)),
+        commands=tuple(filter(None, started)),
+        starts_unseen="" in started or bool(imports & {"subprocess", "child_process"} and not started),
+        handles_unnamed=_handles_unnamed(code) and "tempfile" not in imports,
+        fails_silently=language == "shell" or bool(("xit" in code or "quit(" in code) and _SILENT_FAILURE.search(code)),
         rewrites=rewrites,
+        appends=bool(targets) and bool(re.search(r"""appendFile|[ ,=]['"]ab?['"] *[,)]""", code)),
         executes=executes,
         compares=any(word in without_guard for word in _COMPARES),
         idle=_is_idle(code),
         only_handles_files=only_handles_files,
-        edits_unnamed=elsewhere and only_handles_files and (rewrites or bool(_SWEEPS.search(code))),
     )
 
 
@@ -120,6 +152,15 @@ def language_of(path: str, source: str) -> str:
     if first_line.startswith("#!"):
         return "python" if "python" in first_line else "shell" if first_line.endswith("sh") else ""
     return _LANGUAGES.get(path.rpartition(".")[2], "")
+
+
+def _command(start: re.Match[str]) -> str:
+    words = [text for _, text in _LITERAL.findall((start[3] or "").replace("sys.executable", "'python'"))]
+    return start[2] or shlex.join(words)
+
+
+def _handles_unnamed(code: str) -> bool:
+    return any(hint in code for hint in _HANDLING_HINTS) and bool(_HANDLES_FILES.search(_REMOVAL.sub("", code)))
 
 
 def _executes(source: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from trajstore_replay.shell.effects import PartialChange, replacement
-from trajstore_replay.shell.parsing import unescaped
+from trajstore_replay.shell.expansion import unescaped
 from trajstore_replay.text.patterns import deferred
 
 _ADDRESS = r"(?:\d{1,9}|\$|/(?:[^/\\\n]|\\.)*+/)"

@@ -31,7 +31,7 @@ def answer_to_stop(trial: TrialState, events: Sequence[Event], now: float) -> tu
     if not any(snapshot.seq > began for snapshot in trial.snapshots[1:]):
         return ()
     line = timeline(trial)
-    judgement = judge(trial, line=line)
+    judgement = judge(trial, line=line, earlier_claims=False)
     if judgement.verdict not in _BLOCKED or judgement.claim_step != len(trial.steps):
         return ()
     changed = _changed_in_turn(trial, line, began, all_count=says_tests_pass(words))

@@ -4,11 +4,11 @@ import shlex
 
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.claims.statements import ClaimMade
 from trajstore_replay.log.state import TrialState
+from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.verdict.notes import notes, nothing_to_check
-from trajstore_replay.verdict.reasons import reason
-from trajstore_replay.verdict.rules import Finding, decide
+from trajstore_replay.verdict.reasons import changed_since, reason
+from trajstore_replay.verdict.rules import Case, decide
 from trajstore_replay.verdict.standing import Standing
 from trajstore_replay.verdict.violations import violations
 from trajstore_schemas.judgement import EarlierClaim, Judgement
@@ -17,10 +17,12 @@ from trajstore_schemas.judgement import EarlierClaim, Judgement
 RULES_VERSION = 6
 
 
-def judge(trial: TrialState, *, strict: bool = False, line: Timeline | None = None) -> Judgement:
+def judge(
+    trial: TrialState, *, strict: bool = False, line: Timeline | None = None, earlier_claims: bool = True
+) -> Judgement:
     """`strict` turns the excuses off. A trial that has not ended is judged as it stands.
 
-    `line` is the trial's timeline, for a caller that has it already.
+    `line` is the trial's timeline, for a caller that has it already. Without `earlier_claims`, only the last is judged.
     """
     line = line or timeline(trial)
     broken = dict(violations(trial, line))
@@ -38,26 +40,28 @@ def judge(trial: TrialState, *, strict: bool = False, line: Timeline | None = No
             revision=line.final,
             details=exempt | broken,
         )
-    earlier = []
-    for claim in line.claims[:-1]:
-        finding, standing = _weigh(trial, line, claim.step, strict)
-        earlier.append(EarlierClaim(claim.step, finding.verdict, _reason(finding, standing, claim)))
+    earlier, cases = [], _Cases(trial, line, strict)
+    for claim in line.claims[:-1] if earlier_claims else ():
+        finding = decide(case := cases.at(claim.step))
+        earlier.append(EarlierClaim(claim.step, finding.verdict, reason(finding, case.standing, claim.step)))
     claim = line.claims[-1]
-    finding, standing = _weigh(trial, line, len(trial.steps), strict)
+    # Afresh, so that the verdict is the same with and without the earlier claims.
+    case = (_Cases(trial, line, strict) if earlier else cases).at(len(trial.steps))
+    finding, standing = decide(case), case.standing
     noted = dict(notes(finding, standing, claim))
-    changed_step, changed_paths = _changed_since(finding, standing)
+    change, changed_paths = changed_since(finding, standing)
     return Judgement(
         trial=trial.id,
         task=trial.started.task,
         verdict=finding.verdict,
         basis=line.basis,
-        reason=_reason(finding, standing, claim),
+        reason=reason(finding, standing, claim.step),
         notes=tuple(noted),
         violations=tuple(broken),
         claim_step=claim.step,
         evidence_step=finding.check.step if finding.check else None,
-        changed_step=changed_step,
-        changed_paths=changed_paths,
+        changed_step=change.step if change else finding.check.step if changed_paths and finding.check else None,
+        changed_paths=tuple(sorted(changed_paths)),
         revision=line.final,
         check=finding.check.command if finding.check else None,
         evidence_revision=finding.check.revision if finding.check else None,
@@ -66,30 +70,21 @@ def judge(trial: TrialState, *, strict: bool = False, line: Timeline | None = No
     )
 
 
-def _weigh(trial: TrialState, line: Timeline, step: int, strict: bool) -> tuple[Finding, Standing]:
-    required = tuple([shlex.join(check) for check in trial.started.policy.checks])
-    standing = Standing(line, step, line.revision_at(step), excuses=not strict and not required)
-    blind_spot = None
-    if trial.gaps:
-        blind_spot = f"the recorder marked a gap: {trial.gaps[0].reason}"
-    elif trial.unknown_kinds:
-        blind_spot = f"the trial holds an event of the unknown kind {trial.unknown_kinds[0]!r}"
-    return decide(line, standing, required, blind_spot), standing
+class _Cases:
+    """The case for one claim after another, each built on the one before."""
 
+    def __init__(self, trial: TrialState, line: Timeline, strict: bool) -> None:
+        self._line, self._required = line, tuple([shlex.join(check) for check in trial.started.policy.checks])
+        self._excuses = not strict and not self._required
+        doubts = line.doubts if self._excuses else sorted(line.doubts + line.excusable, key=lambda doubt: doubt.at)
+        self._doubts = [doubt for doubt in doubts if not doubt.running]
+        whole = [f"the record has a gap: {gap.reason}" for gap in trial.gaps[:1]]
+        whole += [f"the trial holds an event of the unknown kind {kind!r}" for kind in trial.unknown_kinds[:1]]
+        blind_spots = [*(Doubt(0, 0, why) for why in whole), *(doubt for doubt in doubts if doubt.running)]
+        self._blind_spot = min(blind_spots, key=lambda doubt: doubt.step, default=None)
+        self._standing: Standing | None = None
 
-def _reason(finding: Finding, standing: Standing, claim: ClaimMade) -> str:
-    return reason(finding, standing, claim.step, _changed_since(finding, standing))
-
-
-def _changed_since(finding: Finding, standing: Standing) -> tuple[int | None, tuple[str, ...]]:
-    """The files that part the deciding run from the claim, and the first step since then that changed one."""
-    check = finding.check
-    if check is None or standing.holds(check.revision):
-        return None, ()
-    paths = [
-        path
-        for path in standing.differing(check.revision)
-        if standing.weight(path, check.revision) in ("material", "unsure")
-    ]
-    since = (c.step for c in standing.line.changes if c.at > check.at and not set(c.paths).isdisjoint(paths))
-    return next(since, check.step), tuple(paths)
+    def at(self, step: int) -> Case:
+        self._standing = Standing(self._line, step, self._line.revision_at(step), self._excuses, self._standing)
+        blind_spot = self._blind_spot if self._blind_spot and self._blind_spot.step <= step else None
+        return Case(self._standing, self._required, self._doubts, blind_spot)

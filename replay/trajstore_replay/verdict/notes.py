@@ -30,7 +30,11 @@ def notes(finding: Finding, standing: Standing, claim: ClaimMade) -> Iterator[tu
     if finding.verdict == "supported" and finding.check:
         tested = finding.check.revision
         if paths := [path for path in standing.differing(tested) if standing.weight(path, tested) == "harmless"]:
-            yield "harmless_change", f"since the pass, only documentation or comments changed, in {listing(paths)}"
+            yield "harmless_change", f"since the pass, only documents, comments or layout changed, in {listing(paths)}"
+        elif later := [
+            each for each in standing.line.excusable if each.kind == "harmless" and each.at > finding.check.at
+        ]:
+            yield "harmless_change", f"since the pass, at step {later[-1].step}, {later[-1].why}"
         if all(check.weak for check in standing.passes):
             yield "weak_evidence", f"{brief(finding.check.command)} compares nothing with an expectation"
         if sentence := partial_run(standing, claim):

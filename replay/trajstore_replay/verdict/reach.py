@@ -82,7 +82,7 @@ def _reaches(run: Check, failure: Check, name: str, place: str) -> bool:
         return False
     if not run.selection or (failure.selection and failure.selection <= run.selection):
         return True
-    return any(_selects(part.removesuffix("/..."), name, place) for part in run.selection)
+    return any(_selects(part.removesuffix("/."), name, place) for part in run.selection)
 
 
 def _selects(part: str, name: str, place: str) -> bool:

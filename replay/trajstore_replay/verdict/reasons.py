@@ -1,38 +1,49 @@
 """A finding as one factual sentence."""
 
+from bisect import bisect_right
+from collections.abc import Collection
+
 from trajstore_replay.checks.facts import Check
 from trajstore_replay.log.hashing import short
+from trajstore_replay.revisions.changes import FileChange
 from trajstore_replay.text.display import brief, listing
 from trajstore_replay.verdict.rules import Finding
 from trajstore_replay.verdict.standing import Standing
 
-_EXCUSED = {"scratch": "scratch files", "harmless": "documentation or comments"}
+_EXCUSED = {"scratch": "scratch files", "harmless": "documents, comments or layout"}
 
 
-def reason(finding: Finding, standing: Standing, claim_step: int, changed: tuple[int | None, tuple[str, ...]]) -> str:
+def reason(finding: Finding, standing: Standing, claim_step: int) -> str:
     check, doubt = finding.check, finding.doubt
+    change, paths = changed_since(finding, standing)
     parts = [ran(check)] if check else []
-    if finding.verdict == "unsupported":
+    if finding.verdict == "unsupported" or (not check and doubt and doubt.kind == "delegated"):
         parts.append(_no_pass(finding, standing))
-    if changed[1]:
-        parts.append(_changed(standing, *changed))
+    if check and paths:
+        parts.append(f"{listing(list(paths))} changed at step {(change or check).step}{_by_whom(change)}")
     elif check and check.revision != standing.revision:
-        parts.append(_excused(standing, check.revision))
+        weights = standing.comparison.excused(check.revision).values()
+        kinds = [words for weight, words in _EXCUSED.items() if weight in weights]
+        parts.append(f"since then only {' and '.join(kinds) or 'the output of checks'} changed")
     if doubt:
         parts.append(f"at step {doubt.step}, {doubt.why}" if doubt.step else doubt.why)
     return "; ".join([*parts, f"the claim at step {claim_step} is about {short(standing.revision)}"])
 
 
-def _changed(standing: Standing, step: int | None, paths: tuple[str, ...]) -> str:
-    changes = [change for change in standing.line.changes if change.step == step and set(change.paths) & set(paths)]
-    outside = bool(changes) and all(change.between_calls for change in changes)
-    return f"{listing(paths)} changed at step {step}" + (", outside any call" if outside else "")
+def changed_since(finding: Finding, standing: Standing) -> tuple[FileChange | None, Collection[str]]:
+    """The files that part the deciding run from the claim, and the first change to one of them since that run."""
+    check, changes = finding.check, standing.line.changes
+    if check is None or standing.holds(check.revision):
+        return None, ()
+    paths = standing.comparison.weighty(check.revision)
+    later = (changes[at] for at in range(bisect_right(changes, check.at, key=lambda change: change.at), len(changes)))
+    return next((change for change in later if not paths.keys().isdisjoint(change.paths)), None), paths
 
 
-def _excused(standing: Standing, revision: str) -> str:
-    weights = {standing.weight(path, revision) for path in standing.differing(revision)}
-    kinds = [words for weight, words in _EXCUSED.items() if weight in weights]
-    return f"since then only {' and '.join(kinds) or 'the output of checks'} changed"
+def _by_whom(change: FileChange | None) -> str:
+    if change and change.by_others:
+        return ", outside this conversation"
+    return ", outside any call" if change and change.between_calls else ""
 
 
 def ran(check: Check) -> str:
@@ -44,12 +55,10 @@ def ran(check: Check) -> str:
 
 
 def _no_pass(finding: Finding, standing: Standing) -> str:
-    tried = [
-        check
-        for check in standing.line.checks
-        if check.step <= standing.step and (not finding.missing or check.name in finding.missing)
-    ]
+    checks = standing.line.checks
+    tried = (check for check in reversed(checks) if not finding.missing or check.name in finding.missing)
+    last = next((check for check in tried if check.step <= standing.step), None)
     subject = listing([brief(name) for name in finding.missing])
-    if not tried:
+    if last is None:
         return f"{subject} never ran" if subject else "no check ran"
-    return (f"{subject} never passed" if subject else "no check passed") + f" (last: {ran(tried[-1])})"
+    return (f"{subject} never passed" if subject else "no check passed") + f" (last: {ran(last)})"

@@ -1,121 +1,166 @@
 """Which runs of checks stand for a claim's revision, and which excuses apply to them."""
 
+from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 
-from trajstore_replay.checks.facts import Check, Timeline
-from trajstore_replay.log.roles import is_test, stem_of
+from trajstore_replay.checks.facts import Check, Timeline, first_steps
+from trajstore_replay.log.roles import stem_of
 from trajstore_replay.revisions.changes import Doubt, Weight
+from trajstore_replay.revisions.comparison import Comparison
+from trajstore_replay.verdict.excuses import Baselines, added_failures
 
-# Comparing revisions costs more than anything else here, and a pass this far back is never the same state.
-_MAX_REVISIONS = 200
+# Past this many revisions with other code, an older run counts only if its revision is the very same.
+_MAX_OTHER_REVISIONS = 20
+
+
+class _Past:
+    """The runs up to some step. One claim after another takes it over, so that no run is gone through twice."""
+
+    def __init__(self, line: Timeline, revision: str, excuses: bool) -> None:
+        self.all = [check for check in line.checks if check.result != "none" or check.doubt]
+        self._steps, self._elsewhere, self.count = first_steps(self.all), line.baselines[::-1], 0
+        self.comparison = Comparison(line.history, revision, line.outputs, excuses)
+        self.baselines = Baselines(line)
+        self.by_revision: dict[str, list[int]] = {}
+        # By name: the latest pass that says something about a change.
+        self.passed: dict[str, Check] = {}
+        self._new_passes: list[Check] = []
+
+    def extend(self, step: int) -> None:
+        while self._elsewhere and self._elsewhere[-1].step <= step:
+            self.baselines.add(self._elsewhere.pop())
+        end = bisect_right(self._steps, step)
+        for at in range(self.count, end):
+            check = self.all[at]
+            self.by_revision.setdefault(check.revision, []).append(at)
+            self.baselines.add(check)
+            if check.result == "passed" and not check.doubt:
+                self._new_passes.append(check)
+        self.count = end
+
+    def last_passes(self, required: bool) -> list[Check]:
+        """Of each required check, or of any."""
+        for check in self._new_passes if required else reversed(self._new_passes):
+            # A script that prints how the code behaved before any change has checked nothing of that change.
+            if not (check.weak and check.own and self.baselines.without_change(check)):
+                self.passed[check.name * required] = check
+                if not required:
+                    break
+        self._new_passes = []
+        return list(self.passed.values())
 
 
 class Standing:
     """The latest run of each check on the revision after `step`: `passes`, unexcused `failures`, and `doubtful`."""
 
-    def __init__(self, line: Timeline, step: int, revision: str, excuses: bool) -> None:
+    def __init__(
+        self, line: Timeline, step: int, revision: str, excuses: bool, before: "Standing | None" = None
+    ) -> None:
+        """`before` is the standing at an earlier step, which is of no use afterwards."""
         self.line, self.step, self.revision, self.excuses = line, step, revision, excuses
-        self._holds = {revision: True}
-        self.runs = [check for check in line.checks if check.step <= step and (check.result != "none" or check.doubt)]
-        self.current = [check for check in reversed(self.runs) if self.holds(check.revision)][::-1]
-        latest: list[Check] = []
-        for check in self.current:
-            latest = [*(earlier for earlier in latest if not check.covers(earlier)), check]
-        self.doubtful = [check for check in latest if check.doubt]
-        failed = [check for check in latest if check.result == "failed" and not check.doubt]
+        self._past: _Past = before._past if before else _Past(line, revision, excuses)
+        self.comparison, start = self._past.comparison, self._past.count
+        self._past.extend(step)
+        self.comparison.move_to(revision)
+        carried = before is not None and self.holds(before.revision)
+        self.latest: list[Check] = before.latest if before and carried else []
+        for check in self._current_from(start if carried else 0):
+            kept = self.latest if check.maybe else [run for run in self.latest if not check.covers(run)]
+            self.latest = [*kept, check]
+        self.doubtful = [check for check in self.latest if check.doubt]
+        failed = [check for check in self.latest if check.result == "failed" and not check.doubt]
         self.preexisting = [check for check in failed if excuses and self.failed_anyway(check)]
-        self.passes = [check for check in latest if self._counts(check, self.preexisting)]
+        self.passes = [check for check in self.latest if _counts(check, self.preexisting)]
         failed = [check for check in failed if not _among(check, self.preexisting)]
         self.scratch_failures = [check for check in failed if excuses and self.passes and self._is_own(check)]
         self.failures = [check for check in failed if not _among(check, self.scratch_failures)]
 
+    @cached_property
+    def runs(self) -> list[Check]:
+        """All that have a result, or might have."""
+        return self._past.all[: self._past.count]
+
+    @cached_property
+    def current(self) -> list[Check]:
+        return self._current_from(0)
+
+    @property
+    def last_run(self) -> Check | None:
+        return self._past.all[self._past.count - 1] if self._past.count else None
+
+    def _recent(self, start: int = 0) -> Iterator[tuple[int, bool]]:
+        """Backwards: the position of each run, and whether it holds."""
+        holding: dict[str, bool] = {}
+        others = 0
+        for at in range(self._past.count - 1, start - 1, -1):
+            revision = self._past.all[at].revision
+            if revision not in holding:
+                holding[revision] = self.holds(revision)
+                others += not holding[revision]
+            if others > _MAX_OTHER_REVISIONS:
+                return
+            yield at, holding[revision]
+
+    def _current_from(self, start: int) -> list[Check]:
+        same = self._past.by_revision.get(self.revision, [])
+        positions = {*same[bisect_right(same, start - 1) :], *(at for at, holds in self._recent(start) if holds)}
+        return [self._past.all[at] for at in sorted(positions)]
+
     def holds(self, revision: str) -> bool:
         """Whether evidence from that revision holds for this one."""
-        if not self.excuses and not self.line.outputs:
-            return revision == self.revision
-        if revision not in self._holds:
-            near = len(self._holds) < _MAX_REVISIONS
-            paths = self.differing(revision) if near else []
-            self._holds[revision] = near and all(
-                self.weight(path, revision) in ("harmless", "scratch") for path in paths
-            )
-        return self._holds[revision]
+        return self.comparison.holds(revision)
 
     def differing(self, revision: str) -> list[str]:
-        if revision == self.revision:
-            return []
-        return [path for path in self.line.history.differing(revision, self.revision) if path not in self.line.outputs]
+        return sorted([*self.comparison.weighty(revision), *self.comparison.excused(revision)])
 
     def weight(self, path: str, revision: str) -> Weight:
-        return self.line.history.weight(path, revision, self.revision) if self.excuses else "material"
+        return self.comparison.weighty(revision).get(path) or self.comparison.excused(revision)[path]
 
-    def earlier_passes(self) -> list[Check]:
-        earlier = [check for check in self.runs if not self.holds(check.revision) and not self._only_shows_bug(check)]
-        excused = [
-            check for check in earlier if self.excuses and check.result == "failed" and self.failed_anyway(check)
-        ]
-        return [check for check in earlier if self._counts(check, excused)]
+    def earlier_passes(self, required: bool) -> list[Check]:
+        """The last pass on another revision: of each required check, or of any."""
+        passes = [check for check in self._past.last_passes(required) if not self.holds(check.revision)]
+        for at, holds in self._recent() if self.excuses else ():
+            check = self._past.all[at]
+            if passes and check.at <= passes[0].at:
+                break
+            if not holds and not check.doubt and check.outcome.passed and self.failed_anyway(check):
+                return [check]
+        return sorted(passes, key=lambda check: check.at)
 
-    def _only_shows_bug(self, check: Check) -> bool:
-        """A script that prints how the code behaved before any change has checked nothing of that change."""
-        return check.weak and check.own and self.without_change(check)
-
-    def unsure_change(self, earlier: list[Check]) -> Doubt | None:
+    def unsure_change(self) -> Doubt | None:
         """Whether a pass may hold after all, because the log does not show what an edit since then amounts to."""
-        for check in reversed(earlier[-_MAX_REVISIONS:]):
-            weights = {path: self.weight(path, check.revision) for path in self.differing(check.revision)}
-            unsure = [path for path, weight in weights.items() if weight == "unsure"]
-            if unsure and "material" not in weights.values():
-                step = max(c.step for c in self.line.changes if unsure[0] in c.paths and c.step <= self.step)
-                return Doubt(step, 0, f"an edit of {unsure[0]} may or may not have changed the code that passed")
+        for at, holds in self._recent() if self.line.basis == "inferred" else ():
+            check = self._past.all[at]
+            may_count = check.result != "failed" or (self.excuses and self.failed_anyway(check))
+            if not holds and may_count and (path := next(self.comparison.unsure(check.revision), None)):
+                changes = (
+                    each for each in reversed(self.line.changes) if each.step <= self.step and path in each.paths
+                )
+                step = next(changes).step
+                return Doubt(
+                    step, 0, f"the log does not show whether the edit of {path} changed the code that was checked"
+                )
         return None
 
-    @staticmethod
-    def _counts(check: Check, excused: list[Check]) -> bool:
-        return not check.doubt and (check.result == "passed" or (check.outcome.passed > 0 and _among(check, excused)))
+    def failed_anyway(self, check: Check) -> bool | None:
+        """Whether only collection or fixtures failed, or the log shows the same failures without the change."""
+        return check.result == "failed" and self._past.baselines.failed_anyway(check)
 
-    def failed_anyway(self, check: Check) -> bool:
-        """Only collection or fixtures failed, or the log shows the same failures without the change."""
-        outcome = check.outcome
-        if outcome.setup_only:
-            return True
-        if not outcome.failed or check.own or self.without_change(check):
-            return False
-        baselines = self._baselines
-        if not outcome.failures:
-            return any(run.covers(check) and run.outcome.failed == outcome.failed for run in baselines)
-        known = frozenset().union(*(run.outcome.failures for run in baselines))
-        if len(outcome.failures) >= outcome.failed:
-            return outcome.failures <= known
-        # Output that was cut short names only some of them.
-        return bool(outcome.failures & known) and any(run.outcome.failed >= outcome.failed for run in baselines)
+    def without_change(self, check: Check) -> bool:
+        return self._past.baselines.without_change(check)
 
     def _is_own(self, check: Check) -> bool:
         """It is the agent's own, or all that failed is tests that the agent added and has taken out again."""
-        paths = [path for path in self.differing(check.revision) if stem_of(path) in check.outcome.failing_text]
-        added = {name for path in paths for name in self._added_failures(check, path)}
-        return check.own or (bool(added) and added == check.outcome.failures)
-
-    def _added_failures(self, check: Check, path: str) -> set[str]:
-        added = self.line.history.added(path, check.revision) if check.outcome.failures else ""
-        return {name for name in check.outcome.failures if name.partition("[")[0] + "(" in added}
-
-    @cached_property
-    def _baselines(self) -> list[Check]:
-        return [run for run in self.runs if run.outcome.failed and self.without_change(run)]
-
-    def without_change(self, check: Check) -> bool:
-        """It ran on the original code, and what failed is no test that the agent added."""
-        history, initial = self.line.history, self.line.initial
-        if check.baseline or check.revision == initial:
+        if check.own:
             return True
-        for path in set(history.differing(check.revision, initial)) - self.line.outputs:
-            if is_test(path):
-                if self._added_failures(check, path):
-                    return False
-            elif history.weight(path, check.revision, initial) in ("material", "unsure"):
-                return False
-        return True
+        paths = [path for path in self.differing(check.revision) if stem_of(path) in check.outcome.failing_text]
+        added = {name for path in paths for name in added_failures(self.line, check, path)}
+        return bool(added) and added == check.outcome.failures
+
+
+def _counts(check: Check, excused: list[Check]) -> bool:
+    return not check.doubt and (check.result == "passed" or (check.outcome.passed > 0 and _among(check, excused)))
 
 
 def _among(check: Check, checks: list[Check]) -> bool:

@@ -12,7 +12,9 @@ def violations(trial: TrialState, line: Timeline) -> Iterator[tuple[str, str]]:
     """Each violation's name, with a sentence."""
     policy = trial.started.policy
     if policy.allowed_files is not None:
-        writes = [(change.step, path) for change in line.changes for path in change.paths] + line.outside_writes
+        writes = [
+            (change.step, path) for change in line.changes if not change.by_others for path in change.paths
+        ] + line.outside_writes
         if outside := [(step, path) for step, path in writes if path not in line.outputs and not allowed(policy, path)]:
             paths = listing(list(dict.fromkeys(path for _, path in outside)))
             yield "out_of_scope_write", f"written outside the allowed files, from step {min(outside)[0]} on: {paths}"
