@@ -6,6 +6,7 @@ from typing import ClassVar
 from rich.segment import Segment
 from rich.style import Style as RichStyle
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
@@ -35,6 +36,11 @@ class LineView(ScrollView, can_focus=True, inherit_bindings=False):
     @property
     def row_width(self) -> int:
         return self.scrollable_content_region.width
+
+    def show_subtitle(self, subtitle: Content) -> None:
+        """Setting one draws the whole view again, even if it is the same."""
+        if subtitle.markup != (self.border_subtitle or ""):
+            self.border_subtitle = subtitle
 
     def focus_on_click(self) -> bool:
         return self.focus_on_press

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from textual import events
+from textual.content import Content
 from textual.geometry import Size
 from textual.strip import Strip
 
@@ -30,6 +31,8 @@ class TextView(LineView):
         self._match = 0
         self._width = 0
         self._is_new = False
+        # It becomes the title when the text arrives, so that the view is drawn once and the two always match.
+        self.next_title: Content | None = None
 
     def show(self, build: Callable[[], list[Block]], needle: str = "", *, keep_place: bool = False) -> None:
         """`build` runs in a thread. The view opens at the needle's first match."""
@@ -109,6 +112,8 @@ class TextView(LineView):
         self.job.start(work, lambda result: self._arrived(*result))
 
     def _arrived(self, rows: list[LinePart], matches: list[int]) -> None:
+        if self.next_title is not None:
+            self.border_title = self.next_title
         moved = matches != self._matches
         self.rows, self._matches = rows, matches
         self.virtual_size = Size(0, len(rows))

@@ -123,11 +123,10 @@ class Workbench(Screen[None]):
 
     def on_trial_pane_changed(self) -> None:
         trial, book = self.trial.steps.trial, self.labels.book
-        self.trials.show_title()
         mode = "following" if self.trial.following else "settling" * book.settling
         facts = (outcome_span(trial.row, hide_hints=book.hides(trial.id))[0], trial.row.basis) if trial else ()
-        self.trial.steps.border_subtitle = title(mode, *facts[:1])
-        self.trial.detail.border_subtitle = title(self.trials.position, *facts[1:])
+        self.trial.steps.show_subtitle(title(mode, *facts[:1]))
+        self.trial.detail.show_subtitle(title(self.trials.position, *facts[1:]))
         # A step that is not on the screen is not one that the reviewer chose.
         self.labels.aim(trial, None if self.in_list else self.trial.steps.cursor)
 
@@ -228,12 +227,14 @@ class Workbench(Screen[None]):
 
     def _follow_cursor(self) -> None:
         self.trial.load(self.trials.current)
-        self.trials.show_title()
+        if self.in_list:
+            self.trials.show_title()
 
     def _enter(self, pane: Widget) -> None:
         """Only the panes that go with this one are shown."""
         self.set_classes({name for name in self.classes if not name.startswith("in-")} | {f"in-{pane.id}"})
         self.set_focus(pane, scroll_visible=False)
+        self.trials.show_title()
         if self.in_list and not self.trial.shows_summary:
             self.trial.action_summary(True)
         self.on_trial_pane_changed()
@@ -244,7 +245,6 @@ class Workbench(Screen[None]):
         while True:
             try:
                 await (self.catch_up() if self.trials.whole.is_set() else self.trials.complete())
-                self.trials.show_title()
             except SourceError as error:
                 if str(error) != trouble:
                     complain(self, trouble := str(error))

@@ -100,8 +100,8 @@ class TrialList(RowList):
         if ids is self.ids:
             ids[:] = dict.fromkeys([*ids, *listed])
             self._rows = {}
-            self._take(rows)
             self.reset(len(ids), self.cursor)
+            self._take(rows)
 
     def point_at(self, trial: str) -> None:
         """One that the list lacks is put in after the cursor."""

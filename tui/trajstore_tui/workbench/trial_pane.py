@@ -104,15 +104,16 @@ class TrialPane(Horizontal):
         self.set_class(self.shows_summary, "-summary")
         if trial is None:
             return
-        self.steps.flags = step_flags(trial, book)
-        self.steps.refresh()
+        if (flags := step_flags(trial, book)) != self.steps.flags:
+            self.steps.flags = flags
+            self.steps.refresh()
         replay, room = partial(self.source.replay, trial), None if self.detail.unfolded else self.app.size.height - 6
         if self.shows_summary:
-            self.detail.border_title = title(trial_name(trial.row), trial.run, needle and f"/{needle}")
+            self.detail.next_title = title(trial_name(trial.row), trial.run, needle and f"/{needle}")
             self.detail.show(lambda: overview_page(trial, replay(), book, room), needle, keep_place=keep_place)
         else:
             result = step_result(trial, trial.steps[number - 1])[0]
-            self.detail.border_title = title(f"Step {number} of {len(trial.steps)}", needle and f"/{needle}", result)
+            self.detail.next_title = title(f"Step {number} of {len(trial.steps)}", needle and f"/{needle}", result)
             tight = room is not None and room < TIGHT_ROOM
             page = partial(step_page, number=number, hints=not book.hides(trial.id), needle=needle, tight=tight)
             self.detail.show(lambda: page(trial, replay()), needle, keep_place=keep_place)
@@ -218,13 +219,14 @@ class TrialPane(Horizontal):
         self.steps.trial, step = trial, self._visited.get(trial.id, first_step(trial, self.book)) if trial else 0
         self.steps.reset(len(trial.steps) + 1 if trial else 0, step)
         self.steps.border_title = title(trial_name(trial.row)) if trial else ""
-        self.detail.border_title = ""
+        self.detail.next_title = title()
         self.detail.show(list)
         self.redraw()
 
     def _go(self, step: int) -> None:
         if self.steps.trial:
-            self.steps.reset(self.steps.count, step)
+            if step != self.steps.cursor:
+                self.steps.reset(self.steps.count, step)
             self._visited[self.steps.trial.id], self.shows_summary = self.steps.cursor, False
             self.redraw()
 
