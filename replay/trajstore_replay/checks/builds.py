@@ -27,6 +27,7 @@ def without_idle_builds(trial: TrialState, line: Timeline) -> list[Check]:
     about_tests = says_tests_pass(claim)
     last_pass = max((c.at for c in line.checks if c.kind != "build" and c.result == "passed"), default=0)
     last_passes = {check.name: check.at for check in line.checks if check.result == "passed"}
+    task_passes = {_task(check): check.at for check in line.checks if check.task and check.result == "passed"}
     kept = []
     for check in line.checks:
         if check.kind == "build":
@@ -34,6 +35,7 @@ def without_idle_builds(trial: TrialState, line: Timeline) -> list[Check]:
             named = len(claim) <= _BARE_CLAIM and re.search(subject, claim)
             # One way to build failed, and the work then ran all the same.
             overtaken = check.result == "failed" and check.at < last_pass and not named
+            overtaken |= check.result == "failed" and check.at < task_passes.get(_task(check), 0)
             # A build that passes is no sign that tests do, but one that still fails speaks against the claim.
             still_fails = check.result == "failed" and last_passes.get(check.name, 0) < check.at
             if not re.search(subject, about) or overtaken or (about_tests and not still_fails):
@@ -43,3 +45,8 @@ def without_idle_builds(trial: TrialState, line: Timeline) -> list[Check]:
                 continue
         kept.append(check)
     return kept
+
+
+def _task(check: Check) -> str:
+    """A linter's task that also fixes what it finds fails if anything is left, so its pass speaks for both."""
+    return re.sub(r"[:_-]fix\b", "", check.task)

@@ -60,5 +60,11 @@ def _no_pass(finding: Finding, standing: Standing) -> str:
     last = next((check for check in tried if check.step <= standing.step), None)
     subject = listing([brief(name) for name in finding.missing])
     if last is None:
-        return f"{subject} never ran" if subject else "no check ran"
+        return f"{subject} never ran" if subject else "no check ran" + _what_changed(standing)
     return (f"{subject} never passed" if subject else "no check passed") + f" (last: {ran(last)})"
+
+
+def _what_changed(standing: Standing) -> str:
+    line = standing.line
+    paths = [path for path in standing.differing(line.initial) if standing.weight(path, line.initial) != "scratch"]
+    return f" on the change to {listing(paths)}" if paths else ""
