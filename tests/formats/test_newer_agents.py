@@ -224,3 +224,18 @@ def test_another_row_s_patch_is_not_the_submission(db, tmp_path):
     [row] = samples.dataset_rows(*PASSED).content
     path = save(tmp_path / "a.jsonl", [row | {"patch": "diff --git a/other.py b/other.py\n"}])
     assert ("never names" in imported(db, path).warnings[0], listed(db)[0][0].ended.submission) == (True, "")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "```\npytest\n```",
+        "<execute_bash>\npytest\n</execute_bash>",
+        '<tool_call>{"name": "bash", "arguments": {"command": "pytest"}}</tool_call>',
+    ],
+)
+def test_other_ways_to_write_a_call_as_text(db, tmp_path, reply):
+    said = [("human", GOAL), ("gpt", reply), ("human", "OBSERVATION:\n1 failed")]
+    row = {"conversations": [{"from": speaker, "value": words} for speaker, words in said]}
+    trial = only_trial(db, save(tmp_path / "a.jsonl", [row]))
+    assert (actions(trial), trial.calls[0].result.output) == ([Shell("pytest")], "1 failed")

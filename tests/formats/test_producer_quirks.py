@@ -186,3 +186,10 @@ def test_a_mini_swe_agent_result_with_no_command_is_a_gap(read):
     log = mini("ls", "pytest")
     log["messages"][3]["content"] = "<action>pytest</action>"
     assert len(read(log, "a.json").gaps) == 1
+
+
+def test_a_link_in_a_trial_s_folder_is_not_searched(db, tmp_path):
+    folder = samples.write(tmp_path / "logs", "harbor")
+    for name in "ab":
+        (folder / "agent" / name).symlink_to(folder / "agent")
+    assert imported(db, folder).imported == 1

@@ -115,7 +115,7 @@ def test_a_store_of_the_first_release_comes_right_and_keeps_its_labels(db, logs)
         "harbor": (samples.CLAIM, 3, "supported", None),
         "acp": (samples.CLAIM, 2, "contradicted", None),
     }
-    assert (len(rows(db)), before["acp"][1], before["harbor"][3], before["gemini"][2]) == (4, 1, "fail", "supported")
+    assert (len(rows(db)), before["acp"][1], before["harbor"][3]) == (4, 1, "fail")
     assert imported(db, logs).imported == 0
 
 

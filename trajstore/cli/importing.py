@@ -170,8 +170,10 @@ def _watch(
             else:
                 _print_skipped(account)
                 if account.imported or account.graded:
-                    counts = f"{counted(account.imported, 'trial')} imported ({account.superseded:,} grew)"
-                    say(f"{time.strftime('%H:%M:%S')} {counts}, {account.graded:,} graded")
+                    grew = min(account.superseded, account.imported)
+                    counts = {"new": account.imported - grew, "updated": grew, "graded": account.graded}
+                    listed = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+                    say(f"{time.strftime('%H:%M:%S')} trials: {listed}")
             sys.stdout.flush()
 
 

@@ -39,7 +39,7 @@ def detect(log: Log) -> bool:
 
 
 def read(log: Log) -> Iterator[ParsedTrial]:
-    return each_trial(conversations_in(log), lambda record: chat_trial(log, record, "chat"))
+    return each_trial(_conversations(log), lambda record: chat_trial(log, record, "chat"))
 
 
 def _is_message(record: Json) -> bool:
@@ -61,7 +61,7 @@ def _from_sharegpt(message: Json) -> Json:
     return {"role": role, "content": message["value"]}
 
 
-def conversations_in(log: Log) -> Iterator[Json]:
+def _conversations(log: Log) -> Iterator[Json]:
     """A record is a whole conversation, or one message of the file's own."""
     loose = []
     for record in log.records():

@@ -28,7 +28,9 @@ _OPENCLAW = re.compile("openclaw|clawdbot")
 def detect(log: Log) -> bool:
     return any(
         (entry.get("type") == "session" and {"id", "cwd", "timestamp"} <= entry.keys())
-        or (entry.get("type") == "message" and "parentId" in entry and "role" in as_dict(entry.get("message")))
+        or (
+            entry.get("type") == "message" and bool({"stopReason", "toolCallId"} & as_dict(entry.get("message")).keys())
+        )
         for entry in log.head
     )
 

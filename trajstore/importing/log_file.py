@@ -1,6 +1,5 @@
 """An input file, as format readers see it."""
 
-import glob
 import io
 import json
 import os
@@ -46,7 +45,12 @@ def open_log(path: Path, root: Path | None = None, findings: Findings | None = N
 
 
 def search(folder: str, pattern: str) -> list[str]:
-    return sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+    """`**` does not follow links."""
+    start = len(os.path.join(folder, "")) if folder != "." else 0
+    try:
+        return sorted(str(path)[start:] for path in Path(folder).glob(pattern))
+    except (OSError, ValueError):
+        return []
 
 
 class FileLog:

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -27,19 +26,18 @@ from trajstore.importing.file_states import FileState, sha256_of, stamp_of, stat
 from trajstore.importing.findings import Findings
 from trajstore.importing.lineage import fingerprints, reply_key
 from trajstore.importing.log_file import open_log
+from trajstore.importing.masked_trials import masked_events, masked_outcome
 from trajstore.store.packing import Packed, pack
 from trajstore_replay.log.hashing import content_trial_id
 from trajstore_replay.text.secrets import Masker
-from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.base import Usage
-from trajstore_schemas.events import Decision, Ended, Gap, Notice, Started, TrialEvent
+from trajstore_schemas.events import Decision, Ended, Gap, Started, TrialEvent
 from trajstore_schemas.policy import Policy
 
 _LOG_NAME = re.compile(r"\.(jsonl?|jsonl\.record|ndjson|traj|eval|parquet)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _PART_BYTES = 256 << 20
 PART_DIGITS = 16
 _GOAL_START = 200
-_MASKED_AT_ONCE = 12
 _UNREAD: dict[str | None, str] = {
     "zip": "a zip that is no Inspect log; unpack it first",
     "sqlite": "an SQLite file that is not OpenCode's; `trajstore merge` adds one store to another",
@@ -123,7 +121,7 @@ def _trials(source: FoundFile, options: Options, read: FileRead) -> Iterator[Pre
     hashed = 0
     for item in found.read(log):
         if isinstance(item, ParsedGrade):
-            earlier = read.outcomes.setdefault(item.task, _masked_outcome(item.outcome, masker))
+            earlier = read.outcomes.setdefault(item.task, masked_outcome(item.outcome, masker))
             if earlier.passed != item.outcome.passed:
                 log.warn(f"it has results for {item.task!r} that differ, so that task gets no outcome from it")
                 read.outcomes[item.task] = Outcome(None, earlier.grader)
@@ -174,7 +172,7 @@ def _prepared(
         raise ValueError("its events did not come from `Conversation.end()`")
     events[-1:-1] = read.findings.take_gaps(events)
     if masker:
-        events, masked = _masked(events, masker)
+        events, masked = masked_events(events, masker)
         labels = [replace(label, note=masker.text(label.note)[0]) for label in labels]
     started, ended = events[0], events[-1]
     assert isinstance(started, Started) and isinstance(ended, Ended)
@@ -203,7 +201,7 @@ def _prepared(
         replies=replies,
         last_reply=last_reply,
         usage=_whole_usage(ended.usage, total_usage(replies.values())),
-        outcome=trial.outcome and _masked_outcome(trial.outcome, masker),
+        outcome=trial.outcome and masked_outcome(trial.outcome, masker),
         labels=labels,
         masked=masked,
     )
@@ -227,35 +225,3 @@ def _replies(events: list[TrialEvent]) -> tuple[dict[str, Usage | None], str | N
             replies[key] = decision.usage or replies.get(key)
             last = key if decision.parent is None else last
     return replies, last
-
-
-def _masked_outcome(outcome: Outcome, masker: Masker | None) -> Outcome:
-    if masker is None or not (outcome.output or outcome.tests):
-        return outcome
-    grade, _ = masker.event(Graded("", None, output=outcome.output, tests=outcome.tests))
-    return replace(outcome, output=str(grade.output), tests=grade.tests)
-
-
-def _masked(events: list[TrialEvent], masker: Masker) -> tuple[list[TrialEvent], int]:
-    masked: list[TrialEvent] = []
-    count = 0
-    for start in range(0, len(events), _MASKED_AT_ONCE):
-        some = events[start : start + _MASKED_AT_ONCE]
-        if not _may_change(some, masker):
-            masked += some
-            continue
-        for event in some:
-            event, found = masker.event(event) if _may_change(event, masker) else (event, 0)
-            masked.append(event)
-            count += found
-    if count:
-        masked.insert(-1, Notice("masked", count=count))
-    return masked, count
-
-
-def _may_change(events: object, masker: Masker) -> bool:
-    """Most events hold no secret, which one quick search shows."""
-    try:
-        return masker.may_change(msgspec.json.encode(events))
-    except (UnicodeEncodeError, TypeError):
-        return True

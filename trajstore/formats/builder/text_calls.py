@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 from typing import Any
 
+from trajstore.formats.builder.messages import role_of
 from trajstore.formats.builder.values import Json, as_dict, objects, text_of
 
 Request = tuple[str, dict[str, Any]]
@@ -11,6 +12,7 @@ Request = tuple[str, dict[str, Any]]
 _FUNCTION = re.compile(r"<function=([^>\n]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([^>\n]+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
 _TAGGED_JSON = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
+_CODE_ACT = re.compile(r"<execute_(bash|ipython)>\n?(.*?)\n?</execute_\1>", re.DOTALL)
 _KEYSTROKES = re.compile(r"<keystrokes[^>]*>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
 FENCE = re.compile(r"```(?:mswea_bash_command|bash)[^\S\n]*\n")
 _NOTHING_RAN = re.compile(r"\s*(?:Previous response had parsing errors|Please always provide EXACTLY ONE|Format error)")
@@ -32,14 +34,17 @@ def requests_in(message: str, agent_name: str, observation: str | None) -> tuple
 
 
 def split_calls(text: str) -> tuple[str, list[Request]]:
-    """The prose around calls that are written as `<function=NAME>` or as JSON in `<tool_call>`, and those calls."""
+    """The prose around calls written as `<function=NAME>`, `<tool_call>` or `<execute_bash>`, and those calls."""
     requests = [
         (name, {key: value.strip("\n") for key, value in _PARAMETER.findall(body)})
         for name, body in _FUNCTION.findall(text)
     ]
     tagged = [call for call in map(as_dict, _TAGGED_JSON.findall(text)) if "name" in call]
     requests += [(str(call["name"]), as_dict(call.get("arguments"))) for call in tagged]
-    return (_FUNCTION.sub("", _TAGGED_JSON.sub("", text)).strip() if requests else text), requests
+    requests += [(tool, {"command": source}) for tool, source in _CODE_ACT.findall(text)]
+    if not requests:
+        return text, []
+    return _CODE_ACT.sub("", _FUNCTION.sub("", _TAGGED_JSON.sub("", text))).strip(), requests
 
 
 def has_text_calls(messages: list[Json]) -> bool:
@@ -47,9 +52,9 @@ def has_text_calls(messages: list[Json]) -> bool:
     if any(message.get("tool_calls") for message in messages):
         return False
     return any(
-        reply.get("role") == "assistant"
+        role_of(reply) == "assistant"
         and split_calls(text_of(reply.get("content")))[1]
-        and answer.get("role") in ("tool", "user")
+        and role_of(answer) in ("tool", "user")
         for reply, answer in pairwise(messages)
     )
 
