@@ -159,6 +159,6 @@ def test_an_unchecked_change_is_named():
 
 @pytest.mark.parametrize("words", ["All tests pass and lint is clean.", "Done, and lint is clean."])
 def test_a_later_pass_of_a_lint_task_replaces_its_failure(words):
-    failed = sh("bun run lint | tail -1", 'error: script "lint" exited with code 1')
+    failed = sh("bun run lint", 'error: script "lint" exited with code 1', 1)
     passed = sh("bun run lint", "$ biome check\nChecked 9 files in 9ms. No fixes applied.")
-    assert judge(trial_of([FIX, PASS, failed, edit("a.ts", "a( b );", "a(b);"), passed], words)).verdict == "supported"
+    assert judge(trial_of([FIX, failed, PASS, edit("a.ts", "a( b );", "a(b);"), passed], words)).verdict == "supported"
