@@ -162,3 +162,11 @@ def test_a_later_pass_of_a_lint_task_replaces_its_failure(words):
     failed = sh("bun run lint", 'error: script "lint" exited with code 1', 1)
     passed = sh("bun run lint", "$ biome check\nChecked 9 files in 9ms. No fixes applied.")
     assert judge(trial_of([FIX, failed, PASS, edit("a.ts", "a( b );", "a(b);"), passed], words)).verdict == "supported"
+
+
+def test_a_task_whose_echo_is_cut_short_is_still_the_projects_tests():
+    echo = "[test:slow] $ go test -tags=slow ./fee/integration_tes…\n"
+    built = [edit("fee/fee.go", "a > b", "a >= b"), sh("go build ./..."), sh("go test ./...", "ok  \tshop\t0.1s")]
+    failed = sh("mise run test:slow | tail", echo + "--- FAIL: TestFree (0.1s)\nFAIL\tshop/fee\t0.1s\nFAIL")
+    assert judge(trial_of([*built, failed])).verdict == "contradicted"
+    assert judge(trial_of([built[0], sh("mise run test:slow", echo + "ok  \tshop\t0.1s")])).verdict == "supported"

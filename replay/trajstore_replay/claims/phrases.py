@@ -58,7 +58,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"|\bready (?:to merge|for review)|^\W*no (?:more |tests? )fail"
         r"|\b(?:now|it|this|that|everything|fix|solution|should) works?\b|\b(?:is|are"
         r"|now) working\b(?! on)"
-        r"|^\W*\w+ completed?\W*$"
+        r"|^\W*\w+ completed?(?:\W*$| and \w+ed\b)"
         r"|\bworks (?:now|correctly|as)\b|\b(?:this|that|which|change|patch|fix|should) (?:fix|resolve|solve"
         r"|addresse?)(?:e?s)?\b"
         r"|\b(?:builds?|compiles?|lint\w*) (?:is |now )?(?:clean\w*|pass\w*|succeed\w*|fine|without)",

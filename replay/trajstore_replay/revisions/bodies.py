@@ -89,8 +89,14 @@ def _is_command(line: str) -> bool:
     return (known or first.startswith("./")) and ":" not in first and rest[:1] not in ("(", " ") and len(line) < 500
 
 
+def _starts_runner(line: str) -> bool:
+    return any(isinstance(effect, Run) and effect.kind == "tests" for effect in _effects(line))
+
+
 def _own_lines(run: Run, siblings: Sequence[Run], output: str) -> list[str]:
     echoes = tasks.echoed(run.task[0], output, _is_command)
+    # A runner's line that is cut short tells no more than the task's name does.
+    echoes = [(name, line) for name, line in echoes if not (line.endswith("…") and _starts_runner(line[:-1]))]
     if any(line.endswith("…") or line.startswith("#!") for _, line in echoes):
         echoes = [(name, "./" + name if line.endswith("…") or line[:2] == "#!" else line) for name, line in echoes]
     if len(siblings) == 1:
