@@ -53,6 +53,8 @@ class Reported(Tagged, frozen=True, tag="reported"):
     outcomes: dict[str, Outcome]
     # The runs that were named or imported with it. With none, it applies to a task's only trial.
     runs: tuple[str, ...] = ()
+    # False where release 0.1 applied it, without checking that it is not another run's.
+    vetted: bool = False
 
 
 ProvenanceEvent = Imported | Reported

@@ -10,8 +10,10 @@ import trajstore
 from tests.formats import samples
 from tests.importing.logs import Transcript, imported, listed, mini, rows, save
 from trajstore.importing import file_states, pipeline
+from trajstore.importing.grading import add_grade, origin_of
 from trajstore.importing.preparing import Options
 from trajstore.store.database import Database
+from trajstore_schemas.provenance import Outcome, Reported
 
 TOKEN = "ghp_" + "a1" * 18
 UNMASKED = Options(mask_patterns=None)
@@ -135,3 +137,28 @@ def test_a_report_is_found_again_under_the_home_folder(db):
     with Database(db) as database:
         [(body,)] = database.query("SELECT body FROM events")
     assert json.loads(body)["path"] == "~/report.json"
+
+
+def test_another_run_s_report_that_was_applied_unchecked_is_taken_back(db, logs):
+    result = samples.write(logs / "job", "harbor") / "result.json"
+    save(result, json.loads(result.read_text()) | {"verifier_result": {"rewards": {"reward": 1}}})
+    imported(db, logs)
+    [row], path = rows(db), save(logs / "other.json", {"task_id": "t", "passed": False})
+    report = Reported(str(path), file_states.sha256_of(str(path)), 1.0, {"t": Outcome(False, "report")}, (row.run,))
+    with Database(db, write=True) as database:
+        database.append("store/report-1", [report])
+        add_grade(database, row.trial, report.outcomes["t"], origin_of(report))
+    outcomes = [rows(db)[0].outcome]
+    for paths, run in [(logs, None), (logs, None), (path, row.run), (logs, None)]:
+        imported(db, paths, run=run)
+        outcomes.append(rows(db)[0].outcome)
+    assert outcomes == ["fail", "pass", "pass", "fail", "fail"]
+
+
+def test_a_report_that_waits_for_its_own_batch_does_not_take_another_s_trial_the_second_time(db, logs):
+    save(logs / "one" / "a.json", mini("ls", task="a__b-1"))
+    save(logs / "one" / "report.json", {"resolved_ids": ["a__b-2"]})
+    save(logs / "two" / "a.json", mini("pwd", task="a__b-2"))
+    imported(db, logs)
+    imported(db, logs)
+    assert [row.outcome for row in rows(db)] == [None, None]

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from trajstore.formats.swe_bench import patch_fingerprint
 from trajstore.importing.account import Account
-from trajstore.importing.grading import add_grade, grades_of, origin_of
+from trajstore.importing.grading import add_grade, grades_of, origin_of, withdraw_grade
 from trajstore.importing.home import without_home
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.store import streams
@@ -39,6 +39,8 @@ class _Arrival(Struct):
     assigned: bool = False
     # False for one that the store had already. It speaks only of this import's trials.
     is_new: bool = True
+    # It was applied unchecked, and has now come again with logs. Its grades must earn their place.
+    recheck: bool = False
 
 
 class _Match(Struct):
@@ -92,7 +94,13 @@ class GraderReports:
         for report in (*self._ledger.reports, *reports):
             self._paths_of[origin_of(report)].add(report.path)
         self._inherit()
-        self._apply([_Arrival(copy, is_new=False) for copy in sorted(latest.values(), key=lambda copy: copy.time)])
+        # A report that has come again is matched once, by where it lies now.
+        again = {(report.sha256, report.path) for report in reports}
+        outdated = again | {(copy.sha256, copy.path) for copy in latest.values() if copy.vetted}
+        kept = [
+            copy for copy in latest.values() if (copy.sha256, copy.path) not in (again if copy.vetted else outdated)
+        ]
+        self._apply([_Arrival(copy, is_new=False) for copy in sorted(kept, key=lambda copy: copy.time)])
         self._apply(arrivals)
         self._account.graded = len(self._graded)
         for what, tasks in self._warnings.items():
@@ -106,10 +114,13 @@ class GraderReports:
         runs = (run,) if run else tuple(sorted(self._runs_under[folder])) if folder else ()
         # Two runs can have reports of equal bytes, so with no run to go by, only the same file is a copy.
         copy = next((one for one in reversed(copies) if (one.runs == runs if runs else one.path == report.path)), None)
-        report = replace(report, runs=copy.runs if copy else runs)
-        if copy is None or copy.outcomes != report.outcomes:
+        recheck = bool(copies and folder) and not any(one.vetted for one in copies)
+        assigned = bool(run) and not self._runs_under
+        vetted = copy is None or copy.vetted or recheck or assigned
+        report = replace(report, runs=copy.runs if copy else runs, vetted=vetted)
+        if copy is None or (copy.outcomes, copy.vetted) != (report.outcomes, vetted):
             self._database.append(streams.store_stream("report"), [replace(report, path=without_home(report.path))])
-        return _Arrival(report, folder, assigned=bool(run) and not self._runs_under)
+        return _Arrival(report, folder, assigned, recheck=recheck)
 
     def _inherit(self) -> None:
         """A log that was read again, or has grown, keeps the outcome that a report gave it."""
@@ -132,9 +143,11 @@ class GraderReports:
             report, trial = match.arrival.report, match.trial
             if match.evaluation in foreign:
                 self._warnings[_FOREIGN][match.task] = report.path
+                if match.arrival.recheck:
+                    withdraw_grade(self._database, trial.id, origin_of(report))
                 continue
             before = [grade.passed for grade in grades_of(self._database, trial.id)[-1:]]
-            if add_grade(self._database, trial.id, match.outcome, origin_of(report)):
+            if add_grade(self._database, trial.id, match.outcome, origin_of(report), insist=match.arrival.assigned):
                 self._graded.add(trial.id)
                 for what in (_AMBIGUOUS, _FOREIGN):
                     if self._warnings[what].get(match.task) == report.path:
@@ -198,9 +211,10 @@ class GraderReports:
         by_trial: dict[str, list[_Match]] = defaultdict(list)
         for match in matches:
             report = match.arrival.report
-            if match.arrival.assigned or self._has_had(match.trial, report):
+            recheck, grades = match.arrival.recheck, grades_of(self._database, match.trial.id)
+            if match.arrival.assigned or (not recheck and self._has_had(match.trial, report)):
                 continue
-            for grade in grades_of(self._database, match.trial.id)[-1:]:
+            for grade in [grade for grade in grades if not (recheck and grade.from_report)][-1:]:
                 if _disagree(grade, match.outcome) and report.path not in self._paths_of.get(str(grade.output), ()):
                     yield match.evaluation
             for other in by_trial[match.trial.id]:

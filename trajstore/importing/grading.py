@@ -22,7 +22,9 @@ def grades_of(database: Database, trial: str) -> list[Graded]:
     return sorted(grades, key=lambda grade: grade.time or 0)
 
 
-def add_grade(database: Database, trial: str, outcome: Outcome, origin: str, *, is_new: bool = False) -> bool:
+def add_grade(
+    database: Database, trial: str, outcome: Outcome, origin: str, *, is_new: bool = False, insist: bool = False
+) -> bool:
     """`origin` is empty for the outcome in a trial's own log. Returns False when the grade would add nothing."""
     grade = Graded(trial, outcome.passed, outcome.grader, outcome.score, output=origin or outcome.output)
     grade = replace(grade, tests=outcome.tests)
@@ -31,10 +33,19 @@ def add_grade(database: Database, trial: str, outcome: Outcome, origin: str, *, 
         if standing.passed == grade.passed and grade.tests is None:
             # A run's report agrees with an instance's, and names no tests.
             grade = replace(grade, tests=standing.tests)
-        if not _adds_to(earlier, grade):
+        if not (_adds_to(earlier, grade) or (insist and grade.passed not in (None, standing.passed))):
             return False
     database.append(streams.side_stream(trial, "grade"), [replace(grade, time=time.time())])
     return True
+
+
+def withdraw_grade(database: Database, trial: str, origin: str) -> None:
+    """If the standing grade is from that report, the trial's own outcome stands again, or else none."""
+    grades = grades_of(database, trial)
+    if grades and grades[-1].output == origin:
+        own = [grade for grade in grades if not grade.from_report]
+        restored = own[-1] if own else Graded(trial, None, "import", output="the report may be another run's")
+        database.append(streams.side_stream(trial, "grade"), [replace(restored, time=time.time())])
 
 
 def _adds_to(earlier: list[Graded], grade: Graded) -> bool:
