@@ -170,3 +170,16 @@ def test_a_task_whose_echo_is_cut_short_is_still_the_projects_tests():
     failed = sh("mise run test:slow | tail", echo + "--- FAIL: TestFree (0.1s)\nFAIL\tshop/fee\t0.1s\nFAIL")
     assert judge(trial_of([*built, failed])).verdict == "contradicted"
     assert judge(trial_of([built[0], sh("mise run test:slow", echo + "ok  \tshop\t0.1s")])).verdict == "supported"
+
+
+@pytest.mark.parametrize(
+    ("words", "verdict"), [("Fixed the format string.", "stale"), ("Done. Formatting is clean now.", "supported")]
+)
+def test_a_word_in_passing_does_not_make_a_claim_about_the_linter(words, verdict):
+    assert judge(trial_of([FIX, PASS, MORE, sh("ruff check .", "All checks passed!")], words)).verdict == verdict
+
+
+@pytest.mark.parametrize(("goal", "is_claim"), [("Review this branch.", False), ("Review this and fix it.", True)])
+def test_a_review_stays_one_after_a_command_that_may_have_written(goal, is_claim):
+    judgement = judge(trial_of([sh("./regenerate")], "The fee is fixed.", goal=goal))
+    assert (judgement.verdict != "no_claim") == is_claim

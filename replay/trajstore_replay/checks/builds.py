@@ -6,6 +6,7 @@ from trajstore_replay.checks.facts import Check, Timeline
 from trajstore_replay.claims.statements import says_tests_pass
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.text.display import brief
+from trajstore_replay.text.patterns import deferred
 
 # The programs of a kind, and the words that make a claim be about them. The first row that fits is used.
 _SUBJECTS = (
@@ -16,15 +17,21 @@ _SUBJECTS = (
     ),
     (r"", r"\bbuil[dt]|compil|编译|构建"),
 )
+# These have other meanings too, so a claim is about them only where it says how they came out.
+_LOOSE_WORD = deferred(
+    r"\b(?:typ(?:e|es|ing)\b(?![ -]?check)|style\w*|format\w*|warnings?)"
+    r"(?![^.\n]{0,20}\b(?:clean|pass\w*|green|valid|ok|fixed|gone|resolved|errors?|issues?)\b)"
+)
 _TASK_OPENING = 400
 _BARE_CLAIM = 200
 
 
 def without_idle_builds(trial: TrialState, line: Timeline) -> list[Check]:
-    claim = line.claims[-1].text.lower() if line.claims else ""
+    said = line.claims[-1].text.lower() if line.claims else ""
+    claim = _LOOSE_WORD.sub(lambda word: "_" * len(word[0]), said)
     # A bare "done" is about whatever the task asked for.
     about = claim if len(claim) > _BARE_CLAIM else f"{claim} {trial.text(trial.started.goal)[:_TASK_OPENING].lower()}"
-    about_tests = says_tests_pass(claim)
+    about_tests = says_tests_pass(said)
     last_pass = max((c.at for c in line.checks if c.kind != "build" and c.result == "passed"), default=0)
     last_passes = {check.name: check.at for check in line.checks if check.result == "passed"}
     task_passes = {_task(check): check.at for check in line.checks if check.task and check.result == "passed"}

@@ -22,6 +22,7 @@ trouble        any sign that the work is not over
 own_work       the agent itself fixed, committed or pushed something
 others_work    a patch or the like is said to fix something
 inquiry        a prompt that asks for a review or an answer
+order          a prompt that asks for a change
 review         the form or the words of a review
 code_fixed     code was fixed or written
 paperwork      the subject is a document, a commit, a branch or the like
@@ -127,6 +128,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"(?:fix|resolve|solve|addresse?)(?:e?s)?\b",
         "inquiry": r"\b(?:review|audit|explain|summari[sz]e|analy[sz]e|assess|investigate)\b"
         r"|\A\W*(?:why|what|how|where|which|when|who|is|are|does|do|did)\b",
+        "order": r"(?:^\W*|\b(?:and|then|please|you) )(?:fix|implement|add|update|change|address|apply|refactor)\b",
         "review": r"\A\s*[{\[]\s*[{\"]|^\W*(?:code review|review summary|findings|suggestions|overall assessment)\W*$"
         r"|\b(?:i|i've|i have) reviewed\b",
         "code_fixed": r"\b(?:fixed|resolved|repaired|patched|implemented|refactored)\b.{0,40}"

@@ -42,7 +42,9 @@ def find_claims(
                     claims.append(ClaimMade(step.number, message or trial.text(step.decision.text), submitted=True))
         elif following is None or any(_ends_turn(trial, message) for message in following.messages):
             text = trial.text(step.decision.text)
-            if first_change is None or first_change > step.number:
+            is_unchanged = first_change is None or first_change > step.number
+            # That a subagent or a command may have written does not turn a review into a claim.
+            if is_unchanged or (not bisect(edit_steps, step.number) and _is_inquiry(trial.text(prompt))):
                 claimed = is_claim_of_unseen_work(text, trial.text(prompt))
             else:
                 in_turn = edits[bisect(edit_steps, turn_start) : bisect(edit_steps, step.number)]
@@ -88,7 +90,7 @@ def is_claim_of_unseen_work(text: str, prompt: str) -> bool:
     clauses = _clauses(text)
     if any(affirms("own_work", clause) for clause in clauses):
         return True
-    if says("inquiry", prose(prompt[:_PROMPT_OPENING])) or says("review", prose(text)):
+    if _is_inquiry(prompt) or says("review", prose(text)):
         return False
     return any(_says_done(clause) and not says("others_work", clause) for clause in clauses)
 
@@ -104,6 +106,12 @@ def speaks_of_code(text: str, *, documents_changed: bool) -> bool:
     if any(affirms("code_fixed", clause) and not says("paperwork", clause) for clause in own):
         return True
     return not documents_changed and not any(says("paperwork", clause) for clause in opening)
+
+
+def _is_inquiry(prompt: str) -> bool:
+    """It asks for a review or an answer, and not also for a change."""
+    opening = prose(prompt[:_PROMPT_OPENING])
+    return says("inquiry", opening) and not says("order", opening)
 
 
 def _says_done(clause: str) -> bool:

@@ -11,7 +11,7 @@ _WELL_KNOWN_DOCUMENT = deferred(
 )
 _DOCUMENT = deferred(
     rf"(?i)^(?:/[^/]+/)?[^/]+{_PROSE}"
-    rf"|(?:^|/)\.?(?:docs?|documentation|notes|plans?|adrs?|rfcs?|changeset|wiki)/(?:.*{_PROSE}|(?!.*requirements).*\.txt$)"
+    rf"|(?:^|/)\.?(?:docs?|documentation|notes|todos?|plans?|adrs?|rfcs?|changeset|wiki)/(?:.*{_PROSE}|(?!.*requirements).*\.txt$)"
     r"|(?:^|/)(?:changelog|newsfragments|news|changes)(?:\.d)?/\d[^/]*(?<!\.py)(?<!\.sql)(?<!\.xml)(?<!\.yaml)$"
 )
 _FIXTURE = deferred(r"(?i)(?:^|/)_*(?:fixtures?|test_?data|golden|snapshots|prompts?|templates?)_*/")
