@@ -157,16 +157,17 @@ class Enclosure:
         return re.sub(rf"(?<![\w./-]){re.escape(self._logged_at or '')}((?:/[\w./-]*)?)(?![\w.-])", moved, text)
 
     def _closed_walls(self, hide: Iterable[Path]) -> Walls:
+        has_launcher = any(self._launchers.iterdir())
         mounts = [
             *system_mounts(),
             writable(self.tmp, Path("/tmp")),
             *python_mounts(self._environment),
             *map(readable, self.sandbox.mounts),
-            readable(self._launchers, _LAUNCHERS),
+            *[readable(self._launchers, _LAUNCHERS)] * has_launcher,
             *map(hidden, [Path.home(), *map(Path, open_store_files()), *hide]),
             writable(self.workspace, Path(self.place)),
         ]
-        first = f"{_LAUNCHERS}:" if any(self._launchers.iterdir()) else ""
+        first = f"{_LAUNCHERS}:" * has_launcher
         path = ":".join(map(str, [self._environment / "bin", *self.sandbox.programs, SYSTEM_PATH]))
         variables = {"PATH": first + path, "HOME": "/tmp", "LANG": "C.UTF-8"}
         return Walls(tuple(mounts), variables | self.sandbox.variables, self.sandbox.network)

@@ -84,7 +84,10 @@ def bubblewrap_options(walls: Walls) -> list[str]:
     for mount, outer in outers.items():
         if outer is not None and outer.access == "write":
             _require_no_link(outer, mount.target)
-        if mount.access != "hidden":
+        if outer is None and (link := _link_into(mount, mounts)):
+            # As /bin is on most systems. A link costs less than a mount.
+            options += ["--symlink", link, str(mount.target)]
+        elif mount.access != "hidden":
             options += [_BINDS[mount.access], str(mount.source), str(mount.target)]
             in_memory.discard(mount.target)
         elif mount.source.is_dir():
@@ -122,9 +125,18 @@ def _in_order(mounts: Iterable[Mount]) -> list[Mount]:
     return ordered
 
 
+def _link_into(mount: Mount, mounts: list[Mount]) -> str | None:
+    """Where a system folder is a link into /usr, and nothing is mounted below it."""
+    if mount.target not in SYSTEM_FOLDERS or mount.source != mount.target or not mount.source.is_symlink():
+        return None
+    alone = not any(other is not mount and _within(other.target, mount.target) for other in mounts)
+    link = os.readlink(mount.source)
+    return link if alone and link.lstrip("/").startswith("usr/") and readable(Path("/usr")) in mounts else None
+
+
 def _within(path: Path, folder: Path) -> bool:
     """`is_relative_to`, at the speed that every pair of mounts needs for every command."""
-    return path.parts[: len(folder.parts)] == folder.parts
+    return f"{path}/".startswith(str(folder).rstrip("/") + "/")
 
 
 def _innermost(placed: list[Mount], path: Path) -> Mount | None:

@@ -60,13 +60,17 @@ class Workspace:
         self._root = os.path.join(os.path.realpath(os.fsencode(root)), b"")
         self._rules = IgnoreRules(ignore_rules.split("\n"))
 
-    def scan(self, known: Known, keep: Keep, *, rehash: bool = False) -> Scan:
-        """With `rehash` every file is read; else only those whose size, times or inode changed."""
+    def scan(self, known: Known, keep: Keep, *, rehash: bool = False, only: set[bytes] | None = None) -> Scan:
+        """With `rehash` every file is read; else only those whose size, times or inode changed.
+
+        `only` names folders of the last scan. Nothing but their own files is then looked at.
+        """
         began = time.time_ns()
         store_files = set(map(os.fsencode, open_store_files()))
         stores = _identities(store_files)
-        scan = Scan([], {})
-        for folder, entries in self._walk(known):
+        passed_over = () if only is None else known.signatures.keys() - only
+        scan = Scan([], {folder: known.signatures[folder] for folder in passed_over})
+        for folder, entries in self._walk(known, only):
             earlier = known.signatures.get(folder, {})
             signatures = scan.signatures.setdefault(folder, {})
             for entry in entries:
@@ -97,12 +101,13 @@ class Workspace:
         scan.changes.sort(key=lambda change: change.path)
         return scan
 
-    def _walk(self, known: Known) -> Iterator[tuple[bytes, list[os.DirEntry[bytes]]]]:
+    def _walk(self, known: Known, only: set[bytes] | None) -> Iterator[tuple[bytes, list[os.DirEntry[bytes]]]]:
         """Each folder that is not ignored, with its other entries. Links and nested worktrees are not entered.
 
         A folder that cannot be entered comes as one more entry of its parent.
         """
-        waiting: list[tuple[bytes, os.DirEntry[bytes] | None]] = [(b"", None)]
+        starts = [b""] if only is None else only
+        waiting: list[tuple[bytes, os.DirEntry[bytes] | None]] = [(each, None) for each in starts]
         while waiting:
             folder, itself = waiting.pop()
             try:
@@ -123,7 +128,7 @@ class Workspace:
                     elif not self._ignores(path := folder + entry.name + b"/", known):
                         folders.append((path, entry))
             if not is_other_worktree:
-                waiting += folders
+                waiting += folders if only is None else []
                 yield folder, files
 
     def _ignores(self, path: bytes, known: Known) -> bool:
@@ -151,6 +156,7 @@ def _removed(known: Known, present: dict[bytes, dict[bytes, int]]) -> list[Chang
         gone = {
             path_text(folder + name)
             for folder, names in known.signatures.items()
+            if present.get(folder) is not names
             for name in names.keys() - present.get(folder, {}).keys()
         }
     else:

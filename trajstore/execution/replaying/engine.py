@@ -7,7 +7,7 @@ import posixpath
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Event
 
@@ -28,6 +28,7 @@ from trajstore.workspace.checkout import differing_paths
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.ignore import freeze_rules
 from trajstore.workspace.scanning import Workspace
+from trajstore.workspace.watching import FolderWatch
 from trajstore_replay.log.descent import REPLAY_OF
 from trajstore_replay.log.file_names import path_bytes
 from trajstore_replay.log.state import CallState, TrialState
@@ -69,14 +70,17 @@ def replay(
 ) -> Replayed:
     """Stores the new trial and the event that points to it. Setting `stop` interrupts it from another thread."""
     trial, base = plan.trial, plan.base
-    with scratch_folder() as scratch:
+    with scratch_folder() as scratch, ExitStack() as closing:
         workspace = scratch / "workspace"
         workspace.mkdir()
         lay_out(base, trial, workspace)
         root = plan.root or logged_root(trial, workspace)
         rules = trial.text(trial.started.ignore_rules) or freeze_rules(str(workspace), trial.started.policy.ignore)
         masker = output_masker(trial, plan.sandbox) if plan.mask else None
-        record = ReplayRecord(database, Workspace(str(workspace), rules), masker)
+        # Another runner may write from another machine, which this one is not told of.
+        if watch := FolderWatch(str(workspace)) if plan.sandbox.kind == "bubblewrap" else None:
+            closing.callback(watch.close)
+        record = ReplayRecord(database, Workspace(str(workspace), rules), masker, watch)
         record.add(_started(database, plan, root, rules), mask=False)
         record.observe(None)
         with plan.sandbox.around(workspace, root, hide=[base.folder] if base.folder else []) as enclosure:
@@ -146,8 +150,10 @@ def _play(
             record.add(replace(result, cost_usd=None, time=time.time()), mask=False)
         elif copy := _carried_over(event):
             record.add(copy, mask=False)
-    if trial.ended is None:
-        record.add(Ended("unknown", "the original has no end", time=time.time()))
+    # A write through a hard link in an ignored folder is reported by no watch.
+    record.observe(None)
+    ended = trial.ended or Ended("unknown", "the original has no end")
+    record.add(replace(ended, usage=None, time=time.time()), mask=False)
     return divergences
 
 
@@ -162,8 +168,6 @@ def _carried_over(event: codec.Event) -> codec.KnownEvent | None:
     match event:
         case Decision():
             return replace(event, usage=None, reply=None, time=now)
-        case Ended():
-            return replace(event, usage=None, time=now)
         case Supplement():
             return replace(event, usage=None, exit_code=None)
         case Claim():

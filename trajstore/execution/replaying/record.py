@@ -8,6 +8,7 @@ from trajstore.store.database import Database
 from trajstore.store.packing import Packed, compress, pack
 from trajstore.store.streams import random_id, side_stream
 from trajstore.workspace.scanning import Known, Workspace
+from trajstore.workspace.watching import FolderWatch
 from trajstore_replay.log.hashing import blob_hash
 from trajstore_replay.log.tree import Tree
 from trajstore_replay.text.secrets import Masker
@@ -19,12 +20,15 @@ _PENDING_BYTES = 64 * 2**20
 
 
 class ReplayRecord:
-    def __init__(self, database: Database, workspace: Workspace, masker: Masker | None) -> None:
+    def __init__(
+        self, database: Database, workspace: Workspace, masker: Masker | None, watch: FolderWatch | None
+    ) -> None:
         self.id = random_id()
         self.revision: str | None = None
         self.files: dict[str, Change] = {}
         self._database, self._workspace, self._masker = database, workspace, masker
         self._known = Known(Tree())
+        self._watch = watch
         self._packed = Packed([], {})
         self._pending_bytes = 0
 
@@ -35,9 +39,15 @@ class ReplayRecord:
             self._hold(digest, data)
 
     def observe(self, call: str | None) -> list[Change]:
-        """Adds a snapshot if the workspace has changed."""
-        scan = self._workspace.scan(self._known, self._keep)
+        """Adds a snapshot if the workspace has changed. Without a `call`, every file is looked at."""
+        only = self._watch.written_to() if self._watch else None
+        # A folder that cannot be entered counts as a file of its parent, but only in a whole scan.
+        if call is None or (only and any(file.withheld == "unreadable" for file in self.files.values())):
+            only = None
+        scan = self._workspace.scan(self._known, self._keep, only=only)
         self._known.signatures = scan.signatures
+        if self._watch and only is None:
+            self._watch.watch(scan.signatures)
         if scan.changes or self.revision is None:
             self.revision = self._known.tree.apply(scan.changes)
             self.add(Snapshot(self.revision, tuple(scan.changes), call, time.time()), mask=False)
