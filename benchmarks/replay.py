@@ -25,20 +25,25 @@ _TESTS = """import importlib, pytest
 @pytest.mark.parametrize("number", range(100))
 def test_rate(number):
     assert importlib.import_module(f"shop.part{number // 50}.rates{number}").rate_2(1) == 2 + number
+
+def test_total():
+    assert sum(number % 7 for number in range(25_000_000))
 """
 
 
 def run(workdir: Path, quick: bool) -> list[Figure]:
-    """As in real runs, most commands read or edit, and about one in four runs Python."""
-    rounds, repeats = (3, 1) if quick else (5, 3)
-    usual = [command for number in range(rounds) for command in _round(number)]
+    """As in real runs, most commands read or edit. In twelve SWE-bench runs on sympy, one took 0.35 s on average."""
+    rounds, repeats = (2, 1) if quick else (5, 3)
+    usual = [command for number in range(rounds) for command in _round(number, "")]
+    light = [command for number in range(rounds) for command in _round(number, "-k 'not total'")]
     return [
-        _figure(workdir / "usual", f"Replay {len(usual)} usual commands", usual, 1500, repeats, 1.3),
+        _figure(workdir / "usual", f"Replay {len(usual)} commands, with slow tests", usual, 1500, repeats, 1.3),
+        _figure(workdir / "light", f"Replay {len(light)} commands, with quick tests", light, 1500, repeats, 1.3),
         _figure(workdir / "instant", "Replay 40 commands that do nothing", ["true"] * 40, 1500, repeats, None),
     ]
 
 
-def _round(number: int) -> list[str]:
+def _round(number: int, selection: str) -> list[str]:
     file = f"shop/part0/rates{number}.py"
     return [
         "grep -rn 'def rate_149' shop | head",
@@ -47,7 +52,7 @@ def _round(number: int) -> list[str]:
         f"python try_{number}.py",
         f"sed -i 's/total \\* 1 /total /' {file}",
         "git diff",
-        "python -m pytest -q test_rates.py",
+        f"python -m pytest -q test_rates.py {selection}",
         f"rm try_{number}.py",
     ]
 
