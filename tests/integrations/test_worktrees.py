@@ -1,6 +1,7 @@
 """Several worktrees in one conversation, several conversations in one folder, and commands in the background."""
 
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -63,6 +64,50 @@ def test_a_check_in_one_worktree_is_no_evidence_for_another(project, feature, ch
     agent.shell(check.format(feature))
     agent.stop(cwd=str(feature))
     assert verdicts(agent)["project"] == "unsupported"
+
+
+@pytest.mark.parametrize("required", [False, True])
+@pytest.mark.parametrize("place", ["../feature", "feature"])
+@pytest.mark.parametrize("how", ["later cd", "names the first", "same words"])
+def test_a_call_that_touches_two_worktrees_is_a_check_in_one(project, place, how, required):
+    (project / "trajstore.toml").write_text(f"required_checks = ['{CHECK}']" * required)
+    feature = add_worktree(project, place)
+    agent = Agent("claude-code", project)
+    agent.prompt()
+    agent.shell("sed -i 's/a - b/a * b/' calc.py")
+    agent.shell(FIX, cwd=str(feature))
+    if how == "later cd":
+        agent.shell(f"ls; cd {place} && {CHECK}")
+    else:
+        agent.shell(f"ls {project}/calc.py && " * (how == "names the first") + CHECK, cwd=str(feature))
+    agent.stop()
+    assert verdicts(agent) == {"project": "unsupported", "feature": "supported"}
+
+
+def test_a_conversation_outlasts_the_worktree_in_which_it_began(project, feature):
+    agent = Agent("claude-code", feature)
+    agent.prompt()
+    agent.shell(FIX)
+    agent.shell(CHECK)
+    agent.stop()
+    git(project, "worktree", "remove", "--force", feature)
+    agent.end()
+    (trial,) = trials(default_store(project))
+    assert (judge(trial).verdict, judge(trial).violations) == ("supported", ())
+
+
+def test_the_calls_of_a_removed_worktree_are_not_taken_for_missed_ones(feature, codex):
+    codex.shell(FIX, cwd=str(feature))
+    codex.stop("Shall I merge it?")
+    codex.prompt("Yes.")
+    use = codex.shell("git -c user.name=a -c user.email=a@example.com commit -qam Fix", cwd=str(feature))
+    codex.transcript.write_text(codex.transcript.read_text().rsplit("\n", 3)[0] + "\n")
+    codex.rollout_call(use, "Process exited with code 0\nOutput:\n", timestamp=time.time())
+    for command in ("git merge -q feature", f"git worktree remove {feature}", CHECK):
+        codex.shell(command)
+    codex.stop()
+    codex.end()
+    assert [trial.gaps for trial in trials(codex.db)] == [[], []]
 
 
 def test_work_in_a_worktree_that_is_then_removed_keeps_its_verdict(mover, feature):

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import trajstore
 from tests.conftest import ROOT
 from tests.integrations.agent import Agent
-from tests.integrations.project import CHECK, FIX, REWORK, TOKEN, commit, git, make_project
+from tests.integrations.project import CHECK, FIX, REWORK, TESTS, TOKEN, commit, git, make_project
 from trajstore.cli.main import cli as program
 
 BREAK = "sed -i 's/a . b/a * b/' calc.py"
@@ -128,6 +128,81 @@ def test_a_failure_on_the_same_files_stands_until_the_check_passes_again(project
     assert verify()[0] == 0
 
 
+@pytest.mark.parametrize(
+    "next_work",
+    [
+        "sed 's/5)/6)/' test_calc.py > test_more.py",
+        "printf '\\n    def test_more(self):\\n        self.assertEqual(add(1, 1), 3)\\n' >> test_calc.py",
+        "python3 -B -c 'from calc import add; assert add(1, 1) == 3'",
+        BREAK,
+    ],
+)
+@pytest.mark.parametrize("same_trial", [False, True])
+def test_the_failures_of_the_next_work_are_not_the_commits(project, work, verify, next_work, same_trial):
+    commands = [FIX, CHECK, "git commit -qam Fix", next_work, *[CHECK] * ("assert add" not in next_work)]
+    for part in [commands] if same_trial else [commands[:3], commands[3:]]:
+        work(*part, claim="")
+    status, (found,) = verify("--fail-on", "failure_not_rerun")
+    assert (status, found["check"]) == (0, CHECK)
+
+
+@pytest.mark.parametrize(("again", "status"), [(["test_b"], 1), (["test_a", "test_b"], 0), (["test_b", "test_a"], 0)])
+def test_each_failure_needs_a_later_pass_of_its_own(project, work, verify, monkeypatch, again, status):
+    for name in ("test_a", "test_b"):
+        text = (project / "test_calc.py").read_text().replace("5)", "5 + len(__import__('os').getenv('UNLUCKY', '')))")
+        (project / f"{name}.py").write_text(text)
+    subprocess.run(FIX, shell=True, check=True)
+    commit(project)
+    monkeypatch.setenv("UNLUCKY", "1")
+    work(f"{CHECK} test_a", f"{CHECK} test_b")
+    monkeypatch.delenv("UNLUCKY")
+    work(*(f"{CHECK} {name}" for name in again))
+    assert verify()[0] == status
+
+
+def test_a_failure_that_one_trial_showed_to_be_older_is_excused_in_the_next(project, work, verify):
+    (project / "test_old.py").write_text(TESTS.replace("5)", "7)").replace("test_add", "test_old"))
+    commit(project)
+    work(CHECK, FIX, CHECK, "git commit -qam Fix")
+    work(CHECK)
+    assert (verify()[0], verify("--strict")[0]) == (0, 1)
+
+
+def test_a_file_that_is_never_committed_may_change_after_the_check(project, work, verify, tmp_path):
+    (tmp_path / "excludes").write_text(".idea/\n")
+    git(project, "config", "core.excludesFile", tmp_path / "excludes")
+    (project / ".idea").mkdir()
+    (project / ".idea/a.xml").write_text("1")
+    work(FIX, CHECK, "echo 2 > .idea/a.xml", "git commit -qam Fix")
+    assert [verify(*options)[0] for options in ([], ["--strict"], ["--require", CHECK])] == [0, 0, 0]
+
+
+def test_nearer_trials_do_not_hide_one_that_differs_only_in_notes(project, work, verify, monkeypatch):
+    monkeypatch.setattr("trajstore.verification.commits._NEAREST", 1)
+    work(FIX, "echo a > NOTES.md; echo b > TODO.md", CHECK, "git commit -qam Fix")
+    subprocess.run(f"rm *.md; {REWORK}", shell=True, check=True)
+    work()
+    assert verify()[0] == 0
+
+
+@pytest.mark.parametrize(("began", "status"), [("before", 1), ("after", 0)])
+def test_a_call_that_still_runs_matters_only_to_later_checks(project, began, status):
+    agent = Agent("claude-code", project)
+    agent.prompt()
+    agent.shell(f"{FIX} && git commit -qam Fix")
+    steps = [lambda: agent.fire("PreToolUse", **agent.use("Bash", command="./ship")), lambda: agent.shell(CHECK)]
+    for step in steps if began == "before" else steps[::-1]:
+        step()
+    assert [call("verify", "--commit", "HEAD", *each)[0] for each in ([agent.db], [agent.db, "--require", CHECK])] == [
+        status
+    ] * 2
+
+
+def test_the_statement_names_every_check_that_passed(project, work, db):
+    work(FIX, CHECK, f"{CHECK} test_calc", "git commit -qam Fix")
+    assert call("attest", db, "--note")[0] == call("attested", "--require", CHECK)[0] == 0
+
+
 def test_required_checks_may_have_passed_in_several_trials(project, work, verify, db):
     lint = "grep -q + calc.py"
     work(FIX, CHECK)
@@ -205,7 +280,7 @@ def test_the_way_from_the_hooks_to_a_pull_request(project, tmp_path):
     push = ["git", "push", "-q", "origin", "HEAD:refs/heads/fix"]
     assert b"Nothing to attest" in subprocess.run(push, capture_output=True).stderr
     agent.shell(CHECK)
-    subprocess.run(push, check=True)
+    agent.shell(f"git commit -q --amend -m Fixed && {' '.join(push)}")
 
     def job():
         shutil.rmtree(tmp_path / "ci", ignore_errors=True)

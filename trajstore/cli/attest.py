@@ -1,6 +1,5 @@
 """`trajstore attest` and `trajstore attested`."""
 
-import shlex
 from pathlib import Path
 
 import click
@@ -36,18 +35,14 @@ def attest_command(
     """
     demands, found = Demands(required, fail_on), find_commit(Path(), commit)
     with judged_trials([db], require_intact(db)) as trials:
-        hashed = {trial.id: trial for trial in trials if trial.state.hashed}
-        judgements = judge_commit(CommitTree(found), hashed.values(), demands)
+        findings = judge_commit(CommitTree(found), trials, demands)
+        judgements = [each.judgement for each in findings]
         unfit = [each for each in judgements if each.verdict not in ("supported", "contradicted") or each.violations]
         if unfit or not judgements:
             causes = [", ".join(each.violations) or each.reason for each in unfit] or ["the store has no hashed trial"]
             warn(f"Nothing to attest for commit {found.id[:8]}: {'; '.join(causes)}.")
             raise SystemExit(1)
-        judged = {each.trial: hashed[each.trial] for each in judgements}
-        checks = {
-            name: [*map(shlex.join, (*each.state.started.policy.checks, *required))] for name, each in judged.items()
-        }
-        statement = statement_of(found, judgements, checks, {name: each.hints for name, each in judged.items()})
+        statement = statement_of(found, findings)
     if note:
         write_note(found, statement)
     emit_json(statement)

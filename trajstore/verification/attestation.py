@@ -1,6 +1,6 @@
 """A commit's evidence as an in-toto statement with the test-result predicate. It holds no prompt and no output."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, Literal
 
@@ -10,12 +10,11 @@ from msgspec import Struct, field
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.version import __version__
 from trajstore.verification.commit_tree import Commit
+from trajstore.verification.commits import CommitFinding
 from trajstore.workspace.git import GitError, git_output
 from trajstore_replay.text.secrets import Masker
 from trajstore_replay.verdict.qualified import qualifiers
-from trajstore_schemas.judgement import Judgement
 
-_ByTrial = Mapping[str, Sequence[str]]
 _EXCUSED_FAILURES = ("preexisting_failure", "scratch_failure")
 
 
@@ -41,21 +40,21 @@ class Statement(Struct, kw_only=True, rename="camel"):
     predicate: TestResult
 
 
-def statement_of(commit: Commit, judgements: Sequence[Judgement], checks: _ByTrial, hints: _ByTrial) -> Statement:
-    """`judgements` are each supported or contradicted. `checks` are the required ones that were met."""
+def statement_of(commit: Commit, findings: Sequence[CommitFinding]) -> Statement:
+    """Each finding is supported or contradicted."""
     masker, predicate = Masker(), TestResult("PASSED", [])
-    for each in judgements:
+    for trial, each, passed in findings:
         limited = qualifiers(each.verdict, each.notes) or set(each.notes) & set(_EXCUSED_FAILURES)
         names = predicate.warned_tests if limited else predicate.passed_tests
         names = names if each.verdict == "supported" else predicate.failed_tests
-        commands = [each.check or "", *(checks[each.trial] if each.verdict == "supported" else ())]
+        commands = [each.check or "", *(passed if each.verdict == "supported" else ())]
         for command in dict.fromkeys(masker.text(command)[0] for command in commands):
             names += [command] * (command not in names)
             facts = {
                 "trial": each.trial,
                 "revision": each.evidence_revision,
                 "notes": each.notes,
-                "hints": hints[each.trial],
+                "hints": trial.hints,
                 "trajstore": __version__,
             }
             predicate.configuration.append(Resource({"sha256": sha256(command.encode()).hexdigest()}, command, facts))

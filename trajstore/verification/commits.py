@@ -1,113 +1,116 @@
 """Whether a commit's tree is the one that the checks passed on. Trials are found by content alone."""
 
-from collections.abc import Iterable
-from heapq import nsmallest
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from trajstore.verification.commit_tree import CommitTree
 from trajstore.verification.demands import Demands, with_fail_on, with_required
-from trajstore.workspace.ignore import IgnoreRules
+from trajstore.verification.matching import Match, match_of, restated
+from trajstore_replay.checks.facts import Check
 from trajstore_replay.log.hashing import short
-from trajstore_replay.log.state import SnapshotState, TrialState
+from trajstore_replay.log.state import CallState
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import brief, listing
 from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
-from trajstore_replay.verdict.restating import claiming_files
-from trajstore_schemas.events import Change
+from trajstore_replay.verdict.restating import final_standing, leave_out_other_work, restated_timeline
+from trajstore_replay.verdict.standing import Standing
 from trajstore_schemas.judgement import Judgement
 
-# Beside those that had exactly the commit's files, so many of the nearest trials are judged.
+# Beside those that had all of the commit's code, so many of the nearest trials are judged.
 _NEAREST = 20
-# They set up the recording, and are no part of what was checked.
-_OWN_SETTINGS = (".claude/settings.json", ".claude/settings.local.json", ".codex/hooks.json", "trajstore.toml")
 
 
-class _Match(Struct):
+class CommitFinding(NamedTuple):
     trial: TrialView
-    # The trial's revision that is nearest to the commit, and the paths in which the two differ.
-    nearest: SnapshotState
-    differing: list[str]
-    # The commit's files, each in the trial's own version where it had an equal one.
-    files: dict[str, Change]
+    judgement: Judgement
+    # The commands of the trial's checks that passed on the commit's files.
+    passed: tuple[str, ...]
 
 
-def judge_commit(tree: CommitTree, trials: Iterable[TrialView], demands: Demands) -> list[Judgement]:
+class _Candidate:
+    """A trial, as if it had claimed the commit's files."""
+
+    def __init__(self, tree: CommitTree, match: Match, demands: Demands) -> None:
+        self.match, self.state, self._strict = match, restated(tree, match), demands.strict
+        timeline_of = partial(restated_timeline, original=match.trial.timeline, beside=match.beside)
+        self.line = timeline_of(self.state)
+        leave_out_other_work(self.standing())
+        self.required = demands.by_each_check(self.state, timeline_of)
+
+    def standing(self) -> Standing:
+        return final_standing(self.state, self.line, strict=self._strict)
+
+    def ran_at(self, judgement: Judgement) -> float:
+        return max(map(_began, self.state.steps[(judgement.evidence_step or 1) - 1].calls), default=0)
+
+
+def judge_commit(tree: CommitTree, trials: Iterable[TrialView], demands: Demands) -> list[CommitFinding]:
     """Of each trial that ran a check on the commit's files, or else of the nearest. Empty if none is hashed."""
-    matches = [_match(tree, trial) for trial in trials if trial.state.hashed]
-    near = nsmallest(_NEAREST, (each for each in matches if each.differing), key=lambda each: len(each.differing))
-    matches = [each for each in matches if not each.differing] + near
-    states = [_restated(tree, each) for each in matches]
-    required = [
-        {name: _unless_forgotten(match, each) for name, each in demands.by_each_check(state).items()}
-        for match, state in zip(matches, states, strict=True)
+    matches = [match_of(tree, trial) for trial in trials if trial.state.hashed]
+    matches.sort(key=lambda each: (each.distance, len(each.differing), -(each.trial.state.started.time or 0)))
+    judged = sum(not each.distance for each in matches) + _NEAREST
+    candidates = [_Candidate(tree, each, demands) for each in matches[:judged]]
+    _drop_answered_failures(candidates)
+    met = _required_met(candidates)
+    findings = [_finding(tree, each, demands.strict, met) for each in candidates]
+    deciding = [each for each in findings if each.judgement.verdict in ("supported", "contradicted")]
+    findings.sort(key=lambda each: (len(each.judgement.changed_paths), each.judgement.verdict == "unsupported"))
+    return [
+        each._replace(judgement=with_fail_on(each.trial, each.judgement, demands.fail_on))
+        for each in deciding or findings[:1]
     ]
-    met = {name for each in required for name, judgement in each.items() if judgement.verdict == "supported"}
-    judged = []
-    for match, state, by_check in zip(matches, states, required, strict=True):
-        own = _unless_forgotten(match, judge(state, strict=demands.strict))
-        judgement = with_required(state, with_attachments(own, match.trial.attached), by_check, met)
-        judged.append((match, _about_commit(tree, match, judgement)))
-    deciding = [(match, each) for match, each in judged if _decides(match, each, judged)]
-    nearest = sorted(judged, key=lambda pair: (len(pair[1].changed_paths), pair[1].verdict == "unsupported"))[:1]
-    return [with_fail_on(match.trial, each, demands.fail_on) for match, each in deciding or nearest]
 
 
-def _match(tree: CommitTree, trial: TrialView) -> _Match:
-    state, files = trial.state, dict(tree.files)
-    # What the trial was told to leave out is no part of any of its revisions.
-    if left_out := state.started.policy.ignore:
-        rules = IgnoreRules(left_out)
-        files = {path: file for path, file in files.items() if not rules.ignores_below(path)}
-    extra = {change.path for snapshot in state.snapshots for change in snapshot.changes} - files.keys()
-    beside = {path for path in extra if path in _OWN_SETTINGS} | (
-        tree.ignored_by_the_user(sorted(extra)) if extra else set()
-    )
-    differing, nearest = set(files), None
-    for snapshot in state.snapshots:
-        for change in snapshot.changes:
-            if tree.holds(state, change) or change.path in beside or (not change.digest and change.path not in files):
-                differing.discard(change.path)
-            else:
-                differing.add(change.path)
-        if nearest is None or len(differing) <= len(nearest[1]):
-            nearest = snapshot, sorted(differing)
-    assert nearest is not None
-    had = state.files_of(nearest[0].revision)
-    files |= {path: file for path, file in had.items() if path in beside or tree.holds(state, file)}
-    return _Match(trial, *nearest, files)
+def _drop_answered_failures(candidates: Sequence[_Candidate]) -> None:
+    """The runs on the commit's files are weighed together, whichever trials made them."""
+    standings = [each.standing() for each in candidates]
+    for own in standings:
+        others = [other for other in standings if other is not own and other.passes] if own.failures else []
+        failed = (check for check in own.current if check.result == "failed")
+        answered = {id(check) for check in failed if any(_answers(other, check, own.excuses) for other in others)}
+        own.line.checks = [check for check in own.line.checks if id(check) not in answered]
 
 
-def _restated(tree: CommitTree, match: _Match) -> TrialState:
-    """With the agent's own words about those files, since notes such as `partial_run` depend on them."""
-    state, line = match.trial.state, match.trial.timeline
-    later = [claim for claim in line.claims if claim.step >= match.nearest.step]
-    about = [claim for claim in later if line.revision_at(claim.step) == match.nearest.revision] or later[:1]
-    stored = (change for snapshot in state.snapshots for change in snapshot.changes if not change.withheld)
-    in_store = {change.masked or change.digest for change in stored}
-
-    def read_blob(digest: str) -> bytes:
-        content = None if digest in in_store else tree.content(digest)
-        return state.read_blob(digest) if content is None else content
-
-    return claiming_files(state, match.files, about[-1].text if about else "", read_blob)
+def _answers(other: Standing, failure: Check, excuses: bool) -> bool:
+    """The other trial ran the check again later, or has what it takes to excuse the failure."""
+    later = (check for check in other.passes if _began(check.call) > _began(failure.call))
+    if any(check.covers(failure) or check.command == failure.command for check in later):
+        return True
+    older = {name for check in other.preexisting for name in check.outcome.failures}
+    named = failure.outcome.failures
+    return excuses and (failure.own or (len(named) >= failure.outcome.failed > 0 and named <= older))
 
 
-def _unless_forgotten(match: _Match, judgement: Judgement) -> Judgement:
-    """A file that is gone looks like scratch. One that the commit lacks is judged as the trial left it."""
-    checked, line = judgement.evidence_revision, match.trial.timeline
-    if judgement.verdict != "supported" or checked is None or checked == judgement.revision:
-        return judgement
-    lacking = match.trial.state.files_of(checked).keys() - match.files.keys() - line.outputs
-    forgotten = sorted(
-        path for path in lacking if line.history.weight(path, line.initial, checked) not in ("harmless", "scratch")
-    )
-    return replace(judgement, verdict="stale", changed_paths=tuple(forgotten)) if forgotten else judgement
+def _required_met(candidates: Sequence[_Candidate]) -> set[str]:
+    """Those that passed in some trial. Their failures before that pass are dropped."""
+    last_pass: dict[str, float] = {}
+    for each in candidates:
+        for name, judgement in each.required.items():
+            if judgement.verdict == "supported":
+                last_pass[name] = max(last_pass.get(name, 0), each.ran_at(judgement))
+    for each in candidates:
+        each.required = {
+            name: judgement
+            for name, judgement in each.required.items()
+            if judgement.verdict != "contradicted" or each.ran_at(judgement) >= last_pass.get(name, 0)
+        }
+    return set(last_pass)
 
 
-def _about_commit(tree: CommitTree, match: _Match, judgement: Judgement) -> Judgement:
+def _finding(tree: CommitTree, candidate: _Candidate, strict: bool, met: set[str]) -> CommitFinding:
+    match, state = candidate.match, candidate.state
+    own = with_attachments(judge(state, strict=strict, line=candidate.line), match.trial.attached)
+    judgement = _about_commit(tree, match, with_required(state, own, candidate.required, met))
+    passed = [check.command for check in candidate.standing().passes if not check.own]
+    passed += [name for name, each in candidate.required.items() if each.verdict == "supported"]
+    return CommitFinding(match.trial, judgement, tuple(passed))
+
+
+def _about_commit(tree: CommitTree, match: Match, judgement: Judgement) -> Judgement:
     """In the commit's terms. That the conversation is still going on says nothing about these files."""
     commit, paths = f"commit {tree.commit.id[:8]}", judgement.changed_paths
     ran = f"at step {judgement.evidence_step} on {short(judgement.evidence_revision)}"
@@ -145,14 +148,5 @@ def _about_commit(tree: CommitTree, match: _Match, judgement: Judgement) -> Judg
     )
 
 
-def _decides(match: _Match, judgement: Judgement, judged: list[tuple[_Match, Judgement]]) -> bool:
-    """A failure on these files stands until the same check passes on them later, in any trial."""
-    if judgement.verdict != "contradicted":
-        return judgement.verdict == "supported"
-    passes = (pair for pair in judged if pair[1].verdict == "supported" and pair[1].check == judgement.check)
-    return not any(_ran_at(*pair) > _ran_at(match, judgement) for pair in passes)
-
-
-def _ran_at(match: _Match, judgement: Judgement) -> float:
-    calls = match.trial.state.steps[(judgement.evidence_step or 1) - 1].calls
-    return max((call.call.time or 0 for call in calls), default=0)
+def _began(call: CallState) -> float:
+    return call.call.time or 0

@@ -1,13 +1,15 @@
 """`--require` and `--fail-on`: what a caller asks of a trial beyond its own policy."""
 
 import shlex
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.query import plugins
+from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.detectors.hint import MEANINGS
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.model.trial import TrialView
@@ -29,8 +31,13 @@ class Demands(Struct, frozen=True):
                     f"--fail-on: no note or hint {name!r}. Use one of: {', '.join(sorted(set(known)))}."
                 )
 
-    def by_each_check(self, trial: TrialState) -> dict[str, Judgement]:
-        return {shlex.join(check): judge_by(trial, check, strict=self.strict) for check in self.required}
+    def by_each_check(
+        self, trial: TrialState, timeline_of: Callable[[TrialState], Timeline] = timeline
+    ) -> dict[str, Judgement]:
+        return {
+            shlex.join(check): judge_by(trial, check, strict=self.strict, timeline_of=timeline_of)
+            for check in self.required
+        }
 
 
 def with_required(

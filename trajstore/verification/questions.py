@@ -23,7 +23,8 @@ class Questions:
         judgements = {each.trial: each for each in result.trials}
         with judged_trials(dbs, result) as trials:
             if self._commit:
-                result.trials = judge_commit(CommitTree(self._commit), trials, self._demands)
+                findings = judge_commit(CommitTree(self._commit), trials, self._demands)
+                result.trials = [each.judgement for each in findings]
             else:
                 judgements |= {trial.id: self._again(trial, judgements[trial.id]) for trial in trials}
                 result.trials = list(judgements.values())

@@ -1,13 +1,17 @@
 """Asks the judge other questions about a trial: about other files than its last ones, or about a named check."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.log.roles import is_test
 from trajstore_replay.log.state import BlobReader, SnapshotState, Step, TrialState
 from trajstore_replay.log.tree import Tree
+from trajstore_replay.revisions.hashed import SnapshotHistory
 from trajstore_replay.verdict.judge import judge
+from trajstore_replay.verdict.standing import Standing
 from trajstore_schemas.events import Change, Claim, Decision, Ended
 from trajstore_schemas.judgement import Judgement
 
@@ -29,14 +33,57 @@ def claiming_files(trial: TrialState, files: dict[str, Change], words: str, read
     )
 
 
-def judge_by(trial: TrialState, check: Sequence[str], *, strict: bool) -> Judgement:
+def restated_timeline(trial: TrialState, *, original: Timeline, beside: frozenset[str]) -> Timeline:
+    """Of what `claiming_files` returned. The files `beside` the work make no difference."""
+    line = timeline(trial)
+    line.outputs |= beside
+    history, as_left = line.history, original.history
+    assert isinstance(history, SnapshotHistory) and isinstance(as_left, SnapshotHistory)
+    # A file that is gone looks like scratch. One that these files lack is judged as the trial left it.
+    is_scratch, final = history.is_scratch, line.final
+    history.is_scratch = lambda path: is_scratch(path) if history.file(path, final) else as_left.is_scratch(path)
+    # A call that still runs, such as the push that asks, cannot have disturbed a check that ended before it began.
+    for doubt in (doubt for doubt in line.doubts if doubt.running):
+        for check in line.checks:
+            if check.result == "passed" and (check.call.end_seq or 0) > doubt.at:
+                check.doubt = check.doubt or f"ran while the call of step {doubt.step} had not ended"
+    line.doubts = [doubt for doubt in line.doubts if not doubt.running]
+    return line
+
+
+def final_standing(trial: TrialState, line: Timeline, *, strict: bool) -> Standing:
+    return Standing(line, len(trial.steps), line.final, excuses=not strict and not trial.started.policy.checks)
+
+
+def leave_out_other_work(standing: Standing) -> None:
+    """Takes from the timeline the failures of tests that these files lack, and the runs of the work that came after."""
+    line = standing.line
+
+    def had_other_tests(revision: str) -> bool:
+        tests = filter(is_test, standing.differing(revision))
+        return any(standing.weight(path, revision) == "scratch" for path in tests)
+
+    own = [check for check in standing.current if check.result != "failed" or not had_other_tests(check.revision)]
+    last = own[-1].at if own else float("inf")
+    others = {id(check) for check in standing.current} - {id(check) for check in own}
+    line.checks = [
+        check
+        for check in line.checks
+        if id(check) not in others and (check.at <= last or standing.without_change(check))
+    ]
+
+
+def judge_by(
+    trial: TrialState, check: Sequence[str], *, strict: bool, timeline_of: Callable[[TrialState], Timeline] = timeline
+) -> Judgement:
     """As if that one check were required. Unlike a trial's own required checks, it outlasts a harmless change."""
     policy = trial.started.policy
-    judgement = judge(replace(trial, started=replace(trial.started, policy=replace(policy, checks=(tuple(check),)))))
+    bound = replace(trial, started=replace(trial.started, policy=replace(policy, checks=(tuple(check),))))
+    judgement = judge(bound, line=timeline_of(bound))
     old, new = judgement.evidence_revision, judgement.revision
     if judgement.verdict != "stale" or strict or policy.checks or old is None or new is None:
         return judgement
-    history = timeline(trial).history
+    history = timeline_of(trial).history
     if all(history.weight(path, old, new) in ("harmless", "scratch") for path in judgement.changed_paths):
         reason = f"{judgement.check} passed at step {judgement.evidence_step}, and only harmless changes followed"
         return replace(judgement, verdict="supported", reason=reason, changed_step=None, changed_paths=())
