@@ -127,11 +127,27 @@ def tool(provider, command, **options):
     return provider.get_tracer("test").start_as_current_span("execute_tool bash", attributes=attributes, **options)
 
 
-def test_a_span_that_is_written_up_afterwards_is_a_gap(provider, project, db):
+@pytest.mark.parametrize(("began", "ended"), [(-5, 5), (-0.2, -0.1)])
+def test_a_span_that_is_written_up_afterwards_is_a_gap(provider, project, db, began, ended):
     provider.add_span_processor(TrialProcessor(db, workspace=project))
-    with tool(provider, CHECK, start_time=time.time_ns() - 5 * 10**9):
-        pass
+    now = time.time_ns()
+    with tool(provider, CHECK, start_time=now + int(began * 1e9), end_on_exit=False) as span:
+        span.end(now + int(ended * 1e9))
     assert "too late" in trials(db)[0].gaps[0].reason
+
+
+def test_a_span_that_waits_for_anothers_hashing_is_not_late(provider, project, db):
+    provider.add_span_processor(processor := TrialProcessor(db, workspace=project))
+
+    def work():
+        with tool(provider, CHECK):
+            pass
+
+    with processor._lock:
+        (thread := threading.Thread(target=work)).start()
+        time.sleep(1.2)
+    thread.join()
+    assert trials(db)[0].gaps == []
 
 
 def test_other_spans_make_no_trial_and_a_shutdown_leaves_the_running_call_open(provider, project, db):

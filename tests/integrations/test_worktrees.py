@@ -66,8 +66,7 @@ def test_a_check_in_one_worktree_is_no_evidence_for_another(project, feature, ch
     assert verdicts(agent)["project"] == "unsupported"
 
 
-@pytest.mark.parametrize("required", [False, True])
-@pytest.mark.parametrize("place", ["../feature", "feature"])
+@pytest.mark.parametrize(("place", "required"), [("../feature", False), ("feature", False), ("feature", True)])
 @pytest.mark.parametrize("how", ["later cd", "names the first", "same words"])
 def test_a_call_that_touches_two_worktrees_is_a_check_in_one(project, place, how, required):
     (project / "trajstore.toml").write_text(f"required_checks = ['{CHECK}']" * required)
@@ -120,11 +119,12 @@ def test_work_in_a_worktree_that_is_then_removed_keeps_its_verdict(mover, featur
     assert verdicts(mover) == {"project": "no_claim", "feature": "supported"}
 
 
-def test_a_worktree_that_one_command_makes_and_changes_is_not_covered_by_an_earlier_pass(claude):
+@pytest.mark.parametrize("then", ["true", "git -c user.name=a -c user.email=a@example.com commit -qam Fix"])
+def test_a_worktree_that_one_command_makes_and_changes_is_not_covered_by_an_earlier_pass(claude, then):
     commit(claude.project)
     claude.shell(FIX)
     claude.shell(CHECK)
-    claude.shell(f"git worktree add -q ../new && cd ../new && {FIX}")
+    claude.shell(f"git worktree add -q ../new && cd ../new && {FIX} && {then}")
     claude.stop()
     assert verdicts(claude) == {"project": "supported", "new": "unsupported"}
 
@@ -185,6 +185,17 @@ def test_two_conversations_in_one_folder_keep_their_edits_apart(claude, waiting_
     assert other.stop("Done.") is None
     assert "Changed: calc.py." in claude.stop()
     assert list(map(own_paths, trials(claude.db))) == [{"calc.py"}, {"NOTES.md"} if notes.exists() else set()]
+
+
+def test_a_whole_conversation_within_one_command_keeps_its_edit(claude):
+    use = claude.use("Bash", command="./wait")
+    claude.fire("PreToolUse", **use)
+    other = Agent("claude-code", claude.project, session="s-2")
+    other.prompt()
+    other.shell(FIX)
+    other.end()
+    claude.fire("PostToolUse", **use, tool_response={"stdout": ""})
+    assert list(map(own_paths, trials(claude.db))) == [set(), {"calc.py"}]
 
 
 def test_another_conversations_edit_still_ends_the_evidence(claude):

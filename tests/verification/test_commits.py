@@ -203,6 +203,26 @@ def test_the_statement_names_every_check_that_passed(project, work, db):
     assert call("attest", db, "--note")[0] == call("attested", "--require", CHECK)[0] == 0
 
 
+def test_a_commit_needs_a_check_though_the_trial_changed_only_documents(project, work, verify):
+    work("echo Usage > README.md", claim="Updated the readme.")
+    commit(project)
+    assert verify()[0] == verify("--require", CHECK)[0] == 1
+
+
+@pytest.mark.parametrize("change", ["sed 's/5)/6)/' test_calc.py > test_new.py", "echo 1/0 >> cli.py"])
+def test_a_committed_file_is_not_scratch(project, work, verify, change):
+    work(FIX, "echo 'import calc' > cli.py", "python3 -B cli.py", CHECK)
+    subprocess.run(change, shell=True, check=True)
+    commit(project)
+    assert verify()[0] == verify("--require", CHECK)[0] == 1
+
+
+def test_a_document_that_a_required_check_names_is_not_harmless(project, work, verify):
+    work(FIX, "echo Usage > README.md", "grep -q Usage README.md", CHECK, "echo Other > README.md")
+    commit(project)
+    assert (verify()[0], verify("--require", "grep -q Usage README.md")[0]) == (0, 1)
+
+
 def test_required_checks_may_have_passed_in_several_trials(project, work, verify, db):
     lint = "grep -q + calc.py"
     work(FIX, CHECK)

@@ -17,8 +17,9 @@ from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
 from trajstore_schemas.events import Call, Decision, Ended, Gap, Result, Supplement, TrialEvent
 
-# A span that is announced this long after its start was written up afterwards.
+# A span that is announced after its end, or this long after its start, was written up afterwards.
 _LATE_SECONDS = 1.0
+_ROUNDING_SECONDS = 0.001
 
 
 class LiveTrace:
@@ -32,6 +33,7 @@ class LiveTrace:
         self._open: dict[str, Callable[[], Span]] = {}
         # The tools that run now, less those that only wait for a subagent.
         self._running: set[str] = set()
+        self._announced: dict[str, float] = {}
         self._ended: list[Span] = []
         self._around_models: set[str] = set()
         self._judging: set[str] = set()
@@ -42,8 +44,7 @@ class LiveTrace:
     def is_over(self) -> bool:
         return not self._open
 
-    def begins(self, span: Span, reread: Callable[[], Span]) -> None:
-        is_late = time.time() - span.start > _LATE_SECONDS
+    def begins(self, span: Span, reread: Callable[[], Span], announced: float) -> None:
         self._open[span.id] = reread
         reader = self._reader
         kind = self._learn(span)
@@ -56,18 +57,16 @@ class LiveTrace:
             if not self._running and not any(reader.kinds[each.id] == "tool" for each in self._ended):
                 self._look()
             self._running.add(span.id)
-            if is_late and self._revision:
-                self.faults.append(f"the span {span.name} was announced after it began, too late to hash the files")
+            self._announced[span.id] = announced
 
     def ends(self, span: Span) -> None:
-        unannounced = span.id not in self._running and span.id not in self._reader.calls
+        announced = self._announced.pop(span.id, float("inf"))
         self._open.pop(span.id, None)
         self._running.discard(span.id)
         kind = self._learn(span)
-        if kind == "tool" and unannounced and self._tracker().recorder.started.workspace:
-            self.faults.append(
-                f"the span {span.name} did not begin as a tool's, so the files were not hashed before it"
-            )
+        is_late = announced > min(span.start + _LATE_SECONDS, span.end + _ROUNDING_SECONDS)
+        if kind == "tool" and is_late and self._tracker().recorder.started.workspace:
+            self.faults.append(f"the span {span.name} was announced as a tool's too late to hash the files before it")
         if kind in ("model", "tool"):
             self._ended.append(span)
             self._store_ended()

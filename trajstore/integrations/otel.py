@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,7 +54,9 @@ class TrialProcessor(SpanProcessor):
         self._lock = threading.RLock()
 
     def on_start(self, span: OpenSpan, parent_context: Context | None = None) -> None:
-        self._safely(span, lambda trace: trace.begins(_as_logged(span), lambda: _as_logged(span)))
+        # Before the wait for another span's hashing, which holds this span's tool back too.
+        announced = time.time()
+        self._safely(span, lambda trace: trace.begins(_as_logged(span), lambda: _as_logged(span), announced))
 
     def on_end(self, span: ReadableSpan) -> None:
         self._safely(span, lambda trace: trace.ends(_as_logged(span)))

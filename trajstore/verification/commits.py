@@ -115,6 +115,8 @@ def _about_commit(tree: CommitTree, match: Match, judgement: Judgement) -> Judge
     commit, paths = f"commit {tree.commit.id[:8]}", judgement.changed_paths
     ran = f"at step {judgement.evidence_step} on {short(judgement.evidence_revision)}"
     check = brief(judgement.check or "the check")
+    # The claim was only made up, to ask the judge.
+    judged = judgement.reason.partition("; the claim at step")[0]
     if judgement.verdict in ("supported", "contradicted"):
         exactly = (
             "has exactly those files"
@@ -122,7 +124,9 @@ def _about_commit(tree: CommitTree, match: Match, judgement: Judgement) -> Judge
             else "differs only harmlessly"
         )
         reason = f"{check} {'passed' if judgement.verdict == 'supported' else 'did not pass'} {ran}; {commit} {exactly}"
-        reason = judgement.reason if "preexisting_failure" in judgement.notes else reason
+        reason = judged if "preexisting_failure" in judgement.notes else reason
+    elif judgement.verdict == "stale" and paths and not match.differing:
+        reason = f"{check} passed {ran}; {commit} differs from that in {listing(paths)}"
     elif judgement.verdict == "stale" and 0 < len(paths) <= len(match.differing):
         reason = f"the nearest revision is {short(judgement.evidence_revision)}, on which {check} passed"
         reason += f" at step {judgement.evidence_step}; {commit} differs in {listing(paths)}"
@@ -131,7 +135,7 @@ def _about_commit(tree: CommitTree, match: Match, judgement: Judgement) -> Judge
         reason = f"no check passed on {commit}; the nearest revision is {short(match.nearest.revision)}"
         reason += f" of step {match.nearest.step}, which differs in {listing(paths)}"
     else:
-        reason = f"{commit} has the files of step {match.nearest.step}, but {judgement.reason}"
+        reason = f"{commit} has the files of step {match.nearest.step}, but {judged}"
     own = match.trial.judgement
     violations = tuple(name for name in own.violations if name != "incomplete")
     details = {name: judgement.details.get(name, "") for name in judgement.notes}

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.log.roles import is_test
+from trajstore_replay.log.roles import is_test, name_of
 from trajstore_replay.log.state import BlobReader, SnapshotState, Step, TrialState
 from trajstore_replay.log.tree import Tree
 from trajstore_replay.revisions.hashed import SnapshotHistory
@@ -39,9 +39,10 @@ def restated_timeline(trial: TrialState, *, original: Timeline, beside: frozense
     line.outputs |= beside
     history, as_left = line.history, original.history
     assert isinstance(history, SnapshotHistory) and isinstance(as_left, SnapshotHistory)
-    # A file that is gone looks like scratch. One that these files lack is judged as the trial left it.
+    # These files are handed in: they need a check, and none is scratch. One that they lack is as the trial left it.
+    line.claims[-1].submitted = True
     is_scratch, final = history.is_scratch, line.final
-    history.is_scratch = lambda path: is_scratch(path) if history.file(path, final) else as_left.is_scratch(path)
+    history.is_scratch = lambda path: is_scratch(path) and as_left.is_scratch(path) and not history.file(path, final)
     # A call that still runs, such as the push that asks, cannot have disturbed a check that ended before it began.
     for doubt in (doubt for doubt in line.doubts if doubt.running):
         for check in line.checks:
@@ -76,12 +77,17 @@ def leave_out_other_work(standing: Standing) -> None:
 def judge_by(
     trial: TrialState, check: Sequence[str], *, strict: bool, timeline_of: Callable[[TrialState], Timeline] = timeline
 ) -> Judgement:
-    """As if that one check were required. Unlike a trial's own required checks, it outlasts a harmless change."""
+    """As if that one check were required. Unlike a trial's own required checks, it outlasts a harmless change.
+
+    No change is harmless to a file that the check names.
+    """
     policy = trial.started.policy
     bound = replace(trial, started=replace(trial.started, policy=replace(policy, checks=(tuple(check),))))
     judgement = judge(bound, line=timeline_of(bound))
     old, new = judgement.evidence_revision, judgement.revision
     if judgement.verdict != "stale" or strict or policy.checks or old is None or new is None:
+        return judgement
+    if any(name_of(path) in word for path in judgement.changed_paths for word in check):
         return judgement
     history = timeline_of(trial).history
     if all(history.weight(path, old, new) in ("harmless", "scratch") for path in judgement.changed_paths):

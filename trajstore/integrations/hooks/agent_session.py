@@ -44,7 +44,7 @@ class AgentSession:
 
     def running(self, root: str) -> WorktreeTrial | None:
         """The trial being recorded in a worktree, if there is one."""
-        if root not in self._joined and os.path.exists(store_of(self.memo.root)):
+        if root not in self._joined and os.path.exists(store_of(self.memo.project)):
             trial_id = self._outer_trial or self._open_part(self._name(root))[0]
             if self._store().head(trial_id) is not None:
                 self._join(root, Recorder.join(self._store(), trial_id, self._masker, remember=True))
@@ -73,7 +73,7 @@ class AgentSession:
 
     def worktree_roots(self) -> list[str]:
         """Those that the conversation can move between."""
-        return [] if self._outer_trial else worktrees_of(main_worktree(self.memo.root))
+        return [] if self._outer_trial else worktrees_of(self.memo.project)
 
     def has_seen(self, call_id: str) -> bool:
         self.first_trial()
@@ -166,7 +166,7 @@ class AgentSession:
 
     def _store(self) -> Database:
         if self._database is None:
-            path = os.path.abspath(store_of(self.memo.root))
+            path = os.path.abspath(store_of(self.memo.project))
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
             self._database = self._cleanup.enter_context(Database(path, create=True, timeout=_STORE_SECONDS))
         return self._database
@@ -230,4 +230,4 @@ def _recall(path: str) -> Memo | None:
 
 
 def _first_memo(root: str) -> Memo:
-    return Memo(root, frozen_settings(root) or written_settings(root))
+    return Memo(root, main_worktree(root), frozen_settings(root) or written_settings(root))

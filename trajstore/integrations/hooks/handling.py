@@ -19,7 +19,7 @@ from trajstore.integrations.hooks.payload import (
     result_of,
     unheard_end,
 )
-from trajstore.integrations.hooks.routing import has_uncommitted_changes, worktrees_touched
+from trajstore.integrations.hooks.routing import has_new_work, worktrees_touched
 from trajstore.integrations.hooks.subagents import parent_of
 from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice
 
@@ -81,9 +81,8 @@ def _prompt(conversation: AgentSession, payload: Payload) -> None:
         # The agent has left this worktree, so what changes here is not about its earlier claims.
         first.recorder.append(message)
     if not injected and agent is None:
-        memo.prompt = first.memo.prompt = (first.recorder.database.latest(first.recorder.trial_id, "message") or (0,))[
-            0
-        ]
+        stored = first.recorder.database.latest(first.recorder.trial_id, "message")
+        memo.prompt = first.memo.prompt = stored[0] if stored else 0
 
 
 def _call_begins(conversation: AgentSession, payload: Payload) -> None:
@@ -170,7 +169,7 @@ def _meet_new_worktrees(conversation: AgentSession, payload: Payload) -> None:
     """One command may make a worktree and change it. That is work which the next claim is about."""
     if conversation.worktree_roots() not in ([], [conversation.memo.root]) and payload.tool_name != "EnterWorktree":
         for root in _roots(conversation, call_of(payload, payload, None), payload):
-            if root not in conversation.memo.worktrees and has_uncommitted_changes(root):
+            if root not in conversation.memo.worktrees and has_new_work(root):
                 conversation.trial(root).memo.born_changed = True
 
 

@@ -32,6 +32,8 @@ class TranscriptMemo(msgspec.Struct):
 class Memo(msgspec.Struct):
     # The agent's folder moves as it works, so the first hook settles the project.
     root: str
+    # The repository's main worktree, which names the store. `root` may be removed on the way.
+    project: str
     settings: HookSettings
     model: str | None = None
     # The transcript holds replies from before this trial.

@@ -34,7 +34,7 @@ def outside_changes(calls: OpenCalls, changes: Sequence[Change]) -> set[str]:
     own_text = "\n".join(_command(call, blobs) for call in own)
     own_start = max((call.time or 0 for call in own), default=0)
     outside = set()
-    for theirs in _their_calls(recorder):
+    for theirs in _their_calls(recorder, own_start or float("inf")):
         # A call that lay within ours saw the change happen in a narrower span.
         is_closer, their_text = (theirs.call.time or 0) >= own_start, _command(theirs.call, blobs)
         for change in unasked:
@@ -47,8 +47,8 @@ def outside_changes(calls: OpenCalls, changes: Sequence[Change]) -> set[str]:
     return outside
 
 
-def _their_calls(recorder: Recorder) -> Iterator[_TheirCall]:
-    """The latest calls of other conversations in the same folder."""
+def _their_calls(recorder: Recorder, since: float) -> Iterator[_TheirCall]:
+    """The latest calls of other conversations in the same folder. Of those that have ended, only the calls `since`."""
     calls: dict[tuple[str, str | None], _TheirCall] = {}
     for trial_id, event in latest_of_others(recorder.database, recorder.trial_id, _RECENT_EVENTS):
         if isinstance(event, Call) and event.may_write:
@@ -60,12 +60,14 @@ def _their_calls(recorder: Recorder) -> Iterator[_TheirCall]:
                 theirs.changes.update((change.path, change.digest) for change in event.changes)
 
     @cache
-    def is_beside(trial_id: str) -> bool:
+    def is_beside(trial_id: str, is_recent: bool) -> bool:
         database = recorder.database
         same = Recorder.join(database, trial_id, None).started.workspace == recorder.started.workspace
-        return same and not has_ended(database, trial_id)
+        return same and (is_recent or not has_ended(database, trial_id))
 
-    return (each for (trial_id, _), each in calls.items() if (each.changes or not each.ended) and is_beside(trial_id))
+    for (trial_id, _), each in calls.items():
+        if (each.changes or not each.ended) and is_beside(trial_id, (each.call.time or 0) >= since):
+            yield each
 
 
 def _only_edits(call: Call) -> bool:

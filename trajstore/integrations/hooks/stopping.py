@@ -37,6 +37,8 @@ def stop(conversation: AgentSession, payload: Payload, gate: bool) -> str | None
             trial.end_turn()
             if trial.is_removed and trial not in trials and trial.root != conversation.memo.root:
                 transcript.ended_elsewhere(trial)
+                # The transcript still shows its calls, which no hook missed.
+                conversation.first_trial().memo.seen.ids |= trial.memo.seen.ids
                 conversation.end(trial, Ended("completed", "the worktree was removed", time=time.time()))
     return None
 
