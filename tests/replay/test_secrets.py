@@ -115,6 +115,12 @@ SETTINGS = [
     "/login?user=a&password={}&next=1",
     "next=postgres%3A%2F%2Fapp%3A{}%40host",
     "machine host login me password {}",
+    "DB_PASSWORD_PROD={}",
+    "DB_PW={}",
+    "mysql -uroot -p{} shop",
+    "sshpass -p {} ssh host",
+    "<password>{}</password>",
+    "environ({{'HOME': '/root', 'DB_PASSWORD': '{}', 'A': '1'}})",
 ]
 
 
@@ -132,7 +138,9 @@ def test_a_password_is_masked_in_plain_text_and_inside_json(line, line_end):
 @pytest.mark.parametrize(
     "line", ["DB_PASSWORD={}", 'db_password = "{}"', "  POSTGRES_PASSWORD: {}", "postgres://app:{}@host/db"]
 )
-@pytest.mark.parametrize("password", ["swordfish", "correct-horse", "p&s;s!w(0)rd", "密码很长很长"])
+@pytest.mark.parametrize(
+    "password", ["swordfish", "PASSWORD", "Test1234!x", "correct-horse", "p&s;s!w(0)rd", "密码很长很长"]
+)
 def test_a_password_in_a_settings_file_needs_no_special_look(line, password):
     assert Masker().text(line.format(password)) == (line.format("[masked]"), 1)
 
@@ -158,6 +166,16 @@ def test_a_password_in_a_settings_file_needs_no_special_look(line, password):
         'url = f"postgres://{user}:{password}@{host}/db"',
         "http://user:pass@host/ http://host:8080/a@b",
         "FAIL_TO_PASS=tests/test_a.py MAX_TOKEN=100000000 SORT_KEY=name",
+        "    private_key: x25519.X25519PrivateKey",
+        "    API_KEY: SecretStr",
+        "_OpenProcessToken = windll.advapi32.OpenProcessToken",
+        "  uint64_t* const secret = (uint64_t*)custom;",
+        "{month:!0,password:!0,range:!0,search:!0,tel:!0}",
+        "      api_key: os.environ/E2B_API_KEY",
+        "f'|client_secret={hashlib.sha256(name.encode()) if name else 0}'",
+        "SECRET_KEY=os.environ['KEY']\nAPI_TOKEN=sys.argv[1]\nDB_PASSWORD=read_password()",
+        '    "Resource": "arn:aws:secretsmanager:us-east-1:123456789012:secret:shop-db-3QNDmM",',
+        '    "NextToken": "9f4d9f69-275a-41fe-b58e-2b837bd9ba48"',
         'eos_token = "<|endoftext|>"',
         "print('%20d%%' % 5, '\x1b[32mpassed\x1b[0m')",
     ],
@@ -165,3 +183,15 @@ def test_a_password_in_a_settings_file_needs_no_special_look(line, password):
 def test_ordinary_code_stays_as_it_is(code):
     assert Masker().text(code) == (code, 0)
     assert Masker().text(json.dumps({"content": code}))[1] == 0
+
+
+@pytest.mark.parametrize("password", ["correct.horse", "Summer[2024]", "Tr0ub(4dor", "abc123)", "<x9!kq2", "%s9kq2Lm"])
+@pytest.mark.parametrize("line", ["DB_PASSWORD={}", "export SMTP_PASS={}", "     3\tJWT_SECRET={}"])
+def test_a_variables_password_may_look_like_code(line, password):
+    assert Masker().text(line.format(password)) == (line.format("[masked]"), 1)
+
+
+@pytest.mark.parametrize("first", TOKENS[:-1])
+def test_two_tokens_with_nothing_between_them_are_both_masked(first):
+    for second in TOKENS[:-1]:
+        assert second[-8:] not in Masker().text(first + second)[0], second

@@ -4,7 +4,8 @@ import re
 from typing import Literal
 
 _PASSWORDS = (
-    rb"pass(?:word|wd|phrase)|secret|[a-z][_.-]pwd|(?:db|sql|pg|postgres|redis|smtp|mail|ftp|admin|root|user)_?pass"
+    rb"(?:pass(?:word|wd|phrase)|secret)(?:_(?:\d|prod|production|staging|dev))?|[a-z][_.-]pwd?"
+    rb"|(?:db|sql|pg|postgres|redis|smtp|mail|ftp|admin|root|user)_?pass"
 )
 _TOKENS = rb"token|(?:api|secret|private|access|auth|app|master|signing|encryption|license)[_.-]?key|secret_key_base"
 # A name's last word, a sign, and the start of a value. Backslashes let it be noticed inside JSON text too.
@@ -18,12 +19,20 @@ _ASSIGNED = (
 _LINE_START = rb"""(?: *\d+(?:[\t:-]|\xe2\x86\x92|\| ?)|[\w./-]+:(?:\d+:)?|[+-]|[<>] )?([ \t]*)(?:- |# ?)?["']?"""
 _LINE_END = rb"[,;]?[ \t]*(?:\r?\n|\r?$|#|//)"
 _NO_VALUE = (
-    rb"(?i)\$[{(].*|\$\w+|\{.*\}.*|\{\{.*|<.*>?|%[(s].*|%\w+%|\[masked\].*|[(\[{]|(?:\.{0,2}|~)/[a-z.][\w.-]*/.*|(.)\1*"
+    rb"(?i)[\w-]*\$[{(].*|\$\w+|\{.*\}.*|\{[\w.]*[{(\[].*|<[\w-]+|<.*>.*|%\(.*|%s(?:\W.*)?|%\w+%|\[masked\].*|[(\[{]"
+    rb"|(?:\.{0,2}|~)/[a-z.][\w.-]*/.*|arn:.*|.*\[a-z.*|(.)\1*"
     rb"|none|null|nil|true|false|undefined|required|optional|str|string|bytes|redacted|change_?me|your[_ -].*|.*\.\.\."
-    rb"|(?:new|old|my)?_?(?:pass|passwd|password|pwd|secret|token|key)\d?"
+    rb"|(?-i:(?:new|old|my)?_?(?:pass|passwd|password|pwd|secret|token|key)\d?)"
 )
 _MADE_UP = rb"(?i)test|dummy|fake|mock|example|sample|placeholder|xxx"
-_EXPRESSION = rb"[A-Za-z_][\w.]*(?:[(\[<].*|[,)\]]+:?)|[A-Za-z_]\w*(?:\.[A-Za-z_]+)+|[rbfu]{1,2}"
+_EXPRESSION = (
+    rb"[A-Za-z_][\w.]*(?:[(\[<].*|[,)\]]+:?)|[A-Za-z_]\w*(?:\.[A-Za-z_]+)+|[rbfu]{1,2}"
+    # A cast, minified code, a type, and the name of another key.
+    rb"|\(\w+\*?\).*|.*,[\w.#]+[:=].*|Incomplete|Final|[\w./]+(?:Key|Token|Str|_key|_token|_KEY|_TOKEN|_SECRET)"
+)
+# After `NAME=` a password may hold dots and brackets, so only this is taken for code.
+_PLAINLY_CODE = rb".*(?:[,(\[]|\(\))|(?:os|sys|self|args|settings|config|process)\..*|[rbfu]{1,2}"
+_NAMES_NO_SECRET = rb"(?i)(?:\barn:\S*:|::)\w+$|(?:next|page|lock|change|idempotency|public_?key)\w*token$"
 _CONTEXT = 300
 
 _Place = Literal["variable", "settings file", "own line", "code"]
@@ -48,7 +57,10 @@ def secret_value(content: bytes, word_start: int, word_end: int) -> tuple[int, i
         value = re.split(rb"[&;]", value)[0]
     # In `grep "PASSWORD=" .env` the quote ends a string.
     closes_string = quote and content[word_end : word_end + 1] != quote and before.count(quote) % 2
-    if closes_string or not is_value(value) or (not quote and re.fullmatch(_EXPRESSION, value)):
+    if closes_string or not is_value(value) or re.search(_NAMES_NO_SECRET, line[-100:]):
+        return None
+    as_in_env_file = name.isupper() and found["sign"] == b"=" and not re.search(rb"(?:\(|, |  |^\t+)$", before)
+    if not quote and re.fullmatch(_PLAINLY_CODE if as_in_env_file else _EXPRESSION, value):
         return None
     place = _place(before, name, found["sign"], bool(quote), content[found.end() : found.end() + _CONTEXT])
     return (start, start + len(value)) if _is_secret(content[word_start:word_end], value, place) else None
@@ -57,6 +69,9 @@ def secret_value(content: bytes, word_start: int, word_end: int) -> tuple[int, i
 def _place(before: bytes, name: bytes, sign: bytes, quoted: bool, after: bytes) -> _Place:
     is_argument = re.match(rb",|(?:\s|\\n)*\)", after) or before.endswith((b"(", b", "))
     if sign == b"=" and not is_argument and (name.isupper() or before.endswith((b"-", b"?", b"&", b";"))):
+        return "variable"
+    # The environment, printed as a dictionary.
+    if quoted and b":" in sign and name.isupper() and b"_" in name and before.endswith((b"{'", b'{"', b", '", b', "')):
         return "variable"
     line_start = re.fullmatch(_LINE_START, before)
     if not line_start or not re.match(_LINE_END, after) or (sign == b"=" and is_argument):
@@ -74,7 +89,7 @@ def _is_secret(word: bytes, value: bytes, place: _Place) -> bool:
         return place == "variable" and mixed and len(value) >= 20
     if place == "variable":
         return len(value) >= 4 if is_password else len(value) >= 8 and not value.isdigit()
-    if re.search(_MADE_UP, value):
+    if place != "settings file" and re.search(_MADE_UP, value):
         return False
     if place == "code":
         return mixed and len(value) >= 16

@@ -19,7 +19,7 @@ _TOKEN_SHAPES = (
     rb"gh[pousr]_[A-Za-z0-9]{30,}",
     rb"github_pat_\w{30,}",
     rb"glpat-[\w-]{20,}",
-    rb"A[KS]IA[A-Z0-9]{16}\b",
+    rb"(?:A[KS]IA[A-Z0-9]{16})+(?:\b|(?:[a-z]|AIza)[\w-]{12})",
     rb"AIza[\w-]{35}",
     rb"xox[abeprs]-[A-Za-z0-9-]{10,}",
     rb"hf_[A-Za-z0-9]{30,}",
@@ -39,7 +39,12 @@ _KEY_BODIES = (
 
 def _token(content: bytes, start: int, end: int) -> Span | None:
     is_words = content.startswith(b"sk-", start) and not re.search(rb"[A-Z0-9]", content[start:end])
-    return None if is_words or content[start - 1 : start].isalnum() else (start, end)
+    may_end_a_word = not content.startswith((b"ghp_", b"github_pat_", b"glpat-", b"sk-ant-"), start)
+    if is_words or (may_end_a_word and content[start - 1 : start].isalnum()):
+        return None
+    # A second token may follow with nothing between them, and the first has then taken the start of its prefix.
+    rest = re.compile(rb"(?:[\w-]{16,}|[\w-]*\.eyJ[\w-]+)(?:\.[\w-]{10,})*").match(content, end)
+    return start, rest.end() if rest else end
 
 
 def _private_key(content: bytes, start: int, end: int) -> Span | None:
@@ -64,6 +69,10 @@ _RULES: tuple[tuple[bytes, Callable[[bytes, int, int], Span | None]], ...] = (
     (rb"""[A-Za-z]:\\*/\\*/[^\s:/@"'\\]*:([^\s/"'`\\]+)@[\w\[$]""", _password),
     (rb"""--password ["']?([^\s"'\\-][^\s"'\\]*\d[^\s"'\\]*)""", _password),
     (rb"""curl [^\n]*?(?:-u|--user) \\*["']?[\w.@-]+:([^\s"'\\]+)""", _password),
+    (rb"""(?:mysql\w* (?:[^\n|;&]*? )?-p|sshpass -p ?)\\*["']?([^\s"'\\]{4,})""", _password),
+    (rb"<[Pp]assword>([^\s<]{4,})</", _password),
+    (rb"https?://([A-Za-z0-9]{32,})@", _credential),
+    (rb"hooks\.slack\.com/services/(T\w+/B\w+/\w{20,})", _credential),
     (rb"""machine \S+(?:\s|\\+n)+login \S+(?:\s|\\+n)+password ([^\s"\\]+)""", _password),
     (SETTING, secret_value),
 )
