@@ -73,3 +73,13 @@ def test_reports_carry_none(leaky, cli, db, tmp_path, words):
 def test_exported_labels_carry_none(cli, db):
     label(db, talk(db, "task"), note=f"It printed {TOKEN}.")
     assert "It printed [masked]." in cli("label", "export", db).stdout
+
+
+def test_junit_carries_none_even_where_a_reason_cuts_it_short(leaky, cli, db, tmp_path):
+    with trajstore.open(db, mask=False) as store:
+        for width in range(0, 120, 15):
+            with store.trial("cut", workspace=tmp_path / "work") as trial:
+                trial.run(f"pytest() {{ false; }}; A={'a' * width} B={TOKEN} pytest")
+                trial.claim("The tests pass.")
+    assert PART in cli("verify", db, "--junit", "out.xml").stdout
+    assert "ghp_" not in (tmp_path / "out.xml").read_text()

@@ -89,9 +89,10 @@ def verify_command(
     if questions:
         questions.answer(dbs, result)
     if junit is not None:
+        from trajstore.reporting.secrets import ReportMasker
         from trajstore.verification.junit import write_junit
 
-        write_junit(result, junit)
+        write_junit(result, junit, ReportMasker())
     readings = _readings(dbs, result) if explain else {}
     if as_json:
         emit_json(_with_readings(result, readings) if explain else result)

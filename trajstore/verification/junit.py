@@ -1,6 +1,7 @@
 """A verification as JUnit XML, for CI."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
@@ -9,7 +10,7 @@ from trajstore_replay.verdict.qualified import qualifiers, verdict_text
 from trajstore_schemas.integrity import Verification
 
 
-def write_junit(verification: Verification, path: Path) -> None:
+def write_junit(verification: Verification, path: Path, mask: Callable[[str], str]) -> None:
     """A case for each trial, and one for the store. Whatever makes `verify` exit non-zero fails a case.
 
     A qualified pass is a skipped case: the only state in JUnit that is neither green nor a failure.
@@ -35,10 +36,19 @@ def write_junit(verification: Verification, path: Path) -> None:
     counted = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     for attribute, tag in counted.items():
         suite.set(attribute, str(len(suite.findall(tag))))
+    for element in suite.iter():
+        element.text = element.text and _without_secrets(element.text, mask)
+        for key in element.attrib.keys() & {"classname", "message"}:
+            element.set(key, _without_secrets(element.attrib[key], mask))
     root = Element("testsuites")
     root.append(suite)
     indent(root)
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _without_secrets(text: str, mask: Callable[[str], str]) -> str:
+    """A word that was cut short goes too, since part of a secret cannot be recognised."""
+    return mask(re.sub(r"(?<![^\s`])[^\s`]+…", "…", text))
 
 
 def _xml(text: str) -> str:
