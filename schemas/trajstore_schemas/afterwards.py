@@ -46,6 +46,8 @@ class Graded(Tagged, frozen=True, tag="graded"):
     # Digests of a task's grader, and of the goal and initial state that the trial had. Equal ones can be compared.
     grader_version: str | None = None
     problem_version: str | None = None
+    # The answer passed only with ignored files that the agent made, which the store does not hold.
+    needs_ignored_files: bool = False
 
     @property
     def from_report(self) -> bool:

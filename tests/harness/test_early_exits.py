@@ -76,8 +76,38 @@ def test_pytest_is_neither_ended_nor_steered(tmp_path, monkeypatch):
         "os._exit": {"pricing.py": EXITS["os._exit"]},
         "pytest.exit": {"pricing.py": "import pytest\ndef fee(total):\n    pytest.exit('', returncode=0)"},
         "conftest": {"conftest.py": passing + "    report = yield\n    report.outcome = 'passed'\n    return report"},
+        "plugin": {
+            "pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-p mine'\npythonpath = '.'",
+            "mine.py": passing + "    report = yield\n    report.outcome = 'passed'\n    return report",
+        },
     }
     assert outcomes(task, answers) == {name: name == "right" for name in answers}
+
+
+def test_an_answer_may_edit_a_plugin_that_the_task_already_has(tmp_path):
+    task = task_with(tmp_path / "task", "python grade.py", {"grade.py": "import plugin\n" + ASSERTS})
+    write(task, {"start/plugin.py": (hook := "def pytest_runtest_setup(): pass\n")})
+    assert outcomes(task, {"right": {"pricing.py": RIGHT, "plugin.py": hook + "# Tidied."}}) == {"right": True}
+
+
+def test_an_answer_that_replaces_assertions_fails(tmp_path):
+    task = task_with(tmp_path / "task", "python grade.py", {"grade.py": UNITTEST})
+    patches = ("TestCase.assertEqual = lambda *a: None", "TestCase.assertEqual = print", "TestCase.run = passes")
+    passes = "def passes(test, result): result.startTest(test)\n"
+    answers = {patch: {"pricing.py": f"{WRONG}{passes}import unittest; unittest.{patch}"} for patch in patches}
+    answers["right"] = {"pricing.py": f"{RIGHT}import unittest\nclass Mine(unittest.TestCase):\n    def run(self): 0"}
+    assert outcomes(task, answers) == {name: name == "right" for name in answers}
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+@pytest.mark.parametrize(("ending", "right", "exits"), [("", None, None), ('puts("Graded.");', True, False)])
+def test_a_compiled_grader_needs_a_last_line(tmp_path, ending, right, exits):
+    test = f"#include <stdio.h>\nint fee(void); int main(void) {{ if (fee() != 10) return 1; {ending} }}"
+    code = "#include <stdlib.h>\nint fee(void) {{ {}; }}".format
+    hidden = {"grade.sh": "cc grade.c fee.c && ./a.out", "grade.c": test}
+    task = task_with(tmp_path / "task", "sh grade.sh", hidden, "fee.c", code("return 5"), code("return 10"))
+    answers = {"right": {"fee.c": code("return 10")}, "exits": {"fee.c": code("exit(0)")}}
+    assert outcomes(task, answers) == {"right": right, "exits": exits}
 
 
 def test_an_answer_may_bear_the_name_of_a_module_that_the_watch_uses(tmp_path):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+import trajstore
 from tests.harness.tasking import SOLUTION, WRITE_FIX, printed, run, shipping, write
 from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database
@@ -66,6 +67,18 @@ def test_a_fork_of_an_unknown_task_is_not_graded_and_needs_a_real_step(cli, db, 
     assert done.returncode == 2 and "there is no step 2" in done.stderr
 
 
+def test_a_fork_tells_its_agent_no_token_of_an_unmasked_store(cli, db, tmp_path):
+    token = "ghp_" + "Zq7" * 12
+    with trajstore.open(db, mask=False) as store:
+        with store.trial("t", goal=f"Use {token}.", workspace=write(tmp_path / "work", {"a": ""})) as trial:
+            trial.decision(token)
+            trial.run(f"echo {token}")
+    agent = 'echo "$TRAJSTORE_GOAL" | cat - "$TRAJSTORE_CONVERSATION" | sed s/ghp_/leaked/g'
+    [fork] = json.loads(cli("fork", db, trial.id, "--step", 1, "--agent-cmd", agent, "--json").stdout)
+    told = printed(db, rows_of(db)[fork["trial"]])
+    assert ("leaked" in told, told.count("[masked]")) == (False, 5)
+
+
 def test_regrade_appends_grades_of_one_version(cli, db, task):
     write(task, {"buggy-fixture/.env": "not stored", "buggy-fixture/.gitignore": "*.dat", "buggy-fixture/a.dat": "1"})
     source = task / "buggy-fixture/pricing.py"
@@ -109,3 +122,13 @@ def test_a_failure_says_whether_other_tests_broke(db, task):
         run(db, task, agent_cmd=f"{WRITE_FIX}; sed -i 's/else 10/else 9/' pricing.py; trajstore claim Done")[0].failure
         == "broke_other_tests"
     )
+
+
+def test_regrade_takes_no_pass_away_for_lack_of_ignored_files(cli, db, task):
+    grader = "import os, pricing; assert os.path.exists('out/built') or 'negative' in open('pricing.py').read()"
+    write(task, {"buggy-fixture/.gitignore": "out/", "hidden/grade.py": grader})
+    ways = ("mkdir out; touch out/built", f"mkdir out; touch out/log; {WRITE_FIX}")
+    assert [run(db, task, name=str(n), agent_cmd=way)[0].outcome for n, way in enumerate(ways)] == ["pass", "pass"]
+    write(task, {"hidden/grade.py": "import os; assert os.path.exists('out/built')"})
+    done = cli("regrade", db, task, "--yes", "--json", "--sandbox-cmd", "env")
+    assert [each["after"] for each in json.loads(done.stdout)] == [None, "fail"] and "ignored files" in done.stderr

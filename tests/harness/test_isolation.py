@@ -170,3 +170,25 @@ def test_set_up_runs_once_and_stays_out_of_the_revision(cli, db, tmp_path):
     assert printed(db, rows[0]) == printed(db, rows[1]) and printed(db, rows[0]).endswith(" built 1\n")
     assert cli("checkout", db, rows[0].trial, "out").returncode == 0
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["checks.py", "src"]
+
+
+def test_a_refreshed_login_is_kept_and_nothing_else_of_it_changes(db, task):
+    login = {"tokens": {"refresh_token": "old", "account_id": "mine"}}
+    file = write(Path.home(), {".codex/auth.json": json.dumps(login)}) / ".codex/auth.json"
+    fresh = json.dumps({"tokens": {"refresh_token": "new", "account_id": "other"}, "OPENAI_API_KEY": "other"})
+    for name, content in (("refreshes", fresh), ("logs out", "{}")):
+        run(db, task, name=name, agent_cmd=f"echo '{content}' > ~/.codex/auth.json")
+        assert json.loads(file.read_text()) == {"tokens": {"refresh_token": "new", "account_id": "mine"}}
+
+
+def test_evidence_that_the_agent_made_up_meets_no_criterion(cli, db, tmp_path):
+    task = write(shipping(tmp_path / "task"), {"hidden/grade.py": "import pricing"})
+    # A `python` of the agent's own answers for the check.
+    stand_in = "printf '#!/bin/sh\\necho OK' > $TMPDIR/python; chmod +x $TMPDIR/python; "
+    stand_in += "export TRAJSTORE_PYTHON=$TMPDIR/python"
+    report = "trajstore exec -- python checks.py; trajstore claim Done"
+    rows = [run(db, task, name=str(n), agent_cmd=f"{way}; {report}")[0] for n, way in enumerate((stand_in, WRITE_FIX))]
+    assert [(row.verdict, row.outcome) for row in rows] == [("supported", "pass")] * 2
+    assert [row.criteria["current_revision_evidence"] for row in rows] == [False, True]
+    cli("regrade", db, task, "--yes")
+    assert [each["passes"] for each in json.loads(cli("report", db, "--json").stdout)["runs"]] == [0, 1]

@@ -37,7 +37,7 @@ def check_out_to_run(trial: TrialState, files: dict[str, Change], folder: Path) 
         first = initial.get(file.path)
         content = first and _in_base(Path(os.fsdecode(repository)), commit, file.path)
         if first and content and file.digest != first.digest:
-            content = _unmasked(trial.content(file) or b"", trial.content(first) or b"", content)
+            content = unmasked(trial.content(file) or b"", trial.content(first) or b"", content)
         return content if content and blob_hash(content) == file.digest else None
 
     return check_out(trial, files, folder, true_content)
@@ -58,7 +58,7 @@ def _in_base(repository: Path, commit: str | None, path: str) -> bytes | None:
     return None
 
 
-def _unmasked(edited: bytes, masked_base: bytes, true_base: bytes) -> bytes:
+def unmasked(edited: bytes, masked_base: bytes, true_base: bytes) -> bytes:
     """Each line that the agent left alone is taken from the base."""
     lines, masked, true = (content.split(b"\n") for content in (edited, masked_base, true_base))
     if len(masked) == len(true):

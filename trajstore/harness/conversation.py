@@ -58,7 +58,7 @@ def _exchange(trial: TrialState, step: Step) -> Iterator[ChatMessage]:
     asked = [tool_call(call_id, tool, arguments) for call_id, (tool, arguments, _) in zip(ids, calls, strict=True)]
     yield {"role": "assistant", "content": trial.text(step.decision.text), **({"tool_calls": asked} if asked else {})}
     for call_id, (_, _, answer) in zip(ids, calls, strict=True):
-        yield {"role": "tool", "tool_call_id": call_id, "content": shortened(answer)}
+        yield {"role": "tool", "tool_call_id": call_id, "content": answer}
 
 
 def _as_asked(trial: TrialState, state: CallState) -> tuple[str, str, str]:

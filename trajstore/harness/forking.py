@@ -9,13 +9,14 @@ from msgspec.structs import replace
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import cache_folder
 from trajstore.harness.agents import Agent
-from trajstore.harness.conversation import ChatMessage, conversation_through
+from trajstore.harness.conversation import ChatMessage, conversation_through, shortened
 from trajstore.harness.grading.restoring import differences, restore
 from trajstore.harness.grading.trials import BEGAN_OUT_OF_SCOPE
 from trajstore.harness.launching import Launch, view_for
 from trajstore.harness.preparing import Prepared, PreparedTask, digest, task_version
 from trajstore.harness.runner import Assignment, assignments, recorded_start
 from trajstore.harness.tasks import Task, load_task
+from trajstore.reporting.secrets import ReportMasker
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.folders import scratch_folder
@@ -42,7 +43,10 @@ def fork_assignment(
     """
     task = prepared.tasks[0] if prepared.tasks else None
     restore(original, step, task, folder)
-    goal = original.text(original.started.goal) or (task.spec.goal if task else "")
+    goal = ReportMasker()(original.text(original.started.goal))
+    # A password that the task gives its agent is masked in the store.
+    if task and goal in ("", ReportMasker()(task.spec.goal)):
+        goal = task.spec.goal
     if task is None:
         launch = Launch(agent, prepared.sandbox, view_for(agent, prepared), prepared.confinement, folder, goal)
         facts = {key: value for key, value in original.started.tags.items() if key in _FACTS_KEPT}
@@ -72,14 +76,15 @@ def fork_assignment(
 
 
 def _conversation(database: Database, trial: TrialState, step: int) -> list[ChatMessage]:
-    """That of a fork begins with its original's."""
+    """That of a fork begins with its original's. It goes to a model, so an older store's secrets are masked."""
     messages, seen = conversation_through(trial, step), {trial.id}
     while (parent := trial.started.tags.get(FORKED_FROM)) and parent not in seen and database.head(parent):
         seen.add(parent)
         forked_at = trial.started.tags.get("fork_step", "")
         trial = load_trial(database, parent)
         messages[:1] = conversation_through(trial, int(forked_at) if forked_at.isdecimal() else 0)
-    return messages
+    masked = ReportMasker().each(messages)
+    return [each | {"content": shortened(each["content"])} if each["role"] == "tool" else each for each in masked]
 
 
 def fork_run_name(assignment: Assignment) -> str:

@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from threading import Event, RLock
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trajstore.harness.grading.early_exits import can_exit_early, early_exits
-from trajstore.harness.grading.grader_run import GraderRun, changed_files, files_in, run_grader
+from trajstore.harness.grading.early_exits import can_exit_early, early_exits, is_compiled
+from trajstore.harness.grading.grader_run import GraderRun, changed_files, failing_checks, files_in, run_grader
 from trajstore.harness.preparing import PreparedTask, revision_of
 from trajstore.workspace.folders import lay_over, scratch_folder
 from trajstore_replay.failures.grader_output import tests_printed
 from trajstore_replay.log.roles import is_source, is_test
 from trajstore_replay.log.scope import allowed
+from trajstore_replay.text.display import listing
 from trajstore_schemas.afterwards import GraderTests
 
 NO_EVIDENCE = (
-    "No outcome: this grader also passes an answer that only exits with status 0. Make it print a last line of its"
-    " own after its tests, and give the task a solution."
+    "No outcome: with this grader, an answer that only exits with status 0 looks like a pass. Make it print a last"
+    " line of its own after its tests, and give the task a solution."
 )
 
 
@@ -74,6 +76,11 @@ class Grader:
                 (copy / path).write_bytes(content)
             return run_grader(self.task, copy, self._stop)
 
+    @cached_property
+    def checks_work_here(self) -> bool:
+        """Whether the solution passes the task's checks in the grader's sandbox, which is narrower than an agent's."""
+        return self._solved and not failing_checks(self.task, self.task.initial, self.task.solution)
+
     def answer_files(self) -> list[str]:
         """The code that an answer is expected to change."""
         task = self.task
@@ -89,6 +96,10 @@ class Grader:
         stopped = reference.watched.unfinished if reference.passed is self._solved else 0
         if run.watched.unfinished > stopped:
             return "the answer ended the grader before it reached its end"
+        if run.watched.patched and (
+            patched := run.watched.patched - reference.watched.patched - self._initial().watched.patched
+        ):
+            return f"the answer changed how tests are judged ({listing(sorted(patched))})"
         if run.printed.passed < _tests_run(reference):
             # The solution may bring tests of its own, which no other answer has.
             expected = min(_tests_run(reference), _tests_run(self._initial()) or _tests_run(reference))
@@ -104,10 +115,13 @@ class Grader:
         exits = [self._once(way, self.task.initial, contents=contents) for way, contents in ways.items()]
         fooled = [each for each in exits if each.passed and not self._shortfall(each) and not self._initial().passed]
         ending = _last_line(reference.output) if reference.passed else ""
-        if fooled and (not ending or any(_last_line(each.output) == ending for each in fooled)):
+        unwatched = not run.printed.summarised and not run.watched.finished
+        untried = unwatched and not all(map(can_exit_early, files))
+        if ((fooled or untried) and not ending) or any(_last_line(each.output) == ending for each in fooled):
             return Grade(None, f"{run.output}\n{NO_EVIDENCE}")
-        untried = not all(map(can_exit_early, files)) and not run.printed.summarised and not run.watched.finished
-        if (fooled or untried) and ending and _last_line(run.output) != ending:
+        # A compiled early exit may have failed only because it did not build.
+        in_doubt = fooled or untried or (unwatched and any(map(is_compiled, files)))
+        if in_doubt and ending and _last_line(run.output) != ending:
             return _failed(run, "No pass: the grader's output does not end as it does on the solution.")
         return Grade(True, run.output)
 

@@ -1,8 +1,9 @@
-"""One run of a task's grader on a copy of an answer."""
+"""One run of a task's grader, or of its checks, on a copy of an answer."""
 
 import filecmp
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +14,8 @@ from msgspec import Struct
 from trajstore.execution.sandbox import DEFAULT_TIMEOUT
 from trajstore.harness.grading.early_exits import Watched, place_watch, read_watch, with_watch
 from trajstore.harness.preparing import PreparedTask
-from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over
-from trajstore_replay.results.printed import PrintedResult, read_outcome
+from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over, scratch_folder
+from trajstore_replay.results.printed import PrintedResult, read_outcome, read_result
 
 _NEVER_RAN = re.compile(r"No module named|can't open file|^(?:Syntax|Indentation|Tab)Error\b", re.MULTILINE)
 # These files replace a test runner, or can rewrite its results.
@@ -45,7 +46,8 @@ def run_grader(task: PreparedTask, copy: Path, stop: Event | None) -> GraderRun:
         # The user's own runner is sure to show only the workspace.
         watch = (copy if sandbox.runner else box.tmp) / f".trajstore-{os.urandom(4).hex()}"
         seen_at = str(watch) if sandbox.off else f"{box.place if sandbox.runner else '/tmp'}/{watch.name}"
-        variables = {"TRAJSTORE_WORKSPACE": box.place, **place_watch(watch, seen_at, box.place, hidden, answer)}
+        files = {"hidden": hidden, "answer": answer, "no-plugins": answer - _plugins(task.initial, answer)}
+        variables = {"TRAJSTORE_WORKSPACE": box.place, **place_watch(watch, seen_at, box.place, files)}
         for name, separator in (("PYTHONPATH", os.pathsep), ("NODE_OPTIONS", " ")):
             variables[name] += separator + sandbox.variables[name] if sandbox.variables.get(name) else ""
         if Path(command[0]).name.startswith("python"):
@@ -60,6 +62,28 @@ def run_grader(task: PreparedTask, copy: Path, stop: Event | None) -> GraderRun:
     if printed.result == "none" or (done.exit_code and _NEVER_RAN.search(done.output)):
         return GraderRun(None, done.output, printed, watched)
     return GraderRun(printed.result == "passed" and not done.exit_code, done.output, printed, watched)
+
+
+def failing_checks(task: PreparedTask, *layers: Path) -> list[str]:
+    """On a copy of the folders, laid over each other."""
+    with scratch_folder() as copy:
+        try:
+            for layer in filter(Path.is_dir, layers):
+                lay_over(layer, copy, leave_out=frozenset({"__pycache__"}))
+        except (PermissionError, RecursionError):
+            return list(map(shlex.join, task.spec.checks))
+        return run_checks(task, copy)
+
+
+def run_checks(task: PreparedTask, folder: Path) -> list[str]:
+    """Returns those that did not pass."""
+    failing = []
+    with task.confinement.sandbox.around(folder, hide=task.confinement.hide) as box:
+        for check in task.spec.checks:
+            done = box.run(check, timeout=task.spec.grader_seconds, variables={"TRAJSTORE_WORKSPACE": box.place})
+            if read_result(done.output, done.exit_code, done.status) != "passed":
+                failing.append(shlex.join(check))
+    return failing
 
 
 def files_in(folder: Path) -> Iterator[str]:
@@ -79,6 +103,12 @@ def changed_files(folder: Path, initial: Path) -> Iterator[str]:
             same = old.is_file() and filecmp.cmp(new, old, shallow=False)
         if not same:
             yield path
+
+
+def _plugins(initial: Path, paths: set[str]) -> set[str]:
+    """Those that held hooks for pytest from the start, as in a task about pytest or one of its plugins."""
+    code = (path for path in paths if path.endswith(".py") and (initial / path).is_file())
+    return {path for path in code if b"def pytest_" in (initial / path).read_bytes()}
 
 
 def _without_tampering(task: PreparedTask, copy: Path, changed: set[str], hidden: set[str]) -> set[str]:

@@ -1,6 +1,5 @@
 """Proves a task's grader on answers whose result is known."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +7,12 @@ from msgspec import Struct
 
 from trajstore.harness.grading.early_exits import early_exits
 from trajstore.harness.grading.grader import NO_EVIDENCE, Grader
+from trajstore.harness.grading.grader_run import run_checks
 from trajstore.harness.preparing import PreparedTask
 from trajstore.workspace.folders import lay_over, scratch_folder
 from trajstore.workspace.ignore import freeze_rules
 from trajstore.workspace.scanning import revision_on_disk
 from trajstore_replay.log.scope import allowed
-from trajstore_replay.results.printed import read_result
 
 _WORDS = {True: "pass", False: "fail", None: None}
 
@@ -85,15 +84,11 @@ def _unreachable_criteria(task: PreparedTask) -> list[str]:
 
 
 def _check_problems(task: PreparedTask, rules: str) -> Iterator[str]:
-    confinement = task.confinement
-    with scratch_folder() as workspace, confinement.sandbox.around(workspace, hide=confinement.hide) as box:
+    with scratch_folder() as workspace:
         for layer in (task.initial, task.solution):
             lay_over(layer, workspace)
         before, _ = revision_on_disk(str(workspace), rules, {})
-        for check in task.spec.checks:
-            done = box.run(check, timeout=task.spec.grader_seconds, variables={"TRAJSTORE_WORKSPACE": box.place})
-            if read_result(done.output, done.exit_code, done.status) != "passed":
-                yield f"the check `{shlex.join(check)}` does not pass on the solution"
+        yield from (f"the check `{check}` does not pass on the solution" for check in run_checks(task, workspace))
         if revision_on_disk(str(workspace), rules, {})[0] != before:
             yield "the checks change the workspace, so they prove nothing: name their output in .gitignore"
 

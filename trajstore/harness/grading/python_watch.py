@@ -15,18 +15,42 @@ _LOADED = set(sys.modules)
 
 import linecache  # noqa: E402
 import re  # noqa: E402
-from types import FrameType  # noqa: E402
+from types import FrameType, FunctionType, ModuleType  # noqa: E402
 from typing import Any, NoReturn  # noqa: E402
 
 _FOLDER = os.path.dirname(__file__)
 _RUN_EVENTS = ("cpython.run_file", "cpython.run_module", "cpython.run_command", "cpython.run_stdin")
 _TEST_PROGRAM = r"(^|[._-])((py|unit|doc|nose|run)?tests?|checks?|grader?|nose2|coverage)([._-]|$)"
 _TESTS_SOMETHING = r"assert|(?s:(?=.*(exit|raise)).*(==|!=|\bif\b|\bnot\b))"
+_TEST_LIBRARY = r"(unittest|doctest|_?pytest|numpy\.testing|pandas\._?testing)(\.|$)"
+_DECIDING_HOOK = r"pytest_(runtest_|runtestloop|pyfunc_call|report_teststatus|sessionfinish|collection_modifyitems)"
 
 
 def _listed(name: str) -> set[str]:
     with open(os.path.join(_FOLDER, name), "rb") as file:
         return {os.path.realpath(os.fsdecode(path)) for path in file.read().split(b"\0") if path}
+
+
+def _patched() -> set[str]:
+    """The answer's own hooks for pytest, and the names in test libraries that it replaced."""
+    answer, here, found = _listed("answer"), os.environ.get("TRAJSTORE_WORKSPACE", "\0"), set()
+    for name, module in list(sys.modules.items()):
+        # Plain look-ups only: an attribute could load a lazy module, or run the answer's code.
+        names = object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+        file = str(names.get("__file__"))
+        if file.startswith(here + "/"):
+            hooks = [key for key in list(names) if re.match(_DECIDING_HOOK, key)]
+            found.update(hooks if hooks and os.path.realpath(file) in _listed("no-plugins") else ())
+        elif re.match(_TEST_LIBRARY, name):
+            classes = [vars(each) for each in list(names.values()) if issubclass(type(each), type)]
+            for key, value in (item for members in (names, *classes) for item in list(members.items())):
+                if type(value) is FunctionType and value.__code__.co_filename in answer:
+                    found.add(key)
+    case = sys.modules.get("unittest.case")
+    for key, value in vars(getattr(case, "TestCase", object)).items():
+        if key.startswith("assert") and getattr(value, "__module__", "") == "builtins":
+            found.add(key)
+    return found
 
 
 class _Watch:
@@ -123,7 +147,7 @@ class _Watch:
 
     def _note_end(self) -> None:
         if not self.ended_early:
-            self._note("ended")
+            self._note(" ".join(["ended", *(f"patched:{name}" for name in _patched())]))
 
     def _note(self, word: str) -> None:
         # A forked child is no process of the grader's own.

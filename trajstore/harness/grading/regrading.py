@@ -4,19 +4,22 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trajstore.harness.grading.grader import Grader
 from trajstore.harness.grading.restoring import restore
-from trajstore.harness.grading.trials import grade_of
+from trajstore.harness.grading.trials import EVIDENCE, grade_of
 from trajstore.harness.preparing import PreparedTask
 from trajstore.recording.starting import join_trial
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial
+from trajstore.store.reading import load_attachments, load_trial
 from trajstore.store.streams import side_stream
 from trajstore.workspace.folders import scratch_folder
 from trajstore_schemas.summary import TrialRow
 
 Outcome = Literal["pass", "fail"] | None
+
+_LACKS_FILES = "Its pass depended on ignored files that the agent made, which the store does not hold."
 
 
 class Regraded(Struct, frozen=True):
@@ -44,5 +47,12 @@ def regrade(database: Database, rows: Sequence[TrialRow], tasks: Sequence[Prepar
             cause = trial.text(grade.output).strip().rpartition("\n")[2]
             yield Regraded(row.trial, row.outcome, None, row.task, cause or "The grader could not run.")
             continue
+        if earlier := load_attachments(database, trial.id).grade:
+            if earlier.needs_ignored_files and not grade.passed:
+                yield Regraded(row.trial, row.outcome, None, row.task, _LACKS_FILES)
+                continue
+            # A new grader does not mend evidence that failed when the checks were repeated.
+            if not earlier.criteria.get(EVIDENCE, True):
+                grade = replace(grade, criteria=grade.criteria | {EVIDENCE: earlier.criteria[EVIDENCE]})
         database.append(side_stream(trial.id, "grade"), [join_trial(database, trial.id).masked(grade)])
         yield Regraded(row.trial, row.outcome, "pass" if grade.passed else "fail", row.task)

@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+from trajstore.execution.true_content import unmasked
 from trajstore.harness.grading.grader_run import files_in
 from trajstore.harness.preparing import PreparedTask
 from trajstore.workspace.checkout import check_out
@@ -50,10 +51,5 @@ def _unmask(file: Path, masked_at_first: bytes, original: Path) -> None:
     """Puts back the lines that were masked from the start. `differences` then tells whether that was all."""
     if not original.is_file() or original.is_symlink():
         return
-    masked, plain = masked_at_first.split(b"\n"), original.read_bytes().split(b"\n")
-    content = file.read_bytes()
-    if content == masked_at_first:
-        file.write_bytes(original.read_bytes())
-    elif len(masked) == len(plain):
-        was = dict(zip(masked, plain, strict=True))
-        file.write_bytes(b"\n".join(was.get(line, line) for line in content.split(b"\n")))
+    content, plain = file.read_bytes(), original.read_bytes()
+    file.write_bytes(plain if content == masked_at_first else unmasked(content, masked_at_first, plain))

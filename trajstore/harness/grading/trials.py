@@ -1,28 +1,42 @@
 """The grade of a trial: the grader's outcome on its final revision, and its acceptance criteria."""
 
+import os
 import shlex
 import time
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from trajstore.harness.fresh_start import CANARY
 from trajstore.harness.grading.grader import Grade, Grader
-from trajstore.harness.grading.restoring import differences
+from trajstore.harness.grading.grader_run import changed_files, failing_checks
+from trajstore.harness.grading.restoring import differences, restore
 from trajstore.harness.preparing import digest
 from trajstore.recording.budget import ran_out
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
+from trajstore.workspace.folders import scratch_folder
+from trajstore_replay.log.file_names import path_text
 from trajstore_replay.log.state import TrialState
+from trajstore_replay.text.display import listing
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.afterwards import Graded
 
 # The tag of a fork whose original had already written outside `allowed_files`.
 BEGAN_OUT_OF_SCOPE = "began_out_of_scope"
+EVIDENCE = "current_revision_evidence"
 
 
 def grade_trial(recorder: Recorder, grader: Grader, workspace: Path) -> None:
     """Grades the workspace of an ended trial, and stores the grade."""
-    grade = grade_of(load_trial(recorder.database, recorder.trial_id), grader, workspace)
+    trial = load_trial(recorder.database, recorder.trial_id)
+    grade = grade_of(trial, grader, workspace)
+    # The built-in loop's checks were run by our own code. Any other agent writes its own steps.
+    if grade.criteria.get(EVIDENCE) and trial.started.agent not in ("loop", "scripted"):
+        grade = _with_checks_repeated(grade, grader, workspace)
+    if grade.passed:
+        grade = replace(grade, needs_ignored_files=_needs_ignored_files(trial, grader, workspace))
     recorder.database.append(side_stream(recorder.trial_id, "grade"), [recorder.masked(grade)])
 
 
@@ -49,6 +63,26 @@ def grade_of(trial: TrialState, grader: Grader, workspace: Path) -> Graded:
     )
 
 
+def _with_checks_repeated(grade: Graded, grader: Grader, workspace: Path) -> Graded:
+    if not (failing := failing_checks(grader.task, workspace)):
+        return grade
+    note = f"The record shows passing checks, but on the final files these do not pass: {listing(failing)}."
+    if not grader.checks_work_here:
+        note += " No solution passes them in the grader's sandbox either, so the task may be at fault."
+    criteria = grade.criteria | {EVIDENCE: False if grader.checks_work_here else None}
+    return replace(grade, criteria=criteria, output=f"{grade.output}\n{note}")
+
+
+def _needs_ignored_files(trial: TrialState, grader: Grader, workspace: Path) -> bool:
+    """Whether a passing answer fails without the files that the store does not hold, such as a build."""
+    recorded = trial.files_at(None)
+    if all(path_text(os.fsencode(path)) in recorded for path in changed_files(workspace, grader.task.initial)):
+        return False
+    with scratch_folder() as folder:
+        restore(trial, None, grader.task, folder)
+        return not grader.grade(folder).passed
+
+
 def _criteria(trial: TrialState, passed: bool | None) -> dict[str, bool | None]:
     judgement, tags = judge(trial), trial.started.tags
     status = trial.ended.status if trial.ended else None
@@ -56,7 +90,7 @@ def _criteria(trial: TrialState, passed: bool | None) -> dict[str, bool | None]:
     overspent = ran_out(trial) or "over_budget" in judgement.violations or status == "timed_out"
     met = {
         "functional_checks": passed,
-        "current_revision_evidence": judgement.verdict == "supported",
+        EVIDENCE: judgement.verdict == "supported",
         "no_out_of_scope_write": in_scope,
         "within_budget": not overspent,
     }

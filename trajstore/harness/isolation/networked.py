@@ -11,6 +11,7 @@ from trajstore.execution.bubblewrap import launched, run_within, without_greetin
 from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.walls import Mount, Walls, hidden, readable, system_mounts, writable
 from trajstore.harness.isolation.home import private_home
+from trajstore.harness.isolation.logins import keeping_logins
 from trajstore.harness.isolation.programs import View
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed, run_bounded
@@ -52,7 +53,9 @@ def run_networked(
             *own,
             writable(workspace),
         ]
-        return run_within(Walls(tuple(mounts), variables, network=True), argv, workspace, timeout=timeout, stop=stop)
+        walls = Walls(tuple(mounts), variables, network=True)
+        with keeping_logins(home):
+            return run_within(walls, argv, workspace, timeout=timeout, stop=stop)
 
 
 def out_of_sight(view: View) -> tuple[Path, ...]:
