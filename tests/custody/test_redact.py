@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ from trajstore.store.database import Database
 from trajstore.store.packing import decompress
 from trajstore.store.reading import load_attachments, load_trial, read_streams
 from trajstore.verification.stores import verify_stores
+from trajstore_schemas.provenance import Imported, Reported
 
 TOKEN = "ghp_" + "aB3" * 12
 PATTERN = r"\bhush-\d+"
@@ -138,3 +140,14 @@ def test_a_key_that_spans_the_strings_of_source_code_is_masked_whole(db, tmp_pat
 def test_a_pattern_that_is_too_large_is_a_clear_error(pattern, db, tmp_path):
     with pytest.raises(TrajstoreError, match="a pattern cannot be used"):
         redact(db, tmp_path / "public.db", [pattern])
+
+
+def test_the_home_folder_leaves_the_paths_that_an_older_store_recorded(db, tmp_path):
+    trial = talk(db, "task")
+    with Database(db, write=True) as database:
+        database.append(f"{trial}/import-0", [Imported(trial, f"{Path.home()}/logs/a.json", "0" * 64, 1.0)])
+        database.append("store/report-0", [Reported(f"{Path.home()}/report.json", "1" * 64, 1.0, {})])
+    redact(db, tmp_path / "public.db")
+    with Database(tmp_path / "public.db") as database:
+        events = [*read_streams(database, f"{trial}/import"), *read_streams(database, "store/report")]
+    assert [event.path for event in events] == ["~/logs/a.json", "~/report.json"]

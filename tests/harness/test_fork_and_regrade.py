@@ -69,10 +69,10 @@ def test_a_fork_of_an_unknown_task_is_not_graded_and_needs_a_real_step(cli, db, 
 
 def test_a_fork_tells_its_agent_no_token_of_an_unmasked_store(cli, db, tmp_path):
     token = "ghp_" + "Zq7" * 12
-    with trajstore.open(db, mask=False) as store:
-        with store.trial("t", goal=f"Use {token}.", workspace=write(tmp_path / "work", {"a": ""})) as trial:
-            trial.decision(token)
-            trial.run(f"echo {token}")
+    work = write(tmp_path / "work", {"a": ""})
+    with trajstore.open(db, mask=False) as store, store.trial("t", goal=f"Use {token}.", workspace=work) as trial:
+        trial.decision(token)
+        trial.run(f"echo {token}")
     agent = 'echo "$TRAJSTORE_GOAL" | cat - "$TRAJSTORE_CONVERSATION" | sed s/ghp_/leaked/g'
     [fork] = json.loads(cli("fork", db, trial.id, "--step", 1, "--agent-cmd", agent, "--json").stdout)
     told = printed(db, rows_of(db)[fork["trial"]])

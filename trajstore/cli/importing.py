@@ -14,6 +14,7 @@ import click
 import msgspec
 
 from trajstore.base.errors import TrajstoreError
+from trajstore.base.home import without_home
 from trajstore.base.parallel import workers
 from trajstore.cli.common import (
     PATH,
@@ -30,7 +31,6 @@ from trajstore.cli.common import (
 from trajstore.formats.registry import MODULES, broken_plug_ins, format_named
 from trajstore.importing.account import Account, FoundLogs
 from trajstore.importing.discovery import Place, candidates_in, require_existing
-from trajstore.importing.home import without_home
 from trajstore.importing.local_logs import local_places
 from trajstore.importing.pipeline import import_logs
 from trajstore.importing.preparing import Options

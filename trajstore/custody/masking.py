@@ -13,6 +13,7 @@ import msgspec
 from msgspec import inspect
 from msgspec.structs import replace
 
+from trajstore.base.home import without_home
 from trajstore.store.database import Database
 from trajstore.store.packing import compress
 from trajstore.store.reading import Blobs
@@ -23,6 +24,7 @@ from trajstore_replay.text.secrets import MASK, Masker
 from trajstore_schemas.codec import KnownEvent, utf8
 from trajstore_schemas.custody import Derived
 from trajstore_schemas.events import Change, Snapshot
+from trajstore_schemas.provenance import Imported, Reported
 
 _HASH = re.compile(r"[0-9a-f]{16,64}(-\d+)?")
 _JSON_START = re.compile(r"\ufeff?\s*[{\[]")
@@ -107,6 +109,9 @@ class EventMasker:
             masked |= {"changes": changes} if "changes" in plain else {}
         else:
             masked = self._value(plain, "")
+        # Older releases recorded the whole path. It is no secret, so it is not counted.
+        if isinstance(event, Imported | Reported):
+            masked["path"] = without_home(masked["path"])
         return body if masked == plain else msgspec.json.encode(masked)
 
     def _value(self, value: Any, field: str) -> Any:

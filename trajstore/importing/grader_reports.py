@@ -12,10 +12,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from trajstore.base.home import without_home
 from trajstore.formats.swe_bench import patch_fingerprint
 from trajstore.importing.account import Account
 from trajstore.importing.grading import add_grade, grades_of, origin_of, withdraw_grade
-from trajstore.importing.home import without_home
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.store import streams
 from trajstore.store.database import Database

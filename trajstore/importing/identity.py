@@ -1,6 +1,6 @@
 """Which trials of the store a prepared trial is, has grown from, or is an older copy of."""
 
-from trajstore.importing.home import without_home
+from trajstore.base.home import without_home
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.importing.lineage import START, agrees, differs_in_masking, fingerprints
 from trajstore.importing.preparing import PART_DIGITS, PreparedTrial

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trajstore.importing.home import without_home
+from trajstore.base.home import without_home
 from trajstore.importing.lineage import reply_key
 from trajstore.importing.preparing import PART_DIGITS
 from trajstore.store.database import Database

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from trajstore.base.home import without_home
 from trajstore.importing.account import Account
 from trajstore.importing.grading import add_grade
-from trajstore.importing.home import without_home
 from trajstore.importing.identity import Identifier
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.importing.label_moving import LabelMover
