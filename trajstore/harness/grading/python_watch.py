@@ -33,7 +33,8 @@ def _listed(name: str) -> set[str]:
 
 def _patched() -> set[str]:
     """The answer's own hooks for pytest, and the names in test libraries that it replaced."""
-    answer, here, found = _listed("answer"), os.environ.get("TRAJSTORE_WORKSPACE", "\0"), set()
+    answer, here = _listed("answer"), os.environ.get("TRAJSTORE_WORKSPACE", "\0")
+    found: set[str] = set()
     for name, module in list(sys.modules.items()):
         # Plain look-ups only: an attribute could load a lazy module, or run the answer's code.
         names = object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
