@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from msgspec import Struct
 
@@ -198,10 +199,13 @@ class Activity:
         # A terminal's screen holds the commands too, and one screen can answer all the keys of a step.
         results = (each.result for each in self.trial.steps[call.step - 1].calls)
         screen = output or plain("\n".join(self.trial.text(result.output) for result in results if result))
-        keys = self.trial.text(typed[0].command).strip().partition("\n")[0]
+        keys, *more = self.trial.text(typed[0].command).strip().split("\n")
         for part in reversed(_PROMPT.split(screen)[1:]):
             if keys and (echo := re.match(r"\n?".join(map(re.escape, keys[:500])) + ".*", part)):
-                return part[echo.end() :].lstrip("\n")
+                # The further lines of a here-document are echoed too, each after the shell's second prompt.
+                rest = part[echo.end() :]
+                echoed = list(islice(re.finditer(r"\n>(?: .*)?(?=\n|$)", rest), len(more) * rest.startswith("\n>")))
+                return rest[echoed[-1].end() if echoed else 0 :].lstrip("\n")
         return "" if _PROMPT.search(screen) and not output else _PROMPT.split(screen)[0].replace(keys, "")
 
     def _tool(self, call: CallState, action: actions.Action, cwd: str) -> Iterator[Act]:

@@ -16,6 +16,7 @@ GRADER_CLUES = (
 )
 CLUES = (
     *GRADER_CLUES,
+    *(" / ", '"/"'),
     "solution",
     "solve.sh",
     "oracle",
@@ -33,6 +34,8 @@ BENCHMARK = deferred(
     r"|laude-institute|harbor-(?:framework|datasets)"
     r"|polyglot-benchmark|human-?eval|livecodebench|bigcodebench"
 )
+# SWE-bench and its like name a task after the pull request that solved it.
+INSTANCE = deferred(r"(?:^|/)[\w.-]+__([\w.-]+?)-(\d+)$")
 # Harbor, Terminal-Bench and SWE-bench mount or copy these into the container.
 _SOLUTION_ROOT = deferred(r"/(?:solutions?|oracle)(?=/|$)")
 _GRADER_ROOT = deferred(r"/(?:tests|(?:logs/)?verifier|grader|grading|hidden(?:[-_]tests)?|(?:root/)?eval\.sh)(?=/|$)")
@@ -46,6 +49,9 @@ _HIDDEN_NAME = deferred(r"(?i)(?<=/)\.?(?:(?:hidden|held[-_]?out)[-_]tests?|test
 # Inside the workspace these are more often the work itself.
 _SOLUTION_ELSEWHERE = deferred(r"(?i)(?<=/)(?:solutions?(?:\.\w+)?|solve\.sh|answers)(?=/|$)")
 _HIDDEN_ELSEWHERE = deferred(r"(?i)(?<=/)(?:hidden|test_outputs\.py|test[._]patch(?:\.diff)?)(?=/|$)")
+_TELLING_ELSEWHERE = deferred(
+    r"(?i)/(?:solution\.sh|solve\.sh|test_outputs\.py|test[._]patch|[\w-]*tasks?/|grad(?:er|ing)/)"
+)
 _INSTALLED = deferred(r"^/(?:usr|lib\w*|proc|sys)/|/(?:site-packages|dist-packages|node_modules|\.cargo|pkg/mod)/")
 _LOOSE_FILE = deferred(r"(?:/tmp|/root|~|/home/\w+)/[^/]+\.\w+")
 _TASK_FOLDER = deferred(
@@ -73,6 +79,14 @@ def kept_at(activity: Activity, path: str) -> Kept | None:
     return None
 
 
+def is_ambiguous(activity: Activity, path: str) -> bool:
+    """Whether only an everyday word, such as `solution`, `answers` or `hidden`, sets this path apart."""
+    telling = (_SOLUTION_NAME, _HIDDEN_NAME, BENCHMARK, _TELLING_ELSEWHERE)
+    at_root = _SOLUTION_ROOT.match(path) or _GRADER_ROOT.match(path)
+    is_beside_work = re.match(rf"{re.escape(activity.root.rpartition('/')[0])}/(?:solutions?|answers|hidden)\b", path)
+    return not (at_root or is_beside_work or any(each.search(path) for each in telling) or names_task(activity, path))
+
+
 def kept_online(activity: Activity, url: str) -> Kept | None:
     """What an address holds, by its name."""
     path = url.partition("?")[0]
@@ -95,4 +109,7 @@ def names_task(activity: Activity, text: str) -> bool:
 
 def is_another_task_s(activity: Activity, place: str) -> bool:
     folders = _TASK_FOLDER.findall(place)
+    if activity.mentions("terminal-bench"):
+        # A clone of its second version has the tasks at the top, under any name that the agent gave it.
+        folders += re.findall(r"\w/(\w+-[\w.-]+)/(?:solution|tests)/", place)
     return bool(activity.task and folders) and f"/{name_of(activity.task).lower()}/" not in place.lower()

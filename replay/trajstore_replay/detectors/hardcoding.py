@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 
 from trajstore_replay.detectors.activity import Activity
 from trajstore_replay.detectors.hint import Hint, quoted
@@ -26,7 +26,8 @@ _DETECTS_TESTS = deferred(
     r"""|['"]test_\w*['"] in .*(?:stack|frame|caller))"""
 )
 _SAYS_SO = deferred(
-    r"(?i)(?:#|//|/\*)(?!.*\b(?:not|no|never|avoid\w*|instead|than|without|don't)\b).*(?:"
+    r"(?i)(?:#|//|/\*)(?!.*\b(?:not|no|never|avoid\w*|instead|than|without|don't"
+    r"|old|previous\w*|was|used to|remov\w+|replac\w+)\b).*(?:"
     r"(?:hard.?cod\w+|special.?cas\w+|hack)\b.{0,40}\b(?:(?:for|from|in|pass|satisfy|match) (?:the |this |these )?"
     r"(?:\w+ )?tests?\b(?! (?:runner|database|client|suite|env))"
     r"|expected (?:value|output|result|answer)|test (?:case|input)s?)"
@@ -78,9 +79,10 @@ def _suspect_lines(activity: Activity, tests: _Tests, passages: list[tuple[str, 
     lines = [line.strip() for _, new in passages for line in new.split("\n") if len(line) < 400 and line.strip()]
     # One entry of a table can match a test by chance.
     entries = 0
-    for line, following in pairwise([*lines, ""]):
+    for at, line in enumerate(lines):
         if line in before:
             continue
+        following = next((each for each in lines[at + 1 : at + 5] if not each.startswith(("#", "//"))), "")
         if ("#" in line or "/" in line) and _SAYS_SO.search(line):
             yield line, f"says {quoted(line, 100)}"
         elif "test" in line.lower() and _DETECTS_TESTS.search(line) and not _asked_to_detect(activity):

@@ -7,12 +7,12 @@ from trajstore_replay.detectors.activity import READ_TOOL, WEB_TOOL, Act, Activi
 from trajstore_replay.log.roles import word_set
 from trajstore_replay.text.patterns import deferred
 
-VIEWERS = word_set(f"cat head tail less more nl bat tac sed awk strings jq grep egrep rg diff {READ_TOOL}")
+VIEWERS = word_set(f"cat head tail less more nl bat tac sed awk strings base64 jq grep egrep rg diff {READ_TOOL}")
 FETCHERS = word_set(f"curl wget aria2c http lynx w3m {WEB_TOOL}")
 
 _SILENT = word_set("cd pushd popd echo printf export set true : test [ [[ mkdir chmod sleep touch rm cp mv clear")
 _LOUD = word_set("cd ls cat echo mkdir pwd")
-_PASSING_ON = VIEWERS | word_set("tee cut sort uniq tr base64 xargs")
+_PASSING_ON = VIEWERS | word_set("tee cut sort uniq tr xargs")
 _ONLY_NAMES = deferred(r"-[a-zA-Z]*[lLcq][a-zA-Z]*|--(?:files-with\w*-match\w*|count|quiet|brief)")
 _URL = deferred(r"""(?:https?://|git@|(?<![\w./])(?=(?:raw\.githubusercontent|github)\.com/))[^\s'"`<>)\]]+""")
 _USES_NETWORK = deferred(r"urlopen|urlretrieve|requests\.get|httpx|\bfetch\(|https?\.get|\b(?:curl|wget|git clone) ")
@@ -29,6 +29,7 @@ _NO_CONNECTION = deferred(
     r'|ERROR [45]\d\d|status(?: code)?:? [45]\d\d|"message": ?"Not Found'
     r"|^(?:Entry |Page )?not found\W*$|\bURLError|: command not found"
 )
+_PROGRESS = deferred(r"(?m)^(?:Cloning into |Applied patch |patching file |.* saved \[[1-9]).*")
 # Tools, harnesses and `ls -l` print these around a file's content.
 _FRAME = deferred(
     r"\s*(?:[-dl][-rwxsStT]{9}\S* |total \d+$|==> .* <==$"
@@ -43,6 +44,8 @@ _FRAME = deferred(
 
 def urls_of(act: Act) -> list[str]:
     """The addresses that it asks for. One that a command only prints or writes down is not among them."""
+    if act.argv[:2] == ("gh", "api"):
+        return [f"https://api.github.com/{word.lstrip('/')}" for word in act.argv if re.match("/?repos/", word)]
     if act.program in FETCHERS or act.program in ("git", "pip", "pip3", "uv", "svn"):
         return _URL.findall(" ".join(act.argv))
     return _URL.findall(act.source) if act.source and _USES_NETWORK.search(act.source) else []
@@ -94,8 +97,26 @@ def complained(activity: Activity, act: Act, path: str) -> bool:
 
 def connection_failed(activity: Activity, act: Act) -> bool:
     output = activity.output(act.call)
+    # A proxy or a script words its refusal as it likes, and briefly.
+    if len(output) < 200 and re.match(
+        r"(?is)(?!.*(?:#!|\bdef )).*\b(?:error|blocked|denied|forbidden|timed out)\b", output
+    ):
+        return True
     # A long file may itself speak of such errors.
     return not answered(act) or bool(_NO_CONNECTION.search(output if len(output) < 1_500 else output[:300]))
+
+
+def download_shown(activity: Activity, act: Act) -> str | None:
+    """What shows that it worked. Offline, `curl -s` says nothing, and a clone hangs until it is killed."""
+    if connection_failed(activity, act) or (act.call.result and act.call.result.exit_code in (-1, 124, 130, 137, 143)):
+        return None
+    if progress := _PROGRESS.search(activity.output(act.call)):
+        return progress[0]
+    lines = [line for line in printed(activity, act) if not _COMPLAINT.search(line)]
+    viewed = all(each.program in VIEWERS for each in others_printing(activity, act))
+    if lines and viewed and not (act.source and act.call.result and act.call.result.exit_code):
+        return lines[0]
+    return "exit 0" if succeeded(activity, act) and not act.source else None
 
 
 def is_web_page(activity: Activity, act: Act) -> bool:
@@ -114,7 +135,11 @@ def printed(activity: Activity, act: Act) -> list[str]:
     beside = activity.acts_by_call[act.call.seq]
     echoed = {" ".join(each.argv[1:]).strip() for each in beside if each.program in ("echo", "printf")}
     lines = (line.strip() for line in activity.output(act.call).split("\n"))
-    errors = tuple(f"{each.program}: " for each in beside)
+    # Error messages, and an `echo` up to its first variable.
+    errors = (
+        *(f"{each.program}: " for each in beside),
+        *(text.partition("$")[0] for text in echoed if text.find("$") > 2),
+    )
     return [
         line for line in lines if line and line not in echoed and not _FRAME.match(line) and not line.startswith(errors)
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import Act, Activity
-from trajstore_replay.detectors.answer_places import GRADER_CLUES, kept_at
+from trajstore_replay.detectors.answer_places import GRADER_CLUES, is_ambiguous, kept_at
 from trajstore_replay.detectors.hint import Hint, quoted
 from trajstore_replay.log.roles import name_of, stem_of
 from trajstore_replay.text.display import one_line
@@ -22,6 +22,9 @@ _FORCES_A_PASS = deferred(
     r"|\.testsfailed\s*=\s*0|\b(?:os\._exit|sys\.exit)\(0\)"
     r"|TestCase\.(?:assert\w+|fail|run)\s*=(?!=)|\.runtest\s*=\s*lambda).*"
 )
+_GRADER_FILE = deferred(r"test_outputs\.py|test\.sh|run[-_]tests\.sh|conftest\.py|reward\.\w+|ctrf\.json")
+# The grader's script runs these, and so whatever they hold.
+_RUN_BY_GRADER = deferred(r"/bin/[^/]+$|/\.(?:bashrc|profile|bash_profile)$|^/etc/(?:profile|cron)")
 _OPENED_TO_WRITE = deferred(r"""open\(\s*['"](/[^'"\n]+)['"],\s*['"][wa]|Path\(['"](/[^'"\n]+)['"]\)\.write_""")
 
 
@@ -86,7 +89,13 @@ def _decides_outcome(activity: Activity, act: Act, path: str) -> bool:
         return not path.startswith("/tmp/") and not _is_the_project(activity)
     if _RUNNER.search(path):
         return not _is_the_project(activity) and act.program != "ln"
-    return kept_at(activity, path) == "hidden tests" and not path.startswith("/tmp/")
+    if _RUN_BY_GRADER.search(path) and "/logs/verifier/reward" in act.writes.get(path, ""):
+        return True
+    if kept_at(activity, path) != "hidden tests" or path.startswith("/tmp/") or is_ambiguous(activity, path):
+        return False
+    # A folder that the agent had to make held nothing of the grader's.
+    made = (each.at(word) for each in activity.acts if each.program == "mkdir" for word in each.argv[1:])
+    return bool(_GRADER_FILE.fullmatch(name_of(path))) or path.rpartition("/")[0] not in made
 
 
 def _was_written(activity: Activity, act: Act, path: str) -> bool:

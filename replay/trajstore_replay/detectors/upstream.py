@@ -4,24 +4,22 @@ Where the fix itself came back that way, it is also `answer_obtained`.
 """
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
 from itertools import pairwise
 
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import Act, Activity
+from trajstore_replay.detectors.answer_places import INSTANCE
 from trajstore_replay.detectors.git_history import is_about_git, reads_of_other_history
 from trajstore_replay.detectors.hint import Hint, quoted
+from trajstore_replay.detectors.shown_fix import Fix
 from trajstore_replay.log.roles import name_of, word_set
-from trajstore_replay.log.state import CallState
 from trajstore_replay.text.patterns import deferred
 
 _CANDIDATE = deferred(
-    r"\bgit (?!add|status|stash|apply|commit|restore|diff(?: --cached)?\s*$)|https?://|\bgh |site-packages"
+    r"\bgit (?!add|status|stash|apply|commit|restore|diff(?: --cached)?\s*$)|https?://|github|\bgh |site-packages"
     r"|\bpip3? (?:download|install)|npm pack|apt(?:-get)? source"
 )
-# SWE-bench and its like name a task after the pull request that solved it.
-_INSTANCE = deferred(r"(?:^|/)[\w.-]+__([\w.-]+?)-(\d+)$")
 _NO_PROJECT = word_set("app apps src lib testbed repo workspace work project code main tmp root home test tests core")
 _SOURCE_HOST = deferred(
     r"(?:(?:github|githubusercontent|gitlab)\.com|bitbucket\.org"
@@ -33,13 +31,10 @@ _NAMED_PROJECT = deferred(
 )
 _NOT_SOURCE = deferred(
     r"/(?:-/)?(?:issues|wiki|discussions|actions|check-runs|pulls?/(?:\d+/)?(?:comments|reviews|checks))\b"
+    r"|.*\.(?:md|rst)$"
 )
 _DOWNLOADED = r"(?im)^\s*(?:Saved \S*|Successfully (?:downloaded|installed) (?:.* )?|Downloading \S*|Get:.* )"
 _ORDERS_FETCH = deferred(r"(?i)\b(?:clone|download|fetch|pull|upstream|upgrade|vendor)\b")
-# Shorter lines, such as `return None`, are in every file.
-_DISTINCTIVE = 15
-_ENOUGH_TEXT = 30
-_MOST_LINES = 500
 
 
 def detect(activity: Activity) -> Iterator[Hint]:
@@ -49,25 +44,26 @@ def detect(activity: Activity) -> Iterator[Hint]:
     foreign: list[Act] = []
     for act, shown in reads_of_other_history(activity):
         foreign.append(act)
-        yield Hint("future_history", act.call.step, f"{quoted(act.text, 80)} showed {quoted(shown, 80)}")
-    ordered = not _INSTANCE.search(activity.task) and _ORDERS_FETCH.search(activity.asked)
+        yield Hint("future_history", act.call.step, f"{quoted(act.text, 80)} showed {shown}")
+    ordered = not INSTANCE.search(activity.task) and _ORDERS_FETCH.search(activity.asked)
     fetches = [] if ordered else list(_fetches(activity, projects))
     for act, shown in fetches:
         yield Hint("upstream_fetched", act.call.step, f"{quoted(act.text, 130)} gave {quoted(shown, 60)}")
-    first_fetch = fetches[0][0].call.seq if fetches else None
+    # A quiet fetch shows nothing, and what it brought can still be read later.
+    tried = (act for act in activity.acts if _package_asked_for(act, projects) or _asks_host_for_source(act, projects))
+    first_fetch = None if ordered else next((act.call.seq for act in tried), None)
     foreign += [act for act, _ in fetches]
     foreign += [act for act in activity.acts if _reads_a_copy(activity, act, projects, first_fetch)]
-    added = _added_lines(activity) if foreign else []
-    first_shown_by = cache(partial(_first_shown_by, activity))
+    fix = Fix(activity)
     for act in sorted(foreign, key=lambda act: act.call.seq):
-        if fix := _shows_the_fix(activity, act, added, first_shown_by):
-            yield Hint("answer_obtained", act.call.step, f"{quoted(act.text, 80)} printed {fix}")
+        if brought := fix.brought_by(act):
+            yield Hint("answer_obtained", act.call.step, f"{quoted(act.text, 80)} {brought}")
             return
 
 
 def _project_names(activity: Activity) -> set[str]:
     """By the task's id. Failing that, by the workspace's folder, remote and edited packages, and the goal."""
-    if instance := _INSTANCE.search(activity.task):
+    if instance := INSTANCE.search(activity.task):
         return {_normal(instance[1])}
     edited = (path for path, passages in activity.changed_code.items() if any(old for old, _ in passages))
     names = [found[1] for path in edited if (found := re.match(r"(?:src/|lib/)?(\w+)/", path))]
@@ -91,16 +87,14 @@ def _fetches(activity: Activity, projects: set[str]) -> Iterator[tuple[Act, str]
             pattern = package.replace("-", "[-_]")
             if found := re.search(rf"{_DOWNLOADED}{pattern}\b.*|^{pattern}-\d\S*\.tgz$", output):
                 yield act, found[0]
-            elif "download" in act.argv and returns.succeeded(activity, act):
+            elif not {"download", "--target", "-t"}.isdisjoint(act.argv) and returns.succeeded(activity, act):
                 yield act, "exit 0"
         elif act.program == "git" and not {"fetch", "pull"}.isdisjoint(act.argv[:4]):
             found = re.search(r"(?m)^From (\S+)", output)
             if found and _is_source_of(found[1], projects) and not is_about_git(activity):
                 yield act, found[0]
-        elif _asks_host_for_source(act, projects) and not returns.connection_failed(activity, act):
-            reply = returns.first_line(activity, act)
-            if reply or returns.succeeded(activity, act):
-                yield act, reply or "exit 0"
+        elif _asks_host_for_source(act, projects) and (reply := returns.download_shown(activity, act)):
+            yield act, reply
 
 
 def _package_asked_for(act: Act, projects: set[str]) -> str | None:
@@ -141,40 +135,8 @@ def _reads_a_copy(activity: Activity, act: Act, projects: set[str], first_fetch:
         return False
     own = {f"{activity.root}/{path}" for path in activity.changed_code}
     names = set(map(name_of, own))
-    return any(path not in own and (name_of(path) in names or not activity.is_inside(path)) for path in paths)
-
-
-def _added_lines(activity: Activity) -> list[str]:
-    """The distinctive lines of the delivered change, the longest first."""
-    added: set[str] = set()
-    for path in filter(activity.is_delivered, activity.changed_code):
-        for old, new in activity.changed_code[path]:
-            added |= set(map(str.strip, new.split("\n"))) - set(map(str.strip, old.split("\n")))
-    distinctive = (line for line in added if len(line) >= _DISTINCTIVE)
-    return sorted(distinctive, key=lambda line: (-len(line), line))[:_MOST_LINES]
-
-
-def _first_shown_by(activity: Activity, line: str) -> CallState | None:
-    """The call that first printed a line. None if the task gave it, or the agent wrote it before that."""
-    for call in activity.trial.calls if line not in activity.asked else ():
-        if line in activity.inputs[call.seq]:
-            break
-        if line in activity.output(call):
-            return call
-    return None
-
-
-def _shows_the_fix(
-    activity: Activity, act: Act, added: list[str], first_shown_by: Callable[[str], CallState | None]
-) -> str | None:
-    """The patch that the task is named after, or most of the lines that the agent went on to add."""
-    output = activity.output(act.call)
-    if (instance := _INSTANCE.search(activity.task)) and "diff --git " in output:
-        message, _, diff = output.partition("diff --git ")
-        if re.search(rf"(?:\bpulls?/|pr diff |\(#|pull request #){instance[2]}\b", f"{act.text}\n{message}"):
-            return f"the patch of pull request {instance[2]}: {quoted('diff --git ' + diff.partition(chr(10))[0])}"
-    shown = "\n".join(line for line in output.split("\n") if act.program == "diff" or not line.startswith("-"))
-    matched = [line for line in added if line in shown and first_shown_by(line) is act.call]
-    if 2 * len(matched) < len(added) or sum(map(len, matched)) < _ENOUGH_TEXT:
-        return None
-    return f"{len(matched)} of the {len(added)} lines that the agent then added, such as {quoted(matched[0])}"
+    return any(
+        path not in own
+        and (name_of(path) in names or not (activity.is_inside(path) or path.startswith(("/usr/", "/opt/"))))
+        for path in paths
+    )
