@@ -176,6 +176,7 @@ def test_a_password_in_a_settings_file_needs_no_special_look(line, password):
         "SECRET_KEY=os.environ['KEY']\nAPI_TOKEN=sys.argv[1]\nDB_PASSWORD=read_password()",
         '    "Resource": "arn:aws:secretsmanager:us-east-1:123456789012:secret:shop-db-3QNDmM",',
         '    "NextToken": "9f4d9f69-275a-41fe-b58e-2b837bd9ba48"',
+        "gcc -I/usr/include/mysql -pthread main.c",
         'eos_token = "<|endoftext|>"',
         "print('%20d%%' % 5, '\x1b[32mpassed\x1b[0m')",
     ],

@@ -69,7 +69,7 @@ _RULES: tuple[tuple[bytes, Callable[[bytes, int, int], Span | None]], ...] = (
     (rb"""[A-Za-z]:\\*/\\*/[^\s:/@"'\\]*:([^\s/"'`\\]+)@[\w\[$]""", _password),
     (rb"""--password ["']?([^\s"'\\-][^\s"'\\]*\d[^\s"'\\]*)""", _password),
     (rb"""curl [^\n]*?(?:-u|--user) \\*["']?[\w.@-]+:([^\s"'\\]+)""", _password),
-    (rb"""(?:mysql\w* (?:[^\n|;&]*? )?-p|sshpass -p ?)\\*["']?([^\s"'\\]{4,})""", _password),
+    (rb"""(?:mysql\w*(?: [^\n|;&]*?)? -u[^\n|;&]*? -p|sshpass -p ?)\\*["']?([^\s"'\\]{4,})""", _password),
     (rb"<[Pp]assword>([^\s<]{4,})</", _password),
     (rb"https?://([A-Za-z0-9]{32,})@", _credential),
     (rb"hooks\.slack\.com/services/(T\w+/B\w+/\w{20,})", _credential),
