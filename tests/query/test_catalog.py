@@ -198,3 +198,18 @@ def test_an_unchanged_store_is_not_read_again(db, monkeypatch):
     listed(store_ending_alike(db, "old"))
     monkeypatch.setattr("trajstore.query.indexing.extended", None)
     assert listed(db) == listed(db, traceless=True) == [("old", "finished"), ("same", "finished")]
+
+
+def test_a_store_that_grew_bit_by_bit_keeps_its_cache_until_any_row_changes(db, monkeypatch):
+    monkeypatch.setattr("trajstore.store.positions._BLOCK", 4)
+    work = []
+    for number in range(6):
+        with Database(db, create=True) as database:
+            add(database, f"t{number}", f"task{number}")
+        with Database(db) as database:
+            Catalog(database, lambda done, total: work.append(total)).close()
+    assert work == [1] * 6
+    sound = db.read_bytes()
+    for number in range(6):
+        db.write_bytes(sound.replace(b"task%d" % number, b"taskX"))
+        assert listed(db, traceless=True)[number] == (None, "damaged")

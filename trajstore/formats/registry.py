@@ -4,6 +4,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from trajstore.base.entry_points import entry_points
 from trajstore.base.errors import TrajstoreError
 from trajstore.formats.builder.contract import Format, Log, LogError
 
@@ -44,9 +45,7 @@ MODULES = {
 @cache
 def plug_ins() -> "dict[str, EntryPoint]":
     """By name. One that has the name of a built-in format is ignored."""
-    from importlib.metadata import entry_points
-
-    found = {point.name.lower(): point for point in entry_points(group=ENTRY_POINT_GROUP)}
+    found = {point.name.lower(): point for point in entry_points(ENTRY_POINT_GROUP)}
     return {name: found[name] for name in sorted(found) if name not in MODULES}
 
 

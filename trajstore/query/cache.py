@@ -23,7 +23,7 @@ _WAIT_SECONDS = 5
 
 # The first column of each is its key. Lists are JSON text.
 CATALOG_TABLES: dict[str, dict[str, type]] = {
-    "progress": {"seen": bytes},
+    "progress": {"state": bytes},
     "trials": {"position": int} | {name: ROW_TYPES.get(name, str) for name in (*SORT_FIELDS, *LIST_FIELDS)},
     "summaries": {"trial": str, "summary": bytes},
     "labels": {"number": int, "trial": str, "label": bytes} | dict.fromkeys(LABEL_FIELDS, str),

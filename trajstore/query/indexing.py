@@ -44,7 +44,7 @@ class _Seen(msgspec.Struct, frozen=True):
 
     @property
     def position(self) -> int:
-        return self.extent.get("events", (0, ""))[0]
+        return self.extent["events"][0] if self.extent else 0
 
 
 def refresh(database: Database, cache: sqlite3.Connection, progress: Progress | None, *, recheck: bool) -> bool:
@@ -77,14 +77,17 @@ def _version(database: Database) -> str:
 
 
 def _seen(cache: sqlite3.Connection, version: str) -> _Seen:
-    found = (msgspec.json.decode(seen, type=_Seen) for (seen,) in cache.execute("SELECT seen FROM progress").fetchall())
+    found = [msgspec.json.decode(seen, type=_Seen) for (seen,) in cache.execute("SELECT state FROM progress")]
     return next((seen for seen in found if seen.version == version), _Seen())
 
 
 def _settled_stamp(path: str) -> list[tuple[int, ...]] | None:
     """None for files written just now: a second write within the same tick of the clock would not show."""
     stamp = file_stamp(path)
-    return stamp if all(part[-1] < time.time_ns() - _SETTLED_NANOSECONDS for part in stamp if part) else None
+    changed = [part[-1] for part in stamp if part]
+    # A file system that keeps fractions of a second has a far shorter tick.
+    tick = _SETTLED_NANOSECONDS // (40 if all(moment % 10**9 for moment in changed) else 1)
+    return stamp if all(moment < time.time_ns() - tick for moment in changed) else None
 
 
 def _extended(database: Database, extent: Extent, limit: Extent | None = None) -> Extent:

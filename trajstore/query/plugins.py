@@ -10,6 +10,7 @@ from itertools import islice
 
 from msgspec import Struct
 
+from trajstore.base.entry_points import entry_points
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore_replay.detectors.hint import MEANINGS, Hint
 from trajstore_replay.model.trial import TrialView
@@ -29,10 +30,8 @@ class Plugin(Struct, frozen=True):
 
 @cache
 def installed() -> tuple[Plugin, ...]:
-    from importlib.metadata import entry_points
-
     plugins: dict[str, Plugin] = {}
-    for entry in entry_points(group=GROUP):
+    for entry in entry_points(GROUP):
         origin = f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.value
         if entry.name in MEANINGS or entry.name in plugins:
             raise _broken(entry.name, origin, "has the name of another hint")

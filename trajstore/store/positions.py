@@ -6,10 +6,16 @@ from trajstore.store.database import Database
 from trajstore.store.reading import intact_events
 from trajstore_schemas.provenance import Imported
 
-# By table: a position, and a digest of every row up to it.
-Extent = dict[str, tuple[int, str]]
+# By table: a position, a digest of the blocks of rows before that row's block, and one of every row up to it.
+Extent = dict[str, tuple[int, str, str]]
 
-_CONTENT = {"events": "stream || ' ' || seq || ' ' || hash || body", "blobs": "hash || data"}
+_NOTHING = 0, "", ""
+_BLOCK = 256
+# Events are many and short, so SQLite joins a block of them. A block of blobs could pass its limit on length.
+_CONTENT = {
+    "events": "group_concat(stream) || group_concat(seq) || group_concat(hash) || group_concat(body)",
+    "blobs": "hash || data",
+}
 
 
 def last_position(database: Database, table: str = "events") -> int:
@@ -42,13 +48,18 @@ def _streams(database: Database, condition: str, position: int) -> list[str]:
 def extended(database: Database, extent: Extent, limit: Extent | None = None) -> Extent:
     """Takes in the rows that follow an extent: as far as `limit` goes, or all."""
     grown = {}
-    for table, columns in _CONTENT.items():
-        position, digest = extent.get(table, (0, ""))
-        last = last_position(database, table) if limit is None else limit.get(table, (0, ""))[0]
-        select = f"SELECT rowid, CAST(rowid || ' ' || {columns} AS BLOB) FROM {table} WHERE rowid > ? AND rowid <= ?"
-        while rows := database.query(f"{select} ORDER BY rowid LIMIT 200", [position, last]):
-            for _, content in rows:
-                digest = sha256(digest.encode() + (content or b"")).hexdigest()
-            position = rows[-1][0]
-        grown[table] = position, digest
+    for table, content in _CONTENT.items():
+        position, closed, digest = extent.get(table, _NOTHING)
+        last = last_position(database, table) if limit is None else limit.get(table, _NOTHING)[0]
+        within = f"FROM {table} WHERE rowid > ? AND rowid <= ?"
+        while following := database.query(f"SELECT rowid {within} ORDER BY rowid LIMIT 1", [position, last]):
+            start = (following[0][0] - 1) // _BLOCK * _BLOCK
+            # A block that was taken in before it was full is taken in again.
+            closed = closed if start < position else digest
+            position = min(start + _BLOCK, last)
+            block = sha256(closed.encode())
+            for (part,) in database.query(f"SELECT CAST({content} AS BLOB) {within}", [start, position]):
+                block.update(part or b"")
+            digest = block.hexdigest()
+        grown[table] = position, closed, digest
     return grown
