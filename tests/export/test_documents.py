@@ -131,3 +131,25 @@ def test_a_pass_with_a_limit_is_never_shown_plain(cli, db):
     for text in (*texts, exported(db, "html").text, exported(db, "markdown").text):
         assert "supported" in text
         assert not re.findall(r".*supported(?!\*| \().*", text)
+
+
+def test_a_hashed_step_shows_what_a_command_changed_and_a_removed_comment_counts(cli, db, tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "q.sql").write_text("-- old\nselect 1\n")
+    with trajstore.open(db) as store, store.trial("sql", workspace=work) as trial:
+        trial.decision("Reword it.")
+        trial.run("sed -i s/old/new/ q.sql")
+    page = exported(db, "html")
+    assert "+-- new" in page.text.partition("Step 1")[2]
+    assert (len(page.named("del")), len(page.named("ins"))) == (2, 2)
+    assert "q.sql +1 -1," in cli("show", db, "sql", "--summary").stdout
+
+
+def test_a_conversation_goes_by_its_first_words_and_a_replay_is_marked(cli, db):
+    talk(db, "plain")
+    add(db, "0a", Started(goal="Why is\nthe fee wrong?"), Ended("finished"))
+    add(db, "0b", Started("t", tags={"replay_of": "0a"}), Ended("finished"))
+    text = exported(db, "html").text
+    assert "Why is the fee wrong?0a" in text
+    assert "trial 0b, replay of 0a" in text
+    assert ["replay" in line for line in cli("ls", db).stdout.splitlines()] == [False, False, False, True]

@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from trajstore.cli.common import PATH, emit_json, json_option, say, store_argument, warn
+from trajstore.cli.summary import DIFF_COLOURS
 from trajstore.execution.replays import latest_replay, with_files
 from trajstore.query.catalog import resolve_trial
 from trajstore.query.stored_trial import require_step
@@ -13,13 +14,12 @@ from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.workspace.checkout import CheckedOut, check_out
 from trajstore_replay.log.hashing import short
-from trajstore_replay.present.diffs import FileDiff, diff_steps
+from trajstore_replay.present.diffs import FileDiff, diff_steps, signed_lines
 from trajstore_replay.text.display import counted
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.afterwards import Replayed
 
 _STEP = click.IntRange(min=0)
-_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _DIFF_EPILOG = """\b
 Examples:
   trajstore diff run.db 3f2a
@@ -71,8 +71,8 @@ def diff_command(db: Path, trial: str, start: int, end: int | None, since_eviden
 def print_diffs(diffs: list[FileDiff]) -> None:
     for diff in diffs:
         say(f"{diff.change} {diff.path}" + (f" (step {diff.step})" if diff.step else ""), bold=True)
-        for line in diff.diff.split("\n")[:-1]:
-            say(line, _COLOURS.get(line[:1]))
+        for sign, line in signed_lines(diff.diff):
+            say(line, DIFF_COLOURS.get(sign))
 
 
 @click.command("checkout", epilog="\b\nExample:\n  trajstore checkout run.db 3f2a before-the-edit --step 4")

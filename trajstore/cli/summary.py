@@ -5,10 +5,11 @@ import textwrap
 
 from trajstore.cli.common import say
 from trajstore_replay.model.trial import TrialView
+from trajstore_replay.present.diffs import signed_lines
 from trajstore_replay.present.summary import summary
 
 _COLOURS = {"good": "green", "bad": "red", "doubt": "yellow"}
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _DIFF_LINES = 40
 _DIFF_WIDTH = 240
 
@@ -24,8 +25,8 @@ def print_summary(trial: TrialView, full: bool) -> None:
         wrapped = textwrap.fill(line.text, width, initial_indent=heading, subsequent_indent=" " * (indent + 2))
         say(wrapped, _COLOURS.get(line.tone), bold=line.topic == "outcome")
         topic = line.topic
-    lines = [line for diff in found.diffs for line in (diff.diff or f"{diff.path} was {diff.change}").splitlines()]
-    for text in lines if full else [line[:_DIFF_WIDTH] for line in lines[:_DIFF_LINES]]:
-        say(f"  {text}", _DIFF_COLOURS.get(text[:1]))
+    lines = [line for diff in found.diffs for line in signed_lines(diff.text)]
+    for sign, text in lines if full else lines[:_DIFF_LINES]:
+        say(f"  {text if full else text[:_DIFF_WIDTH]}", DIFF_COLOURS.get(sign))
     if not full and len(lines) > _DIFF_LINES:
         say(f"  ... {len(lines) - _DIFF_LINES:,} more lines (--full) ...", dim=True)

@@ -23,7 +23,6 @@ from trajstore.store.database import Database
 from trajstore.store.drafts import draft_of, filling
 from trajstore.verification.stores import Progress, require_intact
 from trajstore_replay.model.trial import TrialView
-from trajstore_schemas.summary import TrialRow
 
 _LOSSLESS = ("store", "jsonl")
 _ENDINGS = {".db": "store", ".sqlite": "store", ".jsonl": "jsonl", ".csv": "csv", ".json": "atif"}
@@ -139,9 +138,9 @@ def _csv(job: _Job) -> None:
         write_csv(file, list(table.types), table.rows(job.trials()))
 
 
-def _document(job: _Job, draw: Callable[[list[TrialRow], Iterable[TrialView]], Iterable[str]], gap: str) -> None:
+def _document(job: _Job, draw: Callable[[Callable[[], Iterable[TrialView]]], Iterable[str]], gap: str) -> None:
     with job.draft.open("w", encoding="utf-8") as file:
-        file.writelines(part + gap for part in draw([trial.row for trial in job.trials()], job.trials()) if part)
+        file.writelines(part + gap for part in draw(job.trials) if part)
 
 
 WRITERS: dict[str, Callable[[_Job], None]] = {

@@ -1,14 +1,14 @@
 """Trials as one HTML file with no script. A log's text is always escaped, and is never part of a link or an id."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from itertools import groupby
 
 from trajstore.reporting.html import PAGE_END, page_start
 from trajstore_replay.model.trial import TrialView
-from trajstore_replay.present.page import UNKNOWN
+from trajstore_replay.present.diffs import signed_lines
 from trajstore_replay.present.summary import SummaryLine
-from trajstore_replay.present.trial_document import Passage, trial_document
+from trajstore_replay.present.trial_document import Passage, title_of, trial_document
 from trajstore_replay.present.trial_list import trial_table
 from trajstore_replay.text.display import counted
 from trajstore_schemas.summary import TrialRow
@@ -33,6 +33,7 @@ pre.code, pre.diff { font: 13px/1.45 ui-monospace, monospace; background: var(--
   border-radius: 4px }
 ins, del { text-decoration: none; display: inline-block; width: 100% }
 ins { background: var(--added) } del { background: var(--removed) }
+details > pre.prose { border-left: 3px solid var(--link); padding-left: .6rem; margin-bottom: .7rem }
 summary { cursor: pointer; color: var(--soft); font-size: .87rem }
 @media (max-width: 40rem) { dl { display: block } dt { margin-top: .4rem; font-size: .87rem } .wide { display: none }
   th, td { padding-right: .5rem; font-size: .87rem }
@@ -43,13 +44,14 @@ _INDEX = ("task", "trial", "run", "outcome", "failure", "verdict", "basis", "ste
 _ON_A_PHONE = ("task", "outcome", "verdict")
 
 
-def as_html(rows: list[TrialRow], trials: Iterable[TrialView]) -> Iterator[str]:
-    """Yields it piece by piece. The trials come in the order of the rows."""
+def as_html(trials: Callable[[], Iterable[TrialView]]) -> Iterator[str]:
+    """Yields it piece by piece."""
+    rows = [trial.row for trial in trials()]
     title = counted(len(rows), "trial")
     anchors = [_anchor(row.trial, number) for number, row in enumerate(rows, 1)]
     yield f'{page_start(title, _STYLE)}\n<h1 id="index">{title}</h1>'
-    yield from _index(rows, anchors)
-    for anchor, trial in zip(anchors, trials, strict=True):
+    yield from _index(rows, anchors, map(title_of, trials()))
+    for anchor, trial in zip(anchors, trials(), strict=True):
         document = trial_document(trial)
         yield f'<article id="{anchor}"><h2><a href="#index">index</a>{escape(document.name)}</h2>'
         yield f'<p class="note">{escape(document.facts)}</p>{_lines(document.summary, anchor)}'
@@ -70,7 +72,7 @@ def _anchor(trial_id: str, number: int) -> str:
     return f"trial-{trial_id}" if trial_id.isascii() and trial_id.isalnum() else f"number-{number}"
 
 
-def _index(rows: list[TrialRow], anchors: list[str]) -> Iterator[str]:
+def _index(rows: list[TrialRow], anchors: list[str], titles: Iterable[str]) -> Iterator[str]:
     table = trial_table(rows)
     columns = [name for name in _INDEX if name != "run" or len({row.run for row in rows}) > 1]
 
@@ -82,11 +84,10 @@ def _index(rows: list[TrialRow], anchors: list[str]) -> Iterator[str]:
         return f"<tr>{''.join(parts)}</tr>"
 
     yield f'<nav class="scroll"><table>{line("th", {name: name for name in _INDEX})}'
-    for anchor, row in zip(anchors, table.rows, strict=True):
+    for anchor, title, row in zip(anchors, titles, table.rows, strict=True):
         cells = dict(zip(table.columns, map(escape, row.cells), strict=True))
-        name = cells["trial"] if cells["task"] == UNKNOWN else cells["task"]
         outcome = '<span class="bad">fail</span>' if cells["outcome"] == "fail" else cells["outcome"]
-        yield line("td", cells | {"task": f'<a href="#{anchor}">{name}</a>', "outcome": outcome})
+        yield line("td", cells | {"task": f'<a href="#{anchor}">{escape(title)}</a>', "outcome": outcome})
     yield f'</table></nav><p class="note">{escape(table.note)}</p>'
 
 
@@ -107,13 +108,13 @@ def _lines(lines: list[SummaryLine], anchor: str) -> str:
 def _passage(passage: Passage) -> str:
     text = escape(passage.text)
     if passage.style == "diff":
-        text = "\n".join(map(_diff_line, text.split("\n")))
+        text = "\n".join(_diff_line(sign, line) for sign, line in signed_lines(text))
     body = f'<pre class="{passage.style}">{text}</pre>'
     if passage.folded or passage.titled:
         return f"<details{' open' * (not passage.folded)}><summary>{escape(passage.title)}</summary>{body}</details>"
     return body
 
 
-def _diff_line(line: str) -> str:
-    tag = None if line.startswith(("+++ ", "--- ")) else {"+": "ins", "-": "del"}.get(line[:1])
+def _diff_line(sign: str, line: str) -> str:
+    tag = {"+": "ins", "-": "del"}.get(sign)
     return f"<{tag}>{line}</{tag}>" if tag else line

@@ -1,7 +1,7 @@
 """Trials as GitHub-flavoured Markdown. A log's text is escaped or fenced, so none of it acts as markup."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from html import escape
 from itertools import groupby
 
@@ -10,19 +10,18 @@ from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.summary import SummaryLine
 from trajstore_replay.present.trial_document import Passage, trial_document
 from trajstore_replay.present.trial_list import trial_table
-from trajstore_schemas.summary import TrialRow
 
 # Code or a list inside prose keeps its layout only in a fence.
 _LAID_OUT = re.compile(r"^(?:[ \t]+\S|```)", re.MULTILINE)
 _BEGINS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])", re.MULTILINE)
 
 
-def as_markdown(rows: list[TrialRow], trials: Iterable[TrialView]) -> Iterator[str]:
+def as_markdown(trials: Callable[[], Iterable[TrialView]]) -> Iterator[str]:
     """Yields it block by block."""
-    if len(rows) != 1:
+    if len(rows := [trial.row for trial in trials()]) != 1:
         index = trial_table(rows)
         yield from ("# Trials", table_of(index), escaped(index.note))
-    for trial in trials:
+    for trial in trials():
         document = trial_document(trial)
         yield from (f"## {escaped(document.name)}", escaped(document.facts), _lines(document.summary))
         yield from ["### Final diff"] * bool(document.diffs)

@@ -43,6 +43,9 @@ class StoredTrial(TrialView):
 
     def files(self, step: int | None = None) -> Mapping[str, bytes]:
         """A hashed trial's files after a step: 0 is the start, None the end. Withheld files are left out."""
+        if not self.state.hashed and self.attached.replays:
+            replay = self.attached.replays[-1].replay
+            raise TrajstoreError(f"trial {self.id[:8]} was imported. Its files are in its replay: get({replay!r}).")
         if not self.state.hashed:
             raise TrajstoreError(f"trial {self.id[:8]} holds no files: it was imported, or recorded with no workspace.")
         require_step(self.state, step)

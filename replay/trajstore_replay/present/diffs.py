@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -23,6 +24,19 @@ class FileDiff(Struct, frozen=True):
     diff: str
     # Set where the diff is one logged edit, not a comparison of stored files.
     step: int | None = None
+
+    @property
+    def text(self) -> str:
+        """The diff, after the file's name if it does not give that itself."""
+        return self.diff if self.diff.startswith("--- ") else f"{self.path} was {self.change}\n{self.diff}"
+
+
+def signed_lines(diff: str) -> Iterator[tuple[str, str]]:
+    """Each line of one file's diff, after its sign: "+", "-", "@" or "". Lines before the first hunk have none."""
+    in_hunks = False
+    for line in diff.removesuffix("\n").split("\n") if diff else ():
+        in_hunks = in_hunks or line.startswith("@@ -")
+        yield line[:1] if in_hunks and line.startswith(("+", "-", "@")) else "", line
 
 
 def diff_steps(trial: TrialState, start: int, end: int) -> list[FileDiff]:

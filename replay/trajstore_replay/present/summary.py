@@ -13,7 +13,7 @@ from trajstore_replay.log.roles import is_test, looks_like_scratch
 from trajstore_replay.log.statuses import broke_off
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.by_running import SHOWN_BY_RUNNING, bisection_text, replay_text
-from trajstore_replay.present.diffs import FileDiff, diff_steps
+from trajstore_replay.present.diffs import FileDiff, diff_steps, signed_lines
 from trajstore_replay.shell.patches import read_diff
 from trajstore_replay.text.display import brief, counted, listing, one_line
 from trajstore_replay.verdict.qualified import qualifiers, verdict_text
@@ -188,7 +188,7 @@ def _by_file(submission: str) -> Iterator[FileDiff]:
 def _diff_line(diffs: list[FileDiff], source: str) -> SummaryLine:
     if not diffs:
         return _line("diff", "the record shows no change")
-    lines = [line for diff in diffs for line in diff.diff.split("\n") if not line.startswith(("+++ ", "--- "))]
-    added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
+    signs = [sign for diff in diffs for sign, _ in signed_lines(diff.diff)]
+    added, removed = signs.count("+"), signs.count("-")
     counts = f" +{added:,} -{removed:,}" if added or removed else ""
     return _line("diff", f"{listing(list(dict.fromkeys(diff.path for diff in diffs)))}{counts}, {source}")

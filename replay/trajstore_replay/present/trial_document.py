@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from trajstore_replay.model.steps import CallView, StepView
 from trajstore_replay.model.trial import TrialView
-from trajstore_replay.present.diffs import logged_edits
+from trajstore_replay.present.diffs import diff_steps, logged_edits
 from trajstore_replay.present.summary import SummaryLine, summary
 from trajstore_replay.present.trial_list import facts_of
 from trajstore_replay.text.display import one_line, printable
@@ -21,6 +21,7 @@ Style = Literal["prose", "code", "diff"]
 _OPEN_LINES = 16
 _OPEN_CHARACTERS = 1500
 _OPEN_DIFF_LINES = 200
+_TITLE_LENGTH = 70
 
 
 class Passage(Struct, frozen=True):
@@ -52,22 +53,15 @@ class TrialDocument(Struct, frozen=True):
 
 def trial_document(trial: TrialView) -> TrialDocument:
     found = summary(trial, None)
-    diffs = [
-        Passage(one_line(diff.path), text, "diff", text.count("\n") > _OPEN_DIFF_LINES)
-        for diff in found.diffs
-        if (
-            text := printable(
-                diff.diff if diff.diff.startswith("--- ") else f"{diff.path} was {diff.change}\n{diff.diff}"
-            ).strip("\n")
-        )
-    ]
+    texts = [(diff.path, printable(diff.text).strip("\n")) for diff in found.diffs]
+    diffs = [Passage(one_line(path), text, "diff", text.count("\n") > _OPEN_DIFF_LINES) for path, text in texts]
     steps = [
         StepSection(step.number, f"{one_line(step.agent)}: {words}" if step.agent else words, step.went_wrong, passages)
         for step, words in zip(trial.steps, trial.step_words, strict=True)
         for passages in [list(_step(trial, step))]
     ]
     return TrialDocument(
-        name=one_line(trial.task or trial.id),
+        name=title_of(trial),
         facts=one_line(", ".join([f"trial {trial.id}", *facts_of(trial.row)]), 1000),
         summary=found.lines,
         diffs=diffs,
@@ -75,6 +69,11 @@ def trial_document(trial: TrialView) -> TrialDocument:
         goal=list(_passage("task", trial.goal, "prose")),
         steps=steps,
     )
+
+
+def title_of(trial: TrialView) -> str:
+    """A conversation has no task's name, so it goes by its first words."""
+    return one_line(trial.task or "") or one_line(trial.goal, _TITLE_LENGTH) or one_line(trial.id)
 
 
 def _label(label: Label) -> SummaryLine:
@@ -95,6 +94,9 @@ def _step(trial: TrialView, step: StepView) -> Iterator[Passage]:
     yield from _passage("reply", said, "prose")
     for call in step.calls:
         yield from _call(trial, call)
+    if trial.state.hashed and step.changed_paths:
+        for diff in diff_steps(trial.state, step.number - 1, step.number):
+            yield from _passage(f"change to {diff.path}", diff.text, "diff")
     if step.claim != step.text:
         yield from _passage("claim", step.claim or "", "prose", titled=True)
 
@@ -102,7 +104,8 @@ def _step(trial: TrialView, step: StepView) -> Iterator[Passage]:
 def _call(trial: TrialView, call: CallView) -> Iterator[Passage]:
     edits = logged_edits(trial.state, call.state)
     for edit in edits:
-        yield from _passage(f"edit of {edit.path}", edit.diff or f"{edit.path} was {edit.change}", "diff")
+        # A hashed trial's step ends with what really changed.
+        yield from _passage(f"edit of {edit.path}", edit.text, "diff", fold=trial.state.hashed)
     if call.command is not None:
         yield from _passage("command", call.command, "code")
     elif not edits:

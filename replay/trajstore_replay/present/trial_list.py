@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from trajstore_replay.detectors.hint import outcome_text, taints
+from trajstore_replay.log.descent import FORKED_FROM, REPLAY_OF
 from trajstore_replay.present.page import Table, row
 from trajstore_replay.text.display import money, one_line
 from trajstore_replay.verdict.qualified import qualifiers, verdict_text
@@ -15,7 +16,8 @@ def trial_table(rows: list[TrialRow]) -> Table:
     lines = [
         row(
             *(each.trial[:8], each.run, each.task, each.attempt, each.status and one_line(each.status, 20)),
-            *(outcome_text(each.outcome, each.hints, short=True) or None, each.failure),
+            outcome_text(each.outcome, each.hints, short=True) or ("replay" if REPLAY_OF in each.tags else None),
+            each.failure,
             *(verdict_text(each.verdict, each.notes, short=True), each.basis, ",".join(each.hints) or None),
             *(each.steps, cost_text(each)),
         )
@@ -25,7 +27,8 @@ def trial_table(rows: list[TrialRow]) -> Table:
 
 
 def facts_of(trial: TrialRow) -> list[str]:
-    facts = {name: getattr(trial, name) for name in ("run", "attempt", "source", "agent", "model", "status", "steps")}
+    facts: dict[str, object] = {"replay of": trial.tags.get(REPLAY_OF), "forked from": trial.tags.get(FORKED_FROM)}
+    facts |= {name: getattr(trial, name) for name in ("run", "attempt", "source", "agent", "model", "status", "steps")}
     facts |= {"cost": cost_text(trial), "tokens in": trial.tokens_in, "out": trial.tokens_out}
     return [f"{name} {value}" for name, value in facts.items() if value is not None]
 

@@ -54,9 +54,7 @@ def record(trial: TrialView, room: int) -> ShownTrial:
         "task": trial.goal,
         "what_happened": "\n".join(f"{line.topic}: {line.text}" for line in found.lines),
         "grader_output": trial.state.text(grade.output) if grade and not grade.from_report else "",
-        "final_diff": "".join(
-            diff.diff if diff.diff.startswith("--- ") else f"{diff.path}\n{diff.diff}" for diff in found.diffs
-        ),
+        "final_diff": "".join(diff.text for diff in found.diffs),
     }
     head = {name: text for name, text in head.items() if text}
     steps = [_step(trial, step) for step in trial.steps]

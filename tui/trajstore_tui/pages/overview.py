@@ -8,7 +8,8 @@ from trajstore_replay.labels.wording import label_words
 from trajstore_replay.log.roles import looks_like_scratch
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.summary import SummaryLine, summary
-from trajstore_replay.text.display import money, one_line
+from trajstore_replay.present.trial_list import cost_text
+from trajstore_replay.text.display import one_line
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.layout import GAP, TIGHT_ROOM, Block, section
 from trajstore_tui.pages.changes import DIFF_KEPT, editing_steps, final_diff, hunks, steps_in_words
@@ -116,7 +117,7 @@ def _record(trial: TrialView) -> Iterator[Block]:
         **{name: getattr(row, name) for name in ("trial", "run", "attempt", "source", "agent", "model", "status")},
         **{name: "pass" if passed else "fail" for name, passed in row.criteria.items() if passed is not None},
         **row.tags,
-        "cost": money(row.cost_usd) + "+" * row.cost_partial,
+        "cost": cost_text(row),
         "tokens in": row.tokens_in,
         "tokens out": row.tokens_out,
         "seconds": row.seconds,

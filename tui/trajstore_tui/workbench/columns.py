@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from rich.cells import cell_len
 
 from trajstore_replay.detectors.hint import seriousness, taints
-from trajstore_replay.text.display import money, one_line
+from trajstore_replay.present.trial_list import cost_text
+from trajstore_replay.text.display import one_line
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.names import outcome_span, shortened, trial_name, verdict_span
@@ -91,7 +92,7 @@ class Columns:
             "verdict": verdict_span(row),
             "hint": (_first_of(hints[0], len(hints)) if hints else "", "bad" if taints("pass", hints) else "warn"),
             "steps": (str(row.steps), "muted"),
-            "cost": (money(row.cost_usd) + "+" * row.cost_partial, "muted"),
+            "cost": (cost_text(row), "muted"),
             "label": self._label(row.trial),
             "failed test": (_first_of(test, len(tests)), "muted"),
         }
