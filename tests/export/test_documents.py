@@ -153,3 +153,11 @@ def test_a_conversation_goes_by_its_first_words_and_a_replay_is_marked(cli, db):
     assert "Why is the fee wrong?0a" in text
     assert "trial 0b, replay of 0a" in text
     assert ["replay" in line for line in cli("ls", db).stdout.splitlines()] == [False, False, False, True]
+
+
+def test_every_where_must_hold(cli, db):
+    for task, passed in (("ours", False), ("ours too", True), ("private", False)):
+        talk(db, task, passed=passed)
+    both = "--where", "task:ours*", "--where", "outcome:fail"
+    assert "private" not in cli("export", db, "-", "--format", "markdown", *both).stdout
+    assert cli("report", db, *both).stdout.startswith("1 trial in")

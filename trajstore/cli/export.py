@@ -8,6 +8,7 @@ import click
 from msgspec.structs import replace
 
 from trajstore.cli.common import PATH, emit_json, json_option, progress, say
+from trajstore.cli.filters import where_option
 from trajstore.export.exporting import WRITERS, ExportOrder, export, format_of
 from trajstore.project.settings import find_settings
 from trajstore.query.tables import TABLES
@@ -41,7 +42,7 @@ Examples:
     type=click.Choice(list(WRITERS), case_sensitive=False),
     help="By default, it follows from OUT's extension.",
 )
-@click.option("--where", default="", metavar="FILTER", help="Only the trials that this filter of `ls` keeps.")
+@where_option
 @click.option("--labels/--no-labels", default=None, help="Include labels. By default a store and ATIF have none.")
 @click.option("--table", type=click.Choice(list(TABLES)), help="The table to write as CSV. By default, trials.")
 @click.option("--force", is_flag=True, help="Replace OUT if it is a file, but never a store.")

@@ -1,4 +1,4 @@
-"""The FILTER arguments of `ls` and the commands like it."""
+"""Filters on the command line: the arguments of `ls` and the commands like it, and `--where`."""
 
 import click
 
@@ -18,3 +18,10 @@ def _checked(context: click.Context, parameter: click.Parameter, words: tuple[st
 
 
 filters_argument = click.argument("filters", metavar="[FILTER]...", nargs=-1, callback=_checked)
+where_option = click.option(
+    "--where",
+    multiple=True,
+    metavar="FILTER",
+    callback=lambda context, parameter, given: " ".join(given),
+    help="Only trials that match this `ls` filter. Repeatable.",
+)

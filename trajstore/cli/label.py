@@ -9,6 +9,7 @@ import msgspec
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, say, store_argument, warn
+from trajstore.cli.filters import where_option
 from trajstore.cli.label_agreement import agreement_command
 from trajstore.cli.label_options import (
     chosen_labels,
@@ -17,7 +18,6 @@ from trajstore.cli.label_options import (
     reviewer_option,
     reviewers_option,
     taxonomy_option,
-    where_option,
     writable,
 )
 from trajstore.cli.label_suggest import suggest_command

@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import emit_json, json_option, store_argument, warn
-from trajstore.cli.label_options import chosen_labels, examples, reviewers_option, where_option
+from trajstore.cli.filters import where_option
+from trajstore.cli.label_options import chosen_labels, examples, reviewers_option
 from trajstore.cli.listing import open_catalog
 from trajstore.cli.page_printing import print_page
 from trajstore.review.label_files import as_rows

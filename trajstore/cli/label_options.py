@@ -19,7 +19,6 @@ reviewer_option = click.option(
 reviewers_option = click.option(
     "--reviewer", "reviewers", multiple=True, metavar="NAME", help="Only this reviewer's labels. Repeatable."
 )
-where_option = click.option("--where", default="", metavar="FILTER", help="Only trials that match this `ls` filter.")
 taxonomy_option = click.option(
     "--taxonomy", metavar="NAME|FILE", help="The causes: default, mast, one in the store, or a JSON, TOML or YAML file."
 )

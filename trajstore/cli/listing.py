@@ -8,7 +8,7 @@ import click
 
 from trajstore.base.errors import DamagedStoreError
 from trajstore.cli.common import emit_json, json_option, progress, say, store_argument, warn
-from trajstore.cli.filters import LETS_FILTERS_THROUGH, filters_argument
+from trajstore.cli.filters import LETS_FILTERS_THROUGH, filters_argument, where_option
 from trajstore.query.catalog import Catalog
 from trajstore.query.reader import Reader
 from trajstore.store.database import Database
@@ -77,7 +77,7 @@ def ls_command(db: Path, filters: tuple[str, ...], sort: str, limit: int | None,
 @click.command("search", epilog="\b\nExample:\n  trajstore search run.db 'No module named' --where outcome:fail")
 @store_argument
 @click.argument("text")
-@click.option("--where", default="", metavar="FILTER", help="Search only the trials that this filter of `ls` keeps.")
+@where_option
 @json_option
 def search_command(db: Path, text: str, where: str, as_json: bool) -> None:
     """Find plain text, in any letter case, in tasks, messages, reasoning, arguments and output."""

@@ -11,7 +11,7 @@ import click
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, progress, store_argument, warn
-from trajstore.cli.filters import LETS_FILTERS_THROUGH
+from trajstore.cli.filters import LETS_FILTERS_THROUGH, where_option
 from trajstore.cli.listing import open_reader
 from trajstore.cli.page_printing import print_page
 from trajstore.query.catalog import Catalog
@@ -56,11 +56,6 @@ def _output_options(command: _Command) -> _Command:
     return json_option(markdown(html(command)))
 
 
-_where_option = click.option(
-    "--where", default="", metavar="FILTER", help="Use only the trials that this filter of `ls` keeps."
-)
-
-
 @click.command("report", epilog=_REPORT_EPILOG)
 @click.argument("dbs", metavar="DB...", type=PATH, nargs=-1, required=True)
 @click.option(
@@ -72,7 +67,7 @@ _where_option = click.option(
 @click.option(
     "-k", "ks", type=_ATTEMPTS, multiple=True, metavar="K", help="The k of pass@k and pass^k; may be repeated."
 )
-@_where_option
+@where_option
 @_output_options
 def report_command(dbs: tuple[Path, ...], by: tuple[str, ...], ks: tuple[int, ...], where: str, **output: Any) -> None:
     """Report pass rates, pass@k, pass^k, cost and failure causes, by run. Several stores count as one set.
@@ -97,7 +92,7 @@ def report_command(dbs: tuple[Path, ...], by: tuple[str, ...], ks: tuple[int, ..
 @click.argument("run_a")
 @click.argument("run_b")
 @click.option("--seed", type=int, default=0, show_default=True, metavar="N", help="The seed of the resampling.")
-@_where_option
+@where_option
 @_output_options
 def compare_command(db: Path, run_a: str, run_b: str, seed: int, where: str, **output: Any) -> None:
     """Compare two runs, paired by task: B minus A. Each side is a run's name, or a filter of `ls`."""

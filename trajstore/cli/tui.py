@@ -27,7 +27,13 @@ Examples:
 @click.command("tui", epilog=_EPILOG)
 @store_argument
 @click.option("--reviewer", metavar="NAME", help="Your name.  [default: git's user.name, or the login]")
-@click.option("--where", metavar="FILTER", help="Start with this `ls` filter.  [default: the last one used]")
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="FILTER",
+    callback=lambda context, parameter, given: " ".join(given) if given else None,
+    help="Start with this `ls` filter.  [default: the last one used]",
+)
 @click.option("--sort", metavar="FIELDS", help="Start in this order, such as task or -cost.")
 @click.option("--trial", metavar="TRIAL", help="Start in this trial.")
 @click.option(
