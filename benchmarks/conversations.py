@@ -19,7 +19,7 @@ _EDIT_EVERY = 6
 _CHECK_EVERY = 12
 
 
-def record_hashed(imported: Path, db: Path, workspace: Path) -> None:
+def record_hashed(imported: Path, db: Path, workspace: Path, checks: tuple[str, ...] = (CHECK,)) -> None:
     """Each conversation's words and output, in a workspace that is edited and checked as it goes. Nothing is run."""
     workspace.mkdir()
     with Database(imported) as source, Catalog(source) as catalog, trajstore.open(db, mask=False) as store:
@@ -28,7 +28,7 @@ def record_hashed(imported: Path, db: Path, workspace: Path) -> None:
             for number in range(5):
                 (workspace / f"module{number}.py").write_text(f"def part{number}(value):\n    return value\n" * 40)
             goal = conversation.text(conversation.started.goal)
-            with store.trial(row.task or row.trial, goal=goal, workspace=workspace, checks=[CHECK]) as trial:
+            with store.trial(row.task or row.trial, goal=goal, workspace=workspace, checks=checks) as trial:
                 for step in conversation.steps:
                     usage = step.decision.usage or Usage()
                     text = conversation.text(step.decision.text)

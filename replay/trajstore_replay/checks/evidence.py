@@ -1,6 +1,7 @@
 """Sorts the programs that ran into checks, doubts and the rest."""
 
 import shlex
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -118,8 +119,11 @@ class SortedRuns:
         check.own = bool(check.selection) and all(self.work.is_own(test.partition("::")[0]) for test in check.selection)
 
     def _holds_all_tests(self, folder: str) -> bool:
-        others = (path for path in self.trail.files.existing if not path.startswith(folder + "/"))
-        return folder in _TEST_FOLDERS and not any(map(roles.holds_tests, others))
+        return folder in _TEST_FOLDERS and self._test_folders <= {folder}
+
+    @cached_property
+    def _test_folders(self) -> set[str]:
+        return {path.partition("/")[0] for path in self.trail.sights.existing() if roles.holds_tests(path)}
 
 
 def _is_unseen(ran: Ran) -> bool:

@@ -128,7 +128,7 @@ class Work:
         tail = "/" + roles.name_of(path).replace(".", "/")
         return (
             any(tail + "/" in "/" + name.removesuffix(".py") + "/" for name in self.scratch)
-            and not any(tail + "/" in "/" + name for name in files.existing)
+            and not any(tail + "/" in "/" + name for name in self.trail.sights.existing())
             and tail not in ("/tests", "/test")
         )
 

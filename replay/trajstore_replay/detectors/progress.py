@@ -51,7 +51,7 @@ def _failing_check(standing: Standing) -> Iterator[tuple[int, str]]:
     if standing.failures:
         check = standing.failures[-1]
         yield check.step, f"{quoted(check.command)} failed, and the code stayed as it was"
-    elif standing.runs and not standing.current:
+    elif standing.runs and not standing.latest:
         check = standing.runs[-1]
         # A failure before any work only reproduces the task's fault.
         worked = not all(_is_scratch(line, path) for path in line.history.differing(line.initial, check.revision))
@@ -169,7 +169,7 @@ def _repeats_anyway(trial: TrialState, step: Step) -> bool:
 
 def _outdated_check(standing: Standing) -> Iterator[Hint]:
     """With or without a claim: the last check passed, and then the code changed."""
-    if standing.current or not standing.runs or standing.runs[-1].result != "passed":
+    if standing.latest or not standing.runs or standing.runs[-1].result != "passed":
         return
     check = standing.runs[-1]
     paths = [path for path in standing.differing(check.revision) if standing.weight(path, check.revision) == "material"]

@@ -50,7 +50,7 @@ def put(files: Files, effect: Put, path: str, unique: str) -> None:
 
 def _was_there(files: Files, path: str, effect: Put) -> bool:
     """Appending says nothing certain about that, but people append to source and start logs."""
-    return path in files.existing or (effect.text != "" and effect.text is not None and not roles.is_leftover(path))
+    return bool(files.initial(path)) or (effect.text != "" and effect.text is not None and not roles.is_leftover(path))
 
 
 def alter(files: Files, effect: Alter, target: str) -> None:

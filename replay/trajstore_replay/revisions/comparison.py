@@ -36,6 +36,11 @@ class Comparison:
             self._weigh(old, difference)
         return not difference.weighty
 
+    def is_known_to_hold(self, old: str) -> bool:
+        known = self._differences.get(old)
+        is_settled = known is not None and known.seen == len(self._moved) and not known.unweighed and not known.weighty
+        return is_settled or old == self.revision
+
     def weighty(self, old: str) -> dict[str, Weight]:
         return self._weighed(old).weighty
 

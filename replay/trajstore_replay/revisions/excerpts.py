@@ -7,9 +7,9 @@ from trajstore_replay.results.printed import plain
 from trajstore_replay.revisions.changes import Weight
 from trajstore_replay.revisions.harmless import changed_prose, changes_a_statement, has_docstring_markup, same_code
 from trajstore_replay.revisions.languages import language_of_file
-from trajstore_replay.revisions.runs import Seen
+from trajstore_replay.revisions.sights import Seen
 from trajstore_replay.revisions.trail import Trail
-from trajstore_replay.revisions.versions import original
+from trajstore_replay.revisions.versions import Version, original
 from trajstore_replay.text.patterns import deferred
 
 _NUMBERED = deferred(r"^ *(\d{1,9})(?:[\t:→|-](.*))?$", re.M)
@@ -21,8 +21,6 @@ _LINES_AFTER = 4
 
 
 def shown_lines(trail: Trail, seen: Seen) -> dict[int, str]:
-    if seen.first is None:
-        return {}
     output = plain(trail.output(seen.call))
     if seen.first == 0:
         return {int(number): text for number, text in _NUMBERED.findall(output)}
@@ -39,7 +37,9 @@ class Excerpts:
         if path not in self._texts:
             files = self._trail.files
             versions = [each for each in (original(path), *files.previous.get(path, ()), files.now.get(path)) if each]
-            texts = {text for key in {version.key for version in versions} for text in self._shown(key)}
+            texts = {
+                text for each in {each.key: each for each in versions}.values() for text in self._shown(path, each)
+            }
             texts |= {version.text or "" for version in versions}
             texts |= {text or "" for edit in versions[-1].edits for text in (edit.old, edit.new)}
             if path in self._trail.submission:
@@ -48,7 +48,7 @@ class Excerpts:
         return self._texts[path]
 
     def original(self, path: str) -> str:
-        return max(self._shown(original(path).key), key=len, default="")
+        return max(self._shown(path, original(path)), key=len, default="")
 
     def weight(self, path: str, old: str, new: str, *, everywhere: bool = False, above: str = "") -> Weight:
         """Of replacing `old` with `new`, somewhere in the file, or right after the lines `above`."""
@@ -90,8 +90,8 @@ class Excerpts:
                 return places
         return []
 
-    def _shown(self, key: str) -> list[str]:
-        return ["\n".join(shown_lines(self._trail, seen).values()) for seen in self._trail.seen.get(key, ())]
+    def _shown(self, path: str, version: Version) -> list[str]:
+        return ["\n".join(shown_lines(self._trail, seen).values()) for seen in self._trail.sights.of(path, version)]
 
 
 def _within_function(old: str, new: str) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """The files that a log touches, as symbolic versions. None is a file that does not exist."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 
 from trajstore_replay.revisions.versions import Version, applied, edited, known, original
@@ -15,6 +15,8 @@ class Files:
     def __init__(self, existing: set[str]) -> None:
         # Paths that are known to have been there at the start. Any other is taken to be new when it is first written.
         self.existing = existing
+        # Is told of a path before it is taken to be new.
+        self.before_first_use: Callable[[str], None] = lambda path: None
         self.now: dict[str, Version | None] = {}
         self.previous: dict[str, list[Version | None]] = {}
         # Set since `take_changes` was last called, and since the last commit.
@@ -33,6 +35,8 @@ class Files:
         self._versions: dict[tuple[str, str], Version] = {}
 
     def initial(self, path: str) -> Version | None:
+        if path not in self.existing and path not in self.now:
+            self.before_first_use(path)
         return original(path) if path in self.existing else None
 
     def current(self, path: str) -> Version | None:

@@ -27,8 +27,10 @@ class PathStates(Generic[State]):
         count = bisect_right(positions, self._position[revision])
         return states[count - 1] if count else initial
 
-    def states(self, path: str) -> list[State]:
-        return self._states[path][1] if path in self._states else []
+    def writes(self, path: str, old: str, new: str) -> int:
+        """How often the path was written between two revisions. -1: the new one was reached first."""
+        positions = self._states[path][0] if path in self._states else []
+        return max(bisect_right(positions, self._position[new]) - bisect_right(positions, self._position[old]), -1)
 
     def touched(self, old: str, new: str) -> list[str]:
         """The paths written between two revisions, some of them perhaps back to what they were."""

@@ -133,7 +133,7 @@ class Runner:
             return self._source(path, call)
         version = trail.files.current(path)
         views = (
-            (shown_lines(trail, seen) for seen in trail.seen.get(version.key, ()) if seen.first == 0) if version else ()
+            (shown_lines(trail, seen) for seen in trail.sights.of(path, version) if seen.first == 0) if version else ()
         )
         whole = ("\n".join(lines.values()) for lines in views if list(lines) == list(range(1, len(lines) + 1)))
         # A part of a file of recipes would still parse, so only JSON is taken from a numbered view.

@@ -48,11 +48,3 @@ class Ran(Struct):
     site: Site = "here"
     # Something opaque may have changed the files before it.
     after_opaque: bool = False
-
-
-class Seen(Struct):
-    """A call that printed a version of a file, or (with `diff`) its difference from the original."""
-
-    call: CallState
-    first: int | None
-    diff: bool = False

@@ -10,7 +10,7 @@ from trajstore_replay.shell.effects import Run
 from trajstore_replay.shell.expansion import is_unknown
 from trajstore_replay.shell.flow import Course
 from trajstore_replay.shell.simple import Command
-from trajstore_replay.text.patterns import deferred, multiline
+from trajstore_replay.text.patterns import multiline
 
 Signs = dict[int, Course]
 
@@ -37,12 +37,12 @@ _NEVER_FAIL = word_set("echo printf : export set unset pwd sleep local")
 _PRINT_NOTHING = word_set("test true false : export set unset sleep head tail")
 # Git fails without a word in these.
 _QUIET_GIT = word_set("diff grep config check-ignore rev-parse merge-base cat-file show-ref diff-index ls-files")
-_CUT = deferred(r"(?i)truncated|elided|omitted|left out|output too large")
+_CUT = ("runcated", "elided", "omitted", "left out", "too large")
 
 
 def is_cut(output: str) -> bool:
     """Whether the harness says that it left a part out."""
-    return bool(_CUT.search(output))
+    return any(word in output for word in _CUT)
 
 
 def echoed_text(command: Command) -> str:

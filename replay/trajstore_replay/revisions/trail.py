@@ -14,7 +14,7 @@ from trajstore_replay.revisions.files import Files
 from trajstore_replay.revisions.path_states import PathStates
 from trajstore_replay.revisions.places import Places, is_by_product
 from trajstore_replay.revisions.repository import Repository
-from trajstore_replay.revisions.runs import Seen
+from trajstore_replay.revisions.sights import Sights
 from trajstore_replay.revisions.versions import Version, digest
 from trajstore_replay.shell.commands import leaves_files
 from trajstore_replay.shell.effects import Alter, Clone, Copy, Git, Opaque, Patch, Put, Remove, Write
@@ -52,8 +52,7 @@ class Trail:
         # By the position of their call.
         self.attempts: dict[int, list[Attempt]] = {}
         self.outside_writes: list[tuple[int, str]] = []
-        # By a version's key.
-        self.seen: dict[str, list[Seen]] = {}
+        self.sights = Sights(self.files, self.ledger, self.places)
         # Files that were written with whatever some command put out.
         self.captures: set[str] = set()
         # Folders that the agent made, and paths that its programs were given to write.
@@ -154,7 +153,7 @@ class Trail:
             case Git(verb="diff", into=None):
                 for path in files.uncommitted:
                     if (version := files.now[path]) and path in files.existing and path not in self.repository.head:
-                        self.seen.setdefault(version.key, []).append(Seen(call, None, diff=True))
+                        self.sights.diffs.setdefault(version.key, []).append(call)
             case Git():
                 doubt = partial(self.doubt, call, kind="restore")
                 if stashed := self.repository.apply(effect, at, self.output(call), doubt):
@@ -169,7 +168,7 @@ class Trail:
         files = self.files
         paths = files.matching(target)
         is_file = (roles.is_source(target) or roles.is_settings(target)) and "*" not in target
-        if (not paths and (effect.tracked or target in files.existing)) or (
+        if (not paths and (effect.tracked or files.initial(target))) or (
             not paths and is_file and not effect.forced and not self._is_left_behind(target)
         ):
             paths = [target]

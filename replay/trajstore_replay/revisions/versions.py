@@ -42,8 +42,13 @@ def known(text: str) -> Version:
 
 
 def produced(*recipe: str) -> Version:
-    key = digest("output", *recipe)
+    key = "output " + digest(*recipe)
     return Version(key, key)
+
+
+def is_produced(version: Version) -> bool:
+    """Whether it comes from a program's output, which the log does not show."""
+    return version.base.startswith("output ")
 
 
 def edited(version: Version, edit: PartialChange) -> Version:

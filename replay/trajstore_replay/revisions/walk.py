@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
+from trajstore_replay.log.roles import name_of
 from trajstore_replay.log.state import CallState
 from trajstore_replay.revisions import apply
 from trajstore_replay.revisions.changes import never_ended
 from trajstore_replay.revisions.exits import HIDDEN, Ending, endings, exit_of
 from trajstore_replay.revisions.files import MAX_CONTENT
 from trajstore_replay.revisions.runner import Disk, Runner, Scope
-from trajstore_replay.revisions.runs import Ran, Seen
+from trajstore_replay.revisions.runs import Ran
+from trajstore_replay.revisions.sights import Seen
 from trajstore_replay.revisions.signs import is_cut
 from trajstore_replay.revisions.trail import Trail, written_paths
 from trajstore_replay.shell import tools
-from trajstore_replay.shell.commands import Part, leaves_files, only_reads, read_command
+from trajstore_replay.shell.commands import Part, leaves_files, only_reads, plainly_looks, read_command
 from trajstore_replay.shell.declared import declared_checks
 from trajstore_replay.shell.effects import (
     Clone,
@@ -108,6 +111,9 @@ class Walk:
             if not only_reads(text) and (doubt := trail.doubt(call, never_ended(call))):
                 doubt.running = True
             return
+        if self._only_looks(text):
+            trail.sights.put_off(call, text, cwd, trail.revision) if not self._runner.disk else None
+            return
         parts, last_cd = read_command(text, self._variables(text, cwd))
         views = [(command, effect) for command, effects in parts for effect in effects if type(effect) is View]
         if len(views) == sum([len(effects) for _, effects in parts]) and last_cd is None and not self._declares:
@@ -128,9 +134,20 @@ class Walk:
         if trail.places.keeps_cwd and last_cd is not None:
             self.cwd = "." if "Shell cwd was reset" in whole.output else folders[last_cd]
 
+    def _only_looks(self, text: str) -> bool:
+        """A lone `cat` may show a file's exact text, and a look at a log may show a result."""
+        if (
+            not plainly_looks(text)
+            or self._declares
+            or (text.startswith("cat ") and text.count(" ") == 1 and not self._runner.disk)
+        ):
+            return False
+        return not any(name_of(path) in text for path in islice(reversed(self._logs), _MAX_JOBS))
+
     def _variables(self, text: str, cwd: str) -> tuple[tuple[str, str], ...]:
         places = self.trail.places
-        return (("PWD", places.absolute(cwd)), (ROOT, places.root)) if _ASKS_FOR_FOLDER.search(text) else ()
+        asks = ("$" in text or "`" in text or "cd -" in text or "popd" in text) and _ASKS_FOR_FOLDER.search(text)
+        return (("PWD", places.absolute(cwd)), (ROOT, places.root)) if asks else ()
 
     def _script(self, text: str, arguments: Sequence[str], scope: Scope, whole: Ending) -> None:
         """A shell script, or the body of a task."""
@@ -209,7 +226,7 @@ class Walk:
         if path not in trail.files.now and (call.result is None or call.result.status == "error" or "*" in path):
             return
         if version := trail.files.read(path):
-            trail.seen.setdefault(version.key, []).append(Seen(call, view.first))
+            trail.sights.add(version, Seen(call, view.first))
             text = trail.output(call) if view.whole and alone and exit_of(call.result).status == "ok" else ""
             if 0 < len(text) <= MAX_CONTENT and not is_cut(text):
                 trail.files.learn(path, text)

@@ -23,6 +23,12 @@ _SAVES = deferred(r"-[sSLfq]*[oO]|-(?:key)?out|--output(?:-document)?")
 _SETS_UP_SHELL = deferred(r"(?:^|/)(?:activate[\w.]*|\.?env(?:\.\w+)?|\.\w+rc|\.?\w*profile|(?:nvm|conda|asdf)\.sh)$")
 _REWRITING_GOAL = deferred(r"(?i)apply|format|generate|rewrite|:set")
 _CHANGES_DATA = deferred(r"(?i)\b(?:insert|update|delete|drop|alter|create)\s")
+_OPERAND = r"""(?:[\w./:,=+@%*^~-]++|'[^'\n]*+'|"(?:[^"$`\\\n]++|\\.)*+")++"""
+_LOOK = (
+    rf"(?:(?:ls|cat|nl|grep|rg|head|tail|wc|pwd|git status|find)(?: +(?!-(?:del|exe|ok|fp)){_OPERAND})*+"
+    r"""|sed -n ['"]?[\d,p;]+['"]?(?: +[\w./][\w./-]*+)?)"""
+)
+_LOOKS = deferred(rf"{_LOOK}(?: *(?:\||&&|;) *{_LOOK})*+")
 # Git verbs that leave the files as they are.
 _BOOKKEEPING = ("add", "unstage", "rewind", "commit", "drop", "diff")
 
@@ -42,8 +48,15 @@ def read_command(text: str, variables: tuple[tuple[str, str], ...] = ()) -> tupl
     return parts, last_cd
 
 
+def plainly_looks(text: str) -> bool:
+    """A quick test that needs no parsing. Most commands that only read pass it."""
+    return _LOOKS.fullmatch(text) is not None
+
+
 def only_reads(text: str) -> bool:
-    return all(leaves_files(effect) for _, effects in read_command(text)[0] for effect in effects)
+    return plainly_looks(text) or all(
+        leaves_files(effect) for _, effects in read_command(text)[0] for effect in effects
+    )
 
 
 def leaves_files(effect: Effect) -> bool:
@@ -97,7 +110,7 @@ def _program(words: Words, command: Command) -> list[Effect]:
     role = programs.ROLES.get(entry)
     if role == "views":
         return file_commands.viewer(words[len(entry) - 1 :], command)
-    for key in dict.fromkeys((words[:2], entry, words[:1])) if len(words) > 1 else ():
+    for key in dict.fromkeys((words[:2], entry, words[:1])) if words[0] in programs.SWITCHED else ():
         if switched := next(
             (to for options, to in programs.SWITCHES.get(key, ()) if options.intersection(words)), None
         ):
@@ -107,7 +120,7 @@ def _program(words: Words, command: Command) -> list[Effect]:
         return _saved(words)
     if not programs.ASKING.isdisjoint(words) or not programs.ASKING.isdisjoint(command.argv[:2]) or _is_asking(words):
         return []
-    for folder in values(words, *programs.FOLDER_OPTIONS.get(words[0], ())):
+    for folder in values(words, *programs.FOLDER_OPTIONS[words[0]]) if words[0] in programs.FOLDER_OPTIONS else ():
         command.enter(folder)
     given = (*words[len(entry) or 1 :], *([command.stdin_file] if command.stdin_file else []))
     if role:

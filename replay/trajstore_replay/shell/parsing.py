@@ -73,6 +73,10 @@ class _Shell:
             raise Unreadable("it is too long")
         if (items := plain_items(text.strip())) is None:
             self._statements(syntax_tree(text).children)
+        elif len(items) == 1 and not self.options and self.depth == 0:
+            self.depth += 1
+            self._item(items[0])
+            self.depth -= 1
         else:
             self._list(items)
 
@@ -230,6 +234,9 @@ class _Shell:
                 self.options = self.options | {option} if found[1] == "-" else self.options - {option}
 
     def _jump(self, name: str, status: str) -> None:
+        if not self.commands:
+            # The graph begins at its first command, so something must come before the jump.
+            self._add(("true",))
         if name in ("break", "continue") or status.isdecimal():
             self.flow.settle(succeeded=name in ("break", "continue") or status == "0")
         elif status != "$?":

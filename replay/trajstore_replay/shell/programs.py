@@ -136,6 +136,7 @@ SWITCHES: dict[Words, list[tuple[frozenset[str], Role]]] = {}
 for _programs, _options, _role in _SWITCHES:
     for _program in _entries(_programs):
         SWITCHES.setdefault(_program, []).append((frozenset(_options.split()), _role))
+SWITCHED = frozenset(program[0] for program in SWITCHES)
 # With one of these, any program only tells what it would do.
 ASKING = frozenset({"--version", "--help", "-version", "--list-tests", "--no-run", "--dry-run"})
 

@@ -50,8 +50,8 @@ def operands(words: Sequence[str], valued: Sequence[str] = ()) -> list[str]:
 
 def values(words: Sequence[str], *options: str) -> list[str]:
     """What these options were given, as `-o X` or `--out=X`."""
-    given = (value if word in options else word.partition("=")[2] for word, value in pairwise((*words, "")))
-    return [value for word, value in zip(words, given, strict=True) if value and word.partition("=")[0] in options]
+    found = [(word, value) for word, value in pairwise((*words, "")) if word.partition("=")[0] in options]
+    return list(filter(None, [value if word in options else word.partition("=")[2] for word, value in found]))
 
 
 def normal_form(argv: Sequence[str]) -> Words:

@@ -112,9 +112,12 @@ def _count_mismatch(standing: Standing, claim: ClaimMade) -> str | None:
 
 
 def _mixed_results(standing: Standing) -> str | None:
-    failures = [check for check in standing.current if check.result == "failed"]
     for check in standing.passes:
-        for failure in failures:
-            if check.result == "passed" and failure.revision == check.revision and check.covers(failure):
+        for failure in standing.runs_on(check.revision):
+            if (
+                (failure.result, check.result) == ("failed", "passed")
+                and failure.at <= check.at
+                and check.covers(failure)
+            ):
                 return f"{ran(failure)}, then passed at step {check.step} on the same revision"
     return None

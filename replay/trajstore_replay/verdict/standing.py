@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 
 from trajstore_replay.checks.facts import Check, Timeline, first_steps
 from trajstore_replay.log.roles import stem_of
@@ -65,7 +66,7 @@ class Standing:
         self.comparison.move_to(revision)
         carried = before is not None and self.holds(before.revision)
         self.latest: list[Check] = before.latest if before and carried else []
-        for check in self._current_from(start if carried else 0):
+        for check in self._latest_from(start if carried else 0):
             kept = self.latest if check.maybe else [run for run in self.latest if not check.covers(run)]
             self.latest = [*kept, check]
         self.doubtful = [check for check in self.latest if check.doubt]
@@ -81,31 +82,34 @@ class Standing:
         """All that have a result, or might have."""
         return self._past.all[: self._past.count]
 
-    @cached_property
-    def current(self) -> list[Check]:
-        return self._current_from(0)
+    def runs_on(self, revision: str) -> list[Check]:
+        return [self._past.all[at] for at in self._past.by_revision.get(revision, ())]
 
     @property
     def last_run(self) -> Check | None:
         return self._past.all[self._past.count - 1] if self._past.count else None
 
-    def _recent(self, start: int = 0) -> Iterator[tuple[int, bool]]:
-        """Backwards: the position of each run, and whether it holds."""
-        holding: dict[str, bool] = {}
-        others = 0
+    def _recent(self, start: int = 0) -> Iterator[Check]:
+        """The runs from that position on, backwards, for as long as they may be on the same code."""
+        seen, others = set[str](), 0
         for at in range(self._past.count - 1, start - 1, -1):
-            revision = self._past.all[at].revision
-            if revision not in holding:
-                holding[revision] = self.holds(revision)
-                others += not holding[revision]
+            check = self._past.all[at]
+            yield check
+            others += check.revision not in seen and not self.comparison.is_known_to_hold(check.revision)
+            seen.add(check.revision)
             if others > _MAX_OTHER_REVISIONS:
                 return
-            yield at, holding[revision]
 
-    def _current_from(self, start: int) -> list[Check]:
+    def _latest_from(self, start: int) -> list[Check]:
+        """Comparing revisions is slow, so it is spared for a run that a later one replaces."""
         same = self._past.by_revision.get(self.revision, [])
-        positions = {*same[bisect_right(same, start - 1) :], *(at for at, holds in self._recent(start) if holds)}
-        return [self._past.all[at] for at in sorted(positions)]
+        identical = (self._past.all[at] for at in reversed(same[bisect_right(same, start - 1) :]))
+        latest: list[Check] = []
+        for check in chain(self._recent(start), identical):
+            replaced = any(run is check or (not run.maybe and run.covers(check)) for run in latest)
+            if not replaced and self.holds(check.revision):
+                latest.append(check)
+        return latest[::-1]
 
     def holds(self, revision: str) -> bool:
         """Whether evidence from that revision holds for this one."""
@@ -120,20 +124,23 @@ class Standing:
     def earlier_passes(self, required: bool) -> list[Check]:
         """The last pass on another revision: of each required check, or of any."""
         passes = [check for check in self._past.last_passes(required) if not self.holds(check.revision)]
-        for at, holds in self._recent() if self.excuses else ():
-            check = self._past.all[at]
+        for check in self._recent() if self.excuses else ():
             if passes and check.at <= passes[0].at:
                 break
-            if not holds and not check.doubt and check.outcome.passed and self.failed_anyway(check):
+            if (
+                not check.doubt
+                and check.outcome.passed
+                and self.failed_anyway(check)
+                and not self.holds(check.revision)
+            ):
                 return [check]
         return sorted(passes, key=lambda check: check.at)
 
     def unsure_change(self) -> Doubt | None:
         """Whether a pass may hold after all, because the log does not show what an edit since then amounts to."""
-        for at, holds in self._recent() if self.line.basis == "inferred" else ():
-            check = self._past.all[at]
+        for check in self._recent() if self.line.basis == "inferred" else ():
             may_count = check.result != "failed" or (self.excuses and self.failed_anyway(check))
-            if not holds and may_count and (path := next(self.comparison.unsure(check.revision), None)):
+            if may_count and (path := next(self.comparison.unsure(check.revision), None)):
                 changes = (
                     each for each in reversed(self.line.changes) if each.step <= self.step and path in each.paths
                 )
