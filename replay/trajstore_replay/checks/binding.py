@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from trajstore_replay.checks.delivery import scratch_files
-from trajstore_replay.checks.evidence import SortedRuns
+from trajstore_replay.checks.evidence import SortedRuns, is_unseen
 from trajstore_replay.checks.facts import Check, Timeline
 from trajstore_replay.checks.work import Work
 from trajstore_replay.log import roles
@@ -35,12 +35,14 @@ class _Snapshots:
 def add_checks(trial: TrialState, line: Timeline, history: SnapshotHistory, calls: Sequence[CallState]) -> None:
     trail = Trail(trial, set(history.at_start))
     walk = Walk(trail, calls, _Snapshots(trial, history))
+    if trial.started.policy.checks and not any(ran.declared or is_unseen(ran) for ran in walk.runs):
+        return
     written = {path for change in line.changes if not change.by_others for path in change.paths}
     created, scratch, final = written - history.at_start.keys(), set[str](), line.final
     if not trial.started.policy.checks:
         texts = {path: history.text(path, final) or "" for path in written if history.file(path, final)}
         scratch = scratch_files(walk, written, created, texts.get)
-        history.is_scratch = scratch.__contains__
+        history.scratch = scratch
     added = "\n".join(history.added(path, final) for path in sorted(written - scratch)[:100]) if walk.runs else ""
     evidence = SortedRuns(Work(walk, written, scratch, created), walk.runs, added)
     for doubt in evidence.doubts:

@@ -42,15 +42,16 @@ class SortedRuns:
 
     def _sort(self, ran: Ran) -> None:
         reading = Reading("required" if self._required else "tests") if ran.declared else reading_of(self.work, ran)
-        check = self._check(ran, reading.kind or "script") if reading.kind or reading.opaque else None
+        counts = reading.kind and (ran.declared or not self._required or is_unseen(ran))
+        check = self._check(ran, reading.kind or "script") if counts or reading.opaque else None
         started = check is not None and (check.outcome.why != "could not start" or ran.script is not None)
         if reading.opaque and started and not self.trail.places.is_away(ran.cwd):
             why = f"{brief(_shown(ran))} ran, and the log does not show what it wrote"
             self.doubts.append(Doubt(ran.call.step, ran.at, why))
             self.calls[ran.at] = ran.call.seq
         if not reading.kind or check is None:
-            self._pass_over(ran, reading.why)
-        elif self._required and not ran.declared and _is_unseen(ran) and started and ran.site == "here":
+            self._pass_over(ran, reading.why or "is no required check")
+        elif self._required and not ran.declared and is_unseen(ran) and started and ran.site == "here":
             why = "the log does not show whether it runs the required check"
             self.checks += [
                 replace(
@@ -126,7 +127,7 @@ class SortedRuns:
         return {path.partition("/")[0] for path in self.trail.sights.existing() if roles.holds_tests(path)}
 
 
-def _is_unseen(ran: Ran) -> bool:
+def is_unseen(ran: Ran) -> bool:
     """A script or a task that may start anything."""
     return ran.script is None and not ran.understood and (ran.run.kind == "program" or bool(ran.run.task))
 

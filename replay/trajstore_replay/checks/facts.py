@@ -90,6 +90,8 @@ class Timeline(Struct):
     conversation: bool = False
     # By step: what else was read there, beside the facts above.
     readings: dict[int, list[str]] = {}
+    # Calls before this position were read only where they may bear on the last claim.
+    read_from: int = 0
     _first_steps: list[int] = []
 
     @property

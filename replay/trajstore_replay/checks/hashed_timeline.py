@@ -1,6 +1,7 @@
 """The facts of a hashed trial. Revisions come from its snapshots; commands are read only where they must be."""
 
 from trajstore_replay.checks.facts import Check, Timeline
+from trajstore_replay.checks.recent import recent_calls
 from trajstore_replay.checks.recorded import recorded_checks
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.revisions.changes import Doubt, FileChange, never_ended
@@ -9,7 +10,7 @@ from trajstore_replay.shell.tools import tool_only_reads
 from trajstore_schemas.actions import Delegate, Other, Read, Shell, Submit
 
 
-def hashed_timeline(trial: TrialState) -> Timeline:
+def hashed_timeline(trial: TrialState, *, recent: bool = False) -> Timeline:
     history = SnapshotHistory(trial)
     line = Timeline("hashed", history, trial.snapshots[0].revision)
     for snapshot in trial.snapshots[1:]:
@@ -18,6 +19,7 @@ def hashed_timeline(trial: TrialState) -> Timeline:
             FileChange(snapshot.step, snapshot.seq, paths, snapshot.revision, snapshot.call is None, snapshot.outside)
         )
     line.checks, calls = recorded_checks(trial) if trial.started.policy.checks else ([], trial.calls)
+    calls = recent_calls(trial, line, history, calls) if recent and calls else calls
     if calls:
         from trajstore_replay.checks.binding import add_checks
 

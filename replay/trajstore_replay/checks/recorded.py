@@ -9,20 +9,35 @@ from trajstore_replay.results.printed import read_required
 from trajstore_replay.revisions.places import shell_keeps_folder
 from trajstore_replay.shell.required import required_check
 from trajstore_replay.shell.wrappers import unwrap
-from trajstore_replay.text.patterns import multiline
+from trajstore_replay.text.patterns import deferred, multiline
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Result
 
-# A script, a task or a hook may run the check, and a `cd` or a copy may move it.
-_INDIRECT = r"\b(?:make|just|mise|npm|yarn|pnpm|bun|task|commit|push|worktree|clone|rsync|cp)\b|\.sh\b|(?:^|[ ;&(])\./"
+# A script, a task or a hook may run the check. A copy of the project tells where it ran.
+_INDIRECT = (
+    "make",
+    "just ",
+    "mise ",
+    "npm ",
+    "yarn",
+    "bun ",
+    "task ",
+    "git commit",
+    "git push",
+    ".sh",
+    "worktree",
+    "clone",
+    "cp -",
+)
+_EXECUTABLE = deferred(r"\./(?<![\w.]\./)[\w/-]+(?![\w./-])")
 
 
 def recorded_checks(trial: TrialState) -> tuple[list[Check], list[CallState]]:
     """The runs of required checks that are whole commands, and the other calls in which one may have run."""
-    policy = trial.started.policy
-    required = {text: shlex.join(argv) for argv in policy.checks for text in (shlex.join(argv), _script(argv))}
-    telling = multiline("|".join([*(re.escape(_telling_word(argv)) for argv in policy.checks), _INDIRECT]))
-    keeps_folder = shell_keeps_folder(trial.started)
+    started = trial.started
+    required = {text: shlex.join(argv) for argv in started.policy.checks for text in (shlex.join(argv), _script(argv))}
+    telling = _any_of((*map(_telling_word, started.policy.checks), *_INDIRECT))
+    keeps_folder = shell_keeps_folder(started)
     checks: list[Check] = []
     others: list[CallState] = []
     moved = False
@@ -31,16 +46,21 @@ def recorded_checks(trial: TrialState) -> tuple[list[Check], list[CallState]]:
             checks.append(check)
             continue
         for action in call.call.actions:
-            if type(action) is Shell:
-                command, at_root = trial.text(action.command), action.cwd == trial.started.workspace
-                plain = (at_root or (action.cwd is None and not moved)) and len(call.call.actions) == 1
-                moves = keeps_folder and action.cwd is None and ("cd " in command or "pushd " in command)
-                if command in required and plain and call.after and call.end_seq:
-                    checks.append(_required_run(trial, call, required[command], call.after))
-                elif (moves or telling.search(command)) and (not others or others[-1] is not call):
-                    others.append(call)
-                    moved |= moves
+            if type(action) is not Shell:
+                continue
+            command = trial.text(action.command)
+            moves = keeps_folder and action.cwd is None and ("cd " in command or "pushd " in command)
+            at_root = action.cwd == started.workspace or (action.cwd is None and not moved)
+            if command in required and at_root and len(call.call.actions) == 1 and call.after and call.end_seq:
+                checks.append(_required_run(trial, call, required[command], call.after))
+            elif moves or telling.search(command) or ("./" in command and _EXECUTABLE.search(command)):
+                others += [] if others and others[-1] is call else [call]
+                moved |= moves
     return checks, others
+
+
+def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:
+    return multiline("|".join(map(re.escape, words)))
 
 
 def _script(check: tuple[str, ...]) -> str:

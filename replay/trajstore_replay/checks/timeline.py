@@ -6,9 +6,10 @@ from trajstore_replay.claims.statements import find_claims
 from trajstore_replay.log.state import TrialState
 
 
-def timeline(trial: TrialState) -> Timeline:
+def timeline(trial: TrialState, *, recent: bool = False) -> Timeline:
+    """`recent` leaves out those old checks of a hashed trial that cannot speak against its last claim."""
     if trial.hashed:
-        line = hashed_timeline(trial)
+        line = hashed_timeline(trial, recent=recent)
     else:
         # Loaded late: it brings the shell parser.
         from trajstore_replay.checks.inferred_timeline import inferred_timeline

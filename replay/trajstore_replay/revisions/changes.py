@@ -49,6 +49,9 @@ class History(Protocol):
 
     def weight(self, path: str, old: str, new: str) -> Weight: ...
 
+    def is_scratch(self, path: str) -> bool:
+        """Whether the agent made it, and does not deliver it."""
+
     def is_document(self, path: str) -> bool:
         """Whether it is prose for people, which no code is seen to name."""
 

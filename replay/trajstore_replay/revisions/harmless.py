@@ -4,6 +4,7 @@ import keyword
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import takewhile
 
 from trajstore_replay.revisions.languages import DIRECTIVE, Language, language_of_file
 from trajstore_replay.revisions.python_source import same_python
@@ -39,6 +40,8 @@ def same_code(path: str, old: str, new: str, *, whole: bool) -> bool:
         return old == new
     if len(old) + len(new) > 2 * _MAX_LEXED or _verbatim(language, old) != _verbatim(language, new):
         return False
+    if language.lexer == "python" and whole and _differs_outside_strings(old, new):
+        return False
     if language.lexer == "python" and whole and (same := same_python(old, new)) is not None:
         return same
     if changes_a_statement(old, new) or _has_no_comment(old, new):
@@ -50,6 +53,19 @@ def same_code(path: str, old: str, new: str, *, whole: bool) -> bool:
     from trajstore_replay.revisions.lexing import code_of
 
     return code_of(language, old) == code_of(language, new)
+
+
+def _differs_outside_strings(old: str, new: str) -> bool:
+    """Parsing is slow. It is spared where the one stretch that differs is a statement, in no long string."""
+    before, after = old.split("\n"), new.split("\n")
+    start = sum(1 for _ in takewhile(bool, map(str.__eq__, before, after)))
+    end = sum(1 for _ in takewhile(bool, map(str.__eq__, reversed(before[start:]), reversed(after[start:]))))
+    above, gone, come = (
+        "\n".join(lines)
+        for lines in (before[:start], before[start : len(before) - end], after[start : len(after) - end])
+    )
+    in_string = above.count('"""') % 2 or "'''" in above or _TRIPLE_QUOTE.search(gone + come)
+    return not in_string and changes_a_statement(gone, come)
 
 
 def changes_a_statement(old: str, new: str) -> bool:

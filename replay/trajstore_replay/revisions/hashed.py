@@ -1,7 +1,7 @@
 """Compares a hashed trial's revisions by its snapshots."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from trajstore_replay.log.state import TrialState
@@ -16,7 +16,7 @@ UNHASHED = "~"
 class SnapshotHistory:
     def __init__(self, trial: TrialState) -> None:
         self.trial = trial
-        self.is_scratch: Callable[[str], bool] = lambda path: False
+        self.scratch: set[str] = set()
         # By the path and digest that a pure formatter left: the digest that it began from.
         self._formatted: dict[tuple[str, str | None], str | None] = {}
 
@@ -83,6 +83,9 @@ class SnapshotHistory:
         if old_text is None or new_text is None or "\ufffd" in old_text or "\ufffd" in new_text:
             return "material"
         return "harmless" if harmless.same_code(path, old_text, new_text, whole=True) else "material"
+
+    def is_scratch(self, path: str) -> bool:
+        return path in self.scratch
 
     def is_document(self, path: str) -> bool:
         from trajstore_replay.revisions.documents import is_document

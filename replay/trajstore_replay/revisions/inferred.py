@@ -58,6 +58,9 @@ class InferredHistory:
         fits = text is not None and all(edit.new and edit.new in text for edit in other.edits)
         return is_produced(before) or is_produced(after) or (fits and bool(other.edits))
 
+    def is_scratch(self, path: str) -> bool:
+        return path in self.scratch
+
     def is_document(self, path: str) -> bool:
         return is_document(path, lambda: self._code)
 

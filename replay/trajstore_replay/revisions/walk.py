@@ -136,11 +136,7 @@ class Walk:
 
     def _only_looks(self, text: str) -> bool:
         """A lone `cat` may show a file's exact text, and a look at a log may show a result."""
-        if (
-            not plainly_looks(text)
-            or self._declares
-            or (text.startswith("cat ") and text.count(" ") == 1 and not self._runner.disk)
-        ):
+        if not plainly_looks(text) or (text.startswith("cat ") and text.count(" ") == 1 and not self._runner.disk):
             return False
         return not any(name_of(path) in text for path in islice(reversed(self._logs), _MAX_JOBS))
 

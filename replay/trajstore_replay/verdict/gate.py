@@ -5,12 +5,11 @@ import shlex
 from collections.abc import Sequence
 
 from trajstore_replay.checks.facts import Timeline
-from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.claims.admissions import admits_failure, admits_unchecked
 from trajstore_replay.claims.statements import says_tests_pass
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.text.display import one_line
-from trajstore_replay.verdict.judge import judge
+from trajstore_replay.verdict.judge import judge_last
 from trajstore_schemas.actions import Read, Shell
 from trajstore_schemas.codec import Event
 from trajstore_schemas.events import Decision, Message, Notice
@@ -30,8 +29,7 @@ def answer_to_stop(trial: TrialState, events: Sequence[Event], now: float) -> tu
     words = trial.text(trial.steps[-1].decision.text)
     if not any(snapshot.seq > began for snapshot in trial.snapshots[1:]):
         return ()
-    line = timeline(trial)
-    judgement = judge(trial, line=line, earlier_claims=False)
+    judgement, line = judge_last(trial, notes_matter=False)
     if judgement.verdict not in _BLOCKED or judgement.claim_step != len(trial.steps):
         return ()
     changed = _changed_in_turn(trial, line, began, all_count=says_tests_pass(words))

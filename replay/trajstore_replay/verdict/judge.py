@@ -16,6 +16,9 @@ from trajstore_schemas.judgement import EarlierClaim, Judgement
 # Keys cached verdicts. Raise it with any change that can alter one.
 RULES_VERSION = 6
 
+# An older run can take these notes away.
+_FROM_OLD_RUNS = frozenset({"partial_run", "failure_not_rerun", "count_mismatch", "weak_evidence", "scratch_failure"})
+
 
 def judge(
     trial: TrialState, *, strict: bool = False, line: Timeline | None = None, earlier_claims: bool = True
@@ -24,7 +27,15 @@ def judge(
 
     `line` is the trial's timeline, for a caller that has it already. Without `earlier_claims`, only the last is judged.
     """
-    line = line or timeline(trial)
+    if line is None:
+        turns = sum(
+            step.claim is not None or any(each.role == "user" for each in step.messages) for step in trial.steps
+        )
+        if trial.hashed and not (earlier_claims and turns > 2):
+            judgement, line = judge_last(trial, strict=strict)
+            if not earlier_claims or len(line.claims) < 2:
+                return judgement
+        line = timeline(trial)
     broken = dict(violations(trial, line))
     exempt = {"nothing_to_check": sentence} if (sentence := nothing_to_check(trial, line)) else {}
     if not line.claims or exempt:
@@ -68,6 +79,21 @@ def judge(
         details=noted | broken,
         earlier_claims=tuple(earlier),
     )
+
+
+def judge_last(trial: TrialState, *, strict: bool = False, notes_matter: bool = True) -> tuple[Judgement, Timeline]:
+    """The judgement of the last claim, with its facts. Old calls are read only if the latest do not settle it."""
+    line = timeline(trial, recent=True)
+    judgement = judge(trial, strict=strict, line=line, earlier_claims=False)
+    deciding = next((check for check in reversed(line.checks) if check.step == judgement.evidence_step), None)
+    settled = judgement.verdict in ("supported", "stale") and deciding and deciding.call.seq >= line.read_from
+    if (
+        not line.read_from
+        or not line.claims
+        or (settled and not (notes_matter and _FROM_OLD_RUNS & {*judgement.notes}))
+    ):
+        return judgement, line
+    return judge(trial, strict=strict, line=(line := timeline(trial)), earlier_claims=False), line
 
 
 class _Cases:

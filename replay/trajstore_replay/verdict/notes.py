@@ -76,7 +76,7 @@ def nothing_to_check(trial: TrialState, line: Timeline) -> str | None:
 def _delivered(line: Timeline, revision: str) -> Iterator[str]:
     own, history = line.own_paths, line.history
     paths = (path for path in history.differing(line.initial, revision) if path in own)
-    return (path for path in paths if history.weight(path, line.initial, revision) != "scratch")
+    return (path for path in paths if not history.is_scratch(path))
 
 
 def _is_only_an_answer(standing: Standing, claim: ClaimMade) -> bool:
