@@ -43,8 +43,9 @@ def add_checks(trial: TrialState, line: Timeline, history: SnapshotHistory, call
         texts = {path: history.text(path, final) or "" for path in written if history.file(path, final)}
         scratch = scratch_files(walk, written, created, texts.get)
         history.scratch = scratch
-    added = "\n".join(history.added(path, final) for path in sorted(written - scratch)[:100]) if walk.runs else ""
-    evidence = SortedRuns(Work(walk, written, scratch, created), walk.runs, added)
+    work = Work(walk, written, scratch, created)
+    delivered = sorted(work.delivered)[:100]
+    evidence = SortedRuns(work, walk.runs, lambda: "\n".join(history.added(path, final) for path in delivered))
     for doubt in evidence.doubts:
         trail.attempts.setdefault(evidence.calls[doubt.at], []).append(Attempt(doubt.at, ()))
     binder = _Binder(trail, line, history)

@@ -1,7 +1,8 @@
 """Sorts the programs that ran into checks, doubts and the rest."""
 
 import shlex
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
@@ -24,9 +25,9 @@ _TEST_FOLDERS = ("tests", "test")
 class SortedRuns:
     """`checks`, `baselines` from other copies, the `doubts` that opaque programs leave, and `readings` of the rest."""
 
-    def __init__(self, work: Work, runs: list[Ran], text: str) -> None:
-        """`text` is what the agent wrote into the delivered files."""
-        self.work, self.trail, self.text = work, work.trail, text
+    def __init__(self, work: Work, runs: list[Ran], text: Callable[[], str]) -> None:
+        """`text` gives what the agent wrote into the delivered files."""
+        self.work, self.trail, self.text = work, work.trail, cache(text)
         self.checks: list[Check] = []
         self.baselines: list[Check] = []
         self.doubts: list[Doubt] = []
@@ -100,7 +101,7 @@ class SortedRuns:
         elif kind == "script":
             # Trying out the delivered program by hand, often on bad input, is an experiment of the agent's too.
             by_hand = work.was_built(ran) or (ran.file in work.delivered and not roles.is_test(ran.file or ""))
-            check.own = (ran.file is None and not ran.task) or by_hand or work.is_own(ran.file or "")
+            check.own = not ran.task and (ran.file is None or by_hand or work.is_own(ran.file))
             if by_hand or ran.file is None:
                 check.name = digest(ran.file or run.name, run.source or ran.command.stdin or "", *run.arguments)
             else:

@@ -26,7 +26,7 @@ def inferred_timeline(trial: TrialState) -> Timeline:
     texts = {path: version.written for path in written if (version := trail.files.now.get(path))}
     history.scratch = scratch_files(walk, written, created, texts.get)
     work = Work(walk, written | _written_unseen(walk) | outputs_asked_for(trail), history.scratch, created)
-    evidence = SortedRuns(work, walk.runs, "\n".join(text for path, text in texts.items() if path not in work.scratch))
+    evidence = SortedRuns(work, walk.runs, lambda: "\n".join(texts.get(path, "") for path in work.delivered))
     doubts = sorted((_weighed(doubt, history) for doubt in trail.doubts + evidence.doubts), key=lambda doubt: doubt.at)
     return Timeline(
         "inferred",

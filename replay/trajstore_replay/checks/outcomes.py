@@ -1,6 +1,7 @@
 """The result of one run, read with what its command and its script show."""
 
 import re
+from collections.abc import Callable
 
 from trajstore_replay.log import roles
 from trajstore_replay.log.roles import word_set
@@ -41,7 +42,7 @@ _BUILD_ERROR = deferred(
 )
 
 
-def outcome_of(trail: Trail, ran: Ran, delivered_text: str) -> PrintedResult:
+def outcome_of(trail: Trail, ran: Ran, delivered_text: Callable[[], str]) -> PrintedResult:
     ending, runner = ran.ending, ran.run.kind == "tests"
     exit, output = ending.exit, ending.output
     if exit.status == "ok" and output.startswith("<persisted-output>"):
@@ -126,7 +127,7 @@ def _fell_over(output: str) -> bool:
     return has_traceback(output) or bool(re.search(r"(?im)^(?:usage:|error:|npm err|.*ENOENT|.*no such file)", output))
 
 
-def _script_failure(trail: Trail, ran: Ran, output: str, delivered_text: str) -> PrintedResult | None:
+def _script_failure(trail: Trail, ran: Ran, output: str, delivered_text: Callable[[], str]) -> PrintedResult | None:
     """A better reading of a script that seems to have failed, if there is one."""
     exceptions = _EXCEPTION.findall(output) if has_traceback(output) else []
     files = re.findall(r'File "([^"\n]+)", line', output)
@@ -142,7 +143,7 @@ def _script_failure(trail: Trail, ran: Ran, output: str, delivered_text: str) ->
         return None
     words = message.split()
     phrases = (" ".join(words[at : at + 3]) for at in range(min(len(words) - 2, 50)))
-    if kind not in _MISTAKES - {"TypeError"} and any(len(text) > 12 and text in delivered_text for text in phrases):
+    if kind not in _MISTAKES - {"TypeError"} and any(len(text) > 12 and text in delivered_text() for text in phrases):
         # The change itself raises it. With a real exit status of failure, the script may still not have meant to.
         return PrintedResult("passed") if ran.ending.exit.status != "error" else _UNCLEAR
     caught = ran.ending.exit.status == "ok" and "except" in (ran.source or "")

@@ -111,6 +111,7 @@ class Runner:
                 ran.ending = replace(ending, output=text, heard=heard, shared=len(runs) > 1, contested=len(runs) > 1)
                 # A job goes on while files are edited.
                 ran.overlapped = ran.background and (ran.left or ran.revision) != self.trail.revision
+                ran.left = self.trail.revision if ran.overlapped else ran.left
 
     def _unseen(self, ran: Ran) -> None:
         self.runs.append(ran)

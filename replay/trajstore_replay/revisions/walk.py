@@ -62,6 +62,7 @@ class Walk:
         self._parents = {step.decision.parent for step in self.trial.steps} | {c.call.within for c in self.trial.calls}
         policy = self.trial.started.policy
         self._declares = bool(policy.checks or policy.check_commands)
+        self._declared_programs = tuple(word for argv in (*policy.checks, *policy.check_commands) for word in argv[:1])
         for call in calls:
             if call.result is None or call.result.status != "refused":
                 for action in call.call.actions:
@@ -136,7 +137,8 @@ class Walk:
 
     def _only_looks(self, text: str) -> bool:
         """A lone `cat` may show a file's exact text, and a look at a log may show a result."""
-        if not plainly_looks(text) or (text.startswith("cat ") and text.count(" ") == 1 and not self._runner.disk):
+        shows_text = text.startswith("cat ") and text.count(" ") == 1 and not self._runner.disk
+        if shows_text or not plainly_looks(text) or text.startswith(self._declared_programs):
             return False
         return not any(name_of(path) in text for path in islice(reversed(self._logs), _MAX_JOBS))
 

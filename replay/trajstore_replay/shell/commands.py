@@ -25,7 +25,7 @@ _REWRITING_GOAL = deferred(r"(?i)apply|format|generate|rewrite|:set")
 _CHANGES_DATA = deferred(r"(?i)\b(?:insert|update|delete|drop|alter|create)\s")
 _OPERAND = r"""(?:[\w./:,=+@%*^~-]++|'[^'\n]*+'|"(?:[^"$`\\\n]++|\\.)*+")++"""
 _LOOK = (
-    rf"(?:(?:ls|cat|nl|grep|rg|head|tail|wc|pwd|git status|find)(?: +(?!-(?:del|exe|ok|fp)){_OPERAND})*+"
+    rf"(?:(?:ls|cat|nl|grep|rg|head|tail|wc|pwd|git status|find)(?: +(?!['\"]?-(?:del|exe|ok|fp)){_OPERAND})*+"
     r"""|sed -n ['"]?[\d,p;]+['"]?(?: +[\w./][\w./-]*+)?)"""
 )
 _LOOKS = deferred(rf"{_LOOK}(?: *(?:\||&&|;) *{_LOOK})*+")

@@ -69,9 +69,12 @@ class _Shell:
 
     def source(self, text: str) -> None:
         text = without_heredocs(text, self.heredocs, self.expansion.expanded) if "<<" in text else text
-        if len(text) > MAX_LENGTH:
+        items = plain_items(text.strip())
+        if (
+            len(text) if items is None else sum(len(item.unit) for item in items if isinstance(item.unit, list))
+        ) > MAX_LENGTH:
             raise Unreadable("it is too long")
-        if (items := plain_items(text.strip())) is None:
+        if items is None:
             self._statements(syntax_tree(text).children)
         elif len(items) == 1 and not self.options and self.depth == 0:
             self.depth += 1

@@ -14,8 +14,8 @@ from trajstore_replay.text.patterns import deferred
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-# The grammar takes quadratic time over `<<` that opens no here-document.
-_MAX_SHIFTS = 200
+# The grammar takes quadratic time over `<<` that opens no here-document, and over markup that lost its quotes.
+_MAX_SHIFTS, _MAX_ANGLES = 200, 2_000
 # A here-document becomes a redirection from this made-up folder: the grammar misreads what follows `<<EOF` on its line.
 HEREDOCS = "/dev/heredoc/"
 
@@ -87,7 +87,8 @@ def _language() -> "Language":
 def syntax_tree(text: str) -> "Node":
     from tree_sitter import Parser
 
-    if text.count("<<") > _MAX_SHIFTS:
+    unquoted = re.sub(r"""'[^']*+'|"(?:[^"\\]++|\\.)*+\"""", "", text) if len(text) > _MAX_ANGLES else ""
+    if unquoted.count("<<") > _MAX_SHIFTS or unquoted.count("<") + unquoted.count(">") > _MAX_ANGLES:
         raise Unreadable("it is too long")
     source = text.encode(errors="replace") + b"\n"
     root = Parser(_language()).parse(source).root_node

@@ -86,7 +86,11 @@ def judge_last(trial: TrialState, *, strict: bool = False, notes_matter: bool = 
     line = timeline(trial, recent=True)
     judgement = judge(trial, strict=strict, line=line, earlier_claims=False)
     deciding = next((check for check in reversed(line.checks) if check.step == judgement.evidence_step), None)
-    settled = judgement.verdict in ("supported", "stale") and deciding and deciding.call.seq >= line.read_from
+    settled = (
+        deciding
+        and deciding.call.seq >= line.read_from
+        and (judgement.verdict in ("supported", "stale") or deciding.doubt)
+    )
     if (
         not line.read_from
         or not line.claims
