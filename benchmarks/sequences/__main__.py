@@ -8,7 +8,7 @@ import click
 
 from benchmarks.sequences.running import outcomes
 
-_BATCH = 500
+_BATCH = 100
 _MOST_UNKNOWN = 0.25
 
 

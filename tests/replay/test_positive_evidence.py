@@ -61,6 +61,7 @@ CASES = {
         [PASS, sh("npm run bump", "> shop@1.0.0 bump\n> sed -i s/5/6/ shop/fee.py")],
         [edit("a.py", "x", "y"), PASS, edit("a.py", "x", "y")],
         [write("conftest.py", "import shop; shop.fee = None"), PASS, "rm conftest.py"],
+        ["mv shop/a.csv shop/b.csv", PASS, sh("git clean -fd", "Removing shop/b.csv")],
     ],
     "contradicted": [
         [HOOK_FAILS],
@@ -107,6 +108,8 @@ CASES = {
         ["git commit -am Fix", "./generate", PASS, "git checkout ."],
         ["cp shop/fee.py /tmp/f", "./generate", PASS, "cp /tmp/f shop/fee.py"],
         ["git checkout .", "./generate", FAIL, FIX, FAIL],
+        ["./generate", PASS, "cp a.py /tmp/a", "git checkout a.py", FAIL, "cp /tmp/a a.py"],
+        ["git commit -am Fix", "sort b > a.py", "git diff > /tmp/p && git checkout .", FAIL, "git apply /tmp/p"],
     ],
 }
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 
 from trajstore_replay.log import roles
+from trajstore_replay.revisions.places import is_by_product
 from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.revisions.walk import Walk
 from trajstore_replay.shell.scripts import Script
@@ -34,11 +35,22 @@ def scratch_files(
         # An issue's text often names the reporter's own example files.
         asked_for = {path for path in asked_for if path in trail.submission and not roles.looks_like_scratch(path)}
 
+    def was_in_project(path: str) -> bool:
+        """That a file is gone does not show that it was scratch, if it lay among the project's own."""
+        folder = path.rpartition("/")[0]
+        tried_out = (
+            path in run or path in by_products or not trail.own.isdisjoint((path, folder, path.partition("/")[0]))
+        )
+        named_so = roles.is_test(path) or is_by_product(path) or roles.looks_like_scratch(roles.name_of(path))
+        return bool(folder) and path[0] not in "/~" and not (tried_out or named_so or roles.is_throwaway(path))
+
     def is_scratch(path: str) -> bool:
         if path in _LOADED_BY_NAME:
             return False
         if trail.places.copy_of(path):
             return True
+        if path not in texts and not trail.submission and was_in_project(path):
+            return False
         if not texts and not edits_project and roles.is_source(path) and path not in run:
             # Nothing is left, so the work itself is among what was removed.
             return roles.looks_like_scratch(path) or roles.is_test(path)

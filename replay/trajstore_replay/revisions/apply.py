@@ -91,7 +91,7 @@ def patch(repository: Repository, effect: Patch, at: Resolver) -> bool:
         fits = all(files.current(path) == version for path, version in start.items())
         for path, version in end.items():
             files.set(path, version, saved.clock)
-        return fits and not saved.clock
+        return fits and not saved.clock and not saved.unseen
     diffs = read_diff(effect.text or (stored and stored.text) or "")
     for name, diff in diffs.items():
         path = at(effect.target or name)

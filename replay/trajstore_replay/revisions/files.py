@@ -56,7 +56,7 @@ class Files:
         """`as_of` is the `clock` at which this content was the file's, if it comes from the file."""
         current, key = self.current(path), version.key if version else None
         if self.clock:
-            since = max(self._held.get((path, key), -1), -1 if as_of is None else as_of)
+            since = self._held.get((path, key), -1) if as_of is None else as_of
             if since >= 0 and self.exposed_since(path, since):
                 self.overwritten.append(path)
         self._held[path, key] = self.clock

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from trajstore_replay.log.roles import is_leftover, looks_like_scratch
 from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.revisions.files import Files
 from trajstore_replay.revisions.versions import Version, produced
@@ -84,7 +85,11 @@ class Repository:
             case "diff" if git.into:
                 after = {path: files.now[path] for path in paths if self.tracked(path)}
                 saved = produced("diff", *(version.key for version in after.values() if version))
-                self.diffs[saved.key] = Saved({p: self.version(p, git.thorough) for p in after}, after, files.clock)
+                before = {path: self.version(path, git.thorough) for path in after}
+                unseen = any(
+                    not looks_like_scratch(path) and not is_leftover(path) for path in self._maybe_tracked(paths)
+                )
+                self.diffs[saved.key] = Saved(before, after, files.clock, unseen=unseen)
                 files.set(at(git.into), saved, files.clock)
         return None
 
@@ -131,6 +136,7 @@ class Repository:
         hidden |= not after and "Saved working directory" in output
         if hidden or (unsure := [] if git.thorough else self._maybe_tracked(paths)):
             saved.doubt = doubt("git stash may have moved changes that the log does not show", () if hidden else unsure)
+        saved.clock = files.clock
         if after or hidden or unsure:
             self.stashes.append(saved)
         for path, version in saved.before.items():

@@ -202,7 +202,9 @@ class Trail:
         self.doubts.append(doubt := Doubt(call.step, self.tick(), why, paths=inside, kind=kind))
         if kind in ("opaque", "delegated"):
             self.expose(inside)
-        elif kind == "harmless":
+        elif kind == "restore":
+            self.files.expose(inside)
+        else:
             self.files.forget_contents()
         return doubt
 

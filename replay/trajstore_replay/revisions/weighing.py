@@ -37,9 +37,9 @@ class Weighing:
     def weight(self) -> Weight:
         sources = (self._by_texts, self._by_blobs, self._by_edits, self._by_diffs)
         weights = (weight for source in sources if (weight := source()))
-        first = next(weights, "material")
+        first: Weight = next(weights, None) or "material"
         # The edits' own text is not all there is to know, where the log also shows both versions as diffs.
-        return first if first in ("harmless", "scratch") or self._both_texts else next(weights, first)
+        return first if first in ("harmless", "scratch") or self._both_texts else next(weights, None) or first
 
     @property
     def _both_texts(self) -> bool:

@@ -41,8 +41,7 @@ def restated_timeline(trial: TrialState, *, original: Timeline, beside: frozense
     assert isinstance(history, SnapshotHistory) and isinstance(as_left, SnapshotHistory)
     # These files are handed in: they need a check, and none is scratch. One that they lack is as the trial left it.
     line.claims[-1].submitted = True
-    is_scratch, final = history.is_scratch, line.final
-    history.is_scratch = lambda path: is_scratch(path) and as_left.is_scratch(path) and not history.file(path, final)
+    history.scratch = {path for path in history.scratch & as_left.scratch if not history.file(path, line.final)}
     # A call that still runs, such as the push that asks, cannot have disturbed a check that ended before it began.
     for doubt in (doubt for doubt in line.doubts if doubt.running):
         for check in line.checks:

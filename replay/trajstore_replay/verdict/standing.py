@@ -82,6 +82,11 @@ class Standing:
         """All that have a result, or might have."""
         return self._past.all[: self._past.count]
 
+    @cached_property
+    def current(self) -> list[Check]:
+        """All runs that hold for this revision, replaced or not."""
+        return [check for check in self.runs if self.holds(check.revision)]
+
     def runs_on(self, revision: str) -> list[Check]:
         return [self._past.all[at] for at in self._past.by_revision.get(revision, ())]
 
