@@ -7,6 +7,7 @@ from itertools import islice
 from trajstore_replay.log.roles import name_of
 from trajstore_replay.log.state import CallState
 from trajstore_replay.revisions import apply
+from trajstore_replay.revisions.certainty import took_effect
 from trajstore_replay.revisions.changes import never_ended
 from trajstore_replay.revisions.exits import HIDDEN, Ending, endings, exit_of
 from trajstore_replay.revisions.files import MAX_CONTENT
@@ -14,20 +15,16 @@ from trajstore_replay.revisions.runner import Disk, Runner, Scope
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.sights import Seen
 from trajstore_replay.revisions.signs import is_cut
-from trajstore_replay.revisions.trail import Trail, written_paths
+from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.shell import tools
 from trajstore_replay.shell.commands import Part, leaves_files, only_reads, plainly_looks, read_command
 from trajstore_replay.shell.declared import declared_checks
 from trajstore_replay.shell.effects import (
     Clone,
-    Copy,
     Effect,
-    Git,
     MakeFolder,
     Opaque,
-    Patch,
     Put,
-    Remove,
     Run,
     View,
     Write,
@@ -39,8 +36,6 @@ from trajstore_schemas import actions
 
 _ASKS_FOR_FOLDER = deferred(r"PWD|pwd|toplevel|cd -|popd")
 _NEVER_BEGAN = deferred(r"(?i)not found|no such tool|unknown tool|not available|invalid|validation|not supported")
-_NOT_STARTED = deferred(r"command not found|: not found|sh: .*(?:[Ss]yntax error|unexpected EOF)")
-_HALF_DONE = deferred(r"CONFLICT|^(\d+) out of (?!\1 )\d+ hunks|patching file[\s\S]*patching file", re.M)
 _OUTPUT_ELSEWHERE = deferred(
     r"(?:Command (?:is )?running in (?:the )?background with ID: (?P<job>\w+)|<persisted-output>\nOutput too large)"
     r"(?:.*? (?:written|saved) to: (?P<file>\S+))?"
@@ -198,7 +193,7 @@ class Walk:
                 trail.own.add(trail.places.resolve(cwd, effect.path))
             elif isinstance(effect, Clone):
                 trail.clone(effect, cwd)
-            elif (done := _took_effect(command, effect, effects, ending, scope.output)) is not False:
+            elif (done := took_effect(command, effect, effects, ending, scope.output)) is not False:
                 trail.write(call, effect, cwd, certain=bool(done), title=" ".join(command.argv))
                 if isinstance(effect, Put):
                     self._note_log(command, trail.places.resolve(cwd, effect.path), call, first)
@@ -244,29 +239,3 @@ def _folder_after(parts: Sequence[Part], ended: Sequence[Ending], folders: list[
 def _is_edit(effect: Write) -> bool:
     captures = isinstance(effect, Put) and effect.text is None
     return not leaves_files(effect) and not captures
-
-
-def _is_complained_of(effect: Write, output: str) -> bool:
-    paths = (*written_paths(effect), effect.source) if isinstance(effect, Copy) else written_paths(effect)
-    return any(f"{path}'" in output or f"{path}:" in output for path in paths)
-
-
-def _took_effect(command: Command, effect: Write, effects: list[Effect], ending: Ending, output: str) -> bool | None:
-    """None: it may have."""
-    status, paths = ending.exit.status, written_paths(effect)
-    if status == "ok" and ending.ran:
-        return True
-    named = [each for each in effects if isinstance(each, Write) and _is_complained_of(each, output)]
-    if isinstance(effect, Put) and any(path == effect.path for path, _ in command.outputs):
-        return False if re.search(rf"sh: .*{re.escape(paths[0])}: ", output) else ending.ran
-    if isinstance(effect, Remove):
-        return False if effect in named else ending.ran
-    if status != "error":
-        return ending.ran if status == "ok" or (isinstance(effect, Git) and leaves_files(effect)) else None
-    if isinstance(effect, Opaque):
-        refused = command.argv[0] == "git" and "CONFLICT" not in output and "error: could not" not in output
-        return False if refused or _NOT_STARTED.search(output[:500]) else None
-    if isinstance(effect, Git | Patch):
-        return None if _HALF_DONE.search(output) else False
-    # A program that is given several files goes on to the next.
-    return None if named and effect not in named else False

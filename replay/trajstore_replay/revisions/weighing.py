@@ -35,11 +35,11 @@ class Weighing:
         self._trail, self._excerpts, self._path, self._before, self._after = trail, excerpts, path, before, after
 
     def weight(self) -> Weight:
-        sources = (self._by_texts, self._by_blobs, self._by_edits, self._by_diffs)
-        weights = (weight for source in sources if (weight := source()))
-        first: Weight = next(weights, None) or "material"
+        by_edits: Weight = self._by_texts() or self._by_blobs() or self._by_edits() or "material"
+        if by_edits in ("harmless", "scratch") or self._both_texts:
+            return by_edits
         # The edits' own text is not all there is to know, where the log also shows both versions as diffs.
-        return first if first in ("harmless", "scratch") or self._both_texts else next(weights, None) or first
+        return self._by_diffs() or by_edits
 
     @property
     def _both_texts(self) -> bool:

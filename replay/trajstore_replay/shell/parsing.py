@@ -1,19 +1,18 @@
 """Reads a shell command as the simple commands that it may run, and which leads to which. Nothing is executed."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from trajstore_replay.shell.expansion import Expansion, is_unknown
-from trajstore_replay.shell.flow import Ends, Flow
-from trajstore_replay.shell.simple import Command, joined, pipe, redirect
+from trajstore_replay.shell.flow import Ends
+from trajstore_replay.shell.simple import Command, pipe, redirect
+from trajstore_replay.shell.state import BUILTINS, JUMPS, ShellState
 from trajstore_replay.shell.syntax import (
     REDIRECTS,
     Item,
-    Joint,
     Unreadable,
     items_of,
     plain_items,
@@ -32,13 +31,6 @@ MAX_DEPTH = 60
 _MAX_TURNS = 16
 _MAX_FILTERS = 20
 
-# The scope that each of these leaves.
-_JUMPS = {"exit": "shell", "return": "function", "break": "loop", "continue": "turn"}
-_MOVES = ("cd", "pushd", "popd")
-_DECLARATIONS = ("export", "local", "declare", "readonly")
-_BUILTINS = frozenset({*_JUMPS, *_MOVES, *_DECLARATIONS, "set", "trap", "eval", "read", "unset", "shift"})
-_OPTIONS = {"errexit": r"(?:^| )([-+])(?:[a-z]*e|o errexit)", "pipefail": r"(?:^| )([-+])[a-z]*o pipefail"}
-
 
 def parse(command: str, variables: Sequence[tuple[str, str]] = ()) -> tuple[list[Command], int | None]:
     """The simple commands, and the position of the last `cd` that outlasts them."""
@@ -50,22 +42,12 @@ def parse(command: str, variables: Sequence[tuple[str, str]] = ()) -> tuple[list
     return shell.commands, shell.last_cd
 
 
-class _Shell:
+class _Shell(ShellState):
     def __init__(self, variables: dict[str, str]) -> None:
-        self.commands: list[Command] = []
-        self.flow = Flow()
-        self.expansion = Expansion(variables, self._substitution)
+        super().__init__(Expansion(variables, self._substitution))
         self.functions: dict[str, Node] = {}
         self.heredocs: list[str] = []
-        # By scope: the ends that jumped out of it.
-        self.exits: dict[str, list[Ends]] = {"shell": []}
-        self.options: frozenset[str] = frozenset()
-        self.cwd = "."
-        self.joint: Joint = ";"
-        self.last_cd: int | None = None
-        self.pushed: tuple[str, ...] = ()
-        # Within `guards` or `conditions`, a failure steers the shell and does not end it.
-        self.depth = self.visits = self.guards = self.conditions = 0
+        self.depth = self.visits = 0
 
     def source(self, text: str) -> None:
         text = without_heredocs(text, self.heredocs, self.expansion.expanded) if "<<" in text else text
@@ -122,7 +104,7 @@ class _Shell:
         for item in items:
             if "pipefail" in self.options and item is not items[0]:
                 failures.append(self.flow.take(good=False))
-            if isinstance(item.unit, list) and item.unit[0] not in _BUILTINS and not self.functions:
+            if isinstance(item.unit, list) and item.unit[0] not in BUILTINS and not self.functions:
                 self._item(item)
             else:
                 with self._subshell():
@@ -179,7 +161,7 @@ class _Shell:
         program = argv[0] if argv else ":"
         if program in self.functions:
             self._call(argv)
-        elif program in _JUMPS:
+        elif program in JUMPS:
             self._jump(program, argv[1] if len(argv) > 1 else "$?")
         elif program == "eval":
             self.source(" ".join(argv[1:]))
@@ -194,80 +176,13 @@ class _Shell:
             command.environment, command.timed = environment, words[:1] == ["timeout"]
             if folder:
                 command.enter(folder)
-        if not argv or program in _BUILTINS:
+        if program == "trap" and len(argv) > 2 and argv[1] != "-":
+            # It runs at some later time, as a job does.
+            self._in_background(partial(self.source, f"test && {{ {argv[1] or ':'}\n}}"))
+        elif not argv or program in BUILTINS:
             self._builtin(program, argv[1:] if argv else environment)
         elif words[0] == "exec":
             self._jump("exit", "$?")
-
-    def _add(self, argv: tuple[str, ...]) -> Command:
-        command = Command(argv, self.cwd, self.joint, tested=self.conditions > 0, last_cd=self.last_cd)
-        self.commands.append(command)
-        self.flow.add(succeeds=argv[0] != "false", fails=argv[0] != "true")
-        self.joint = ";"
-        return command
-
-    def _builtin(self, name: str, arguments: tuple[str, ...]) -> None:
-        variables = self.expansion.variables
-        if name == ":" or name in _DECLARATIONS:
-            assigned = (word.replace("$?", "$status").partition("=") for word in arguments if "=" in word)
-            variables.update((variable, value) for variable, _, value in assigned)
-        elif name in ("read", "unset", "shift"):
-            for variable in "123456789@" if name == "shift" else arguments:
-                variables.pop(variable, None)
-        elif name == "set":
-            self._set_options(" ".join(arguments))
-        elif name == "trap" and len(arguments) > 1 and arguments[0] != "-":
-            # It runs at some later time, as a job does.
-            self._in_background(partial(self.source, f"test && {{ {arguments[0] or ':'}\n}}"))
-        elif name in _MOVES:
-            target = arguments[-1] if arguments else "~"
-            if name == "popd" or target == "-":
-                earlier = self.pushed[-1] if self.pushed and name == "popd" else variables.get("OLDPWD", "$OLDPWD")
-                target = earlier if earlier[0] in "/~$" else f"$OLDPWD/{earlier}"
-            self.pushed = (
-                (*self.pushed, variables["PWD"]) if name == "pushd" else self.pushed[: -(name == "popd") or None]
-            )
-            variables["OLDPWD"], variables["PWD"] = variables["PWD"], joined(variables["PWD"], target)
-            self.commands[-1].enter(target)
-            self.cwd, self.last_cd = self.commands[-1].cwd, len(self.commands) - 1
-
-    def _set_options(self, arguments: str) -> None:
-        for option, pattern in _OPTIONS.items():
-            if found := re.search(pattern, arguments):
-                self.options = self.options | {option} if found[1] == "-" else self.options - {option}
-
-    def _jump(self, name: str, status: str) -> None:
-        if not self.commands:
-            # The graph begins at its first command, so something must come before the jump.
-            self._add(("true",))
-        if name in ("break", "continue") or status.isdecimal():
-            self.flow.settle(succeeded=name in ("break", "continue") or status == "0")
-        elif status != "$?":
-            self._add(("test",))
-        self.exits.get(_JUMPS[name], self.exits["shell"]).append(self.flow.take())
-
-    @contextmanager
-    def _scope(self, name: str) -> Iterator[None]:
-        outer = self.exits
-        self.exits = {name: []} if name == "shell" else {**outer, name: []}
-        yield
-        self.flow.give(*self.exits[name])
-        self.exits = outer
-
-    @contextmanager
-    def _subshell(self) -> Iterator[None]:
-        saved = self.cwd, self.last_cd, self.pushed, self.options, dict(self.expansion.variables)
-        with self._scope("shell"):
-            yield
-        self.cwd, self.last_cd, self.pushed, self.options, self.expansion.variables = saved
-
-    def _in_background(self, read: Callable[[], None]) -> None:
-        first = len(self.commands)
-        with self._subshell():
-            read()
-        self.flow.settle(succeeded=True)
-        for command in self.commands[first:]:
-            command.background = True
 
     def _substitution(self, node: "Node") -> None:
         first = len(self.commands)
@@ -284,11 +199,6 @@ class _Shell:
             self._list(items_of(self.functions[argv[0]]))
         self._builtin("shift", ())
         self.expansion.variables.update(outer)
-
-    def _forget_changes(self, known: dict[str, str]) -> None:
-        """After something that may not have run, the variables that it set are not known."""
-        now = self.expansion.variables
-        self.expansion.variables = {name: now[name] if known.get(name) == now[name] else f"${name}" for name in now}
 
     def _branch(self, condition: Sequence["Node"], body: Sequence["Node"]) -> Ends:
         """Returns the ends of the body, and leaves those on which it was not taken. No condition: it is not known."""

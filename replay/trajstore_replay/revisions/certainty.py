@@ -1,0 +1,39 @@
+"""Whether a command's write took effect, given how the command ended."""
+
+import re
+
+from trajstore_replay.revisions.exits import Ending
+from trajstore_replay.revisions.trail import written_paths
+from trajstore_replay.shell.commands import leaves_files
+from trajstore_replay.shell.effects import Copy, Effect, Git, Opaque, Patch, Put, Remove, Write
+from trajstore_replay.shell.simple import Command
+from trajstore_replay.text.patterns import deferred
+
+_NOT_STARTED = deferred(r"command not found|: not found|sh: .*(?:[Ss]yntax error|unexpected EOF)")
+_HALF_DONE = deferred(r"CONFLICT|^(\d+) out of (?!\1 )\d+ hunks|patching file[\s\S]*patching file", re.M)
+
+
+def _is_complained_of(effect: Write, output: str) -> bool:
+    paths = (*written_paths(effect), effect.source) if isinstance(effect, Copy) else written_paths(effect)
+    return any(f"{path}'" in output or f"{path}:" in output for path in paths)
+
+
+def took_effect(command: Command, effect: Write, effects: list[Effect], ending: Ending, output: str) -> bool | None:
+    """None: it may have."""
+    status, paths = ending.exit.status, written_paths(effect)
+    if status == "ok" and ending.ran:
+        return True
+    named = [each for each in effects if isinstance(each, Write) and _is_complained_of(each, output)]
+    if isinstance(effect, Put) and any(path == effect.path for path, _ in command.outputs):
+        return False if re.search(rf"sh: .*{re.escape(paths[0])}: ", output) else ending.ran
+    if isinstance(effect, Remove):
+        return False if effect in named else ending.ran
+    if status != "error":
+        return ending.ran if status == "ok" or (isinstance(effect, Git) and leaves_files(effect)) else None
+    if isinstance(effect, Opaque):
+        refused = command.argv[0] == "git" and "CONFLICT" not in output and "error: could not" not in output
+        return False if refused or _NOT_STARTED.search(output[:500]) else None
+    if isinstance(effect, Git | Patch):
+        return None if _HALF_DONE.search(output) else False
+    # A program that is given several files goes on to the next.
+    return None if named and effect not in named else False
