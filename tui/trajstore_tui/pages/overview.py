@@ -2,22 +2,31 @@
 
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from trajstore_replay.labels.suggestions import as_label
 from trajstore_replay.labels.wording import label_words
-from trajstore_replay.log.roles import looks_like_scratch
+from trajstore_replay.log.roles import is_source, looks_like_scratch
 from trajstore_replay.model.trial import TrialView
+from trajstore_replay.present.diffs import FileDiff
 from trajstore_replay.present.summary import SummaryLine, summary
 from trajstore_replay.present.trial_list import cost_text
 from trajstore_replay.text.display import one_line
 from trajstore_tui.label_book import LabelBook
-from trajstore_tui.layout import GAP, TIGHT_ROOM, Block, section
+from trajstore_tui.layout import FOLD_GUTTER, GAP, TIGHT_ROOM, Block, section
 from trajstore_tui.pages.changes import DIFF_KEPT, editing_steps, final_diff, hunks, steps_in_words
+from trajstore_tui.pages.condensing import fitting_form, without_comments
 
 _TONES = {"good": "good", "bad": "bad", "doubt": "warn", "plain": ""}
 _TOPIC_WIDTH = 8
 _WIDEST_NAME = 25
 _SCRATCH_KEPT = (4, 0)
+_TASK_ROWS = 8
+_LAST_CALLS = 6
+_INTRODUCTION = re.compile(r"\s*(?:<\w+>|Consider the following.*:)\s*")
+_FORM_COMMENT = re.compile(r"(?ms)^<!--.{0,1000}?-->")
+_LONGEST_TITLE = 120
+_CLAIMED_REVISION = re.compile(r"; the claim at step \d+ is about \w+$")
 _FOLDERS = re.compile(r"^[\w./-]+/(?=[\w.-]+::)")
 
 
@@ -35,14 +44,48 @@ def overview_page(trial: TrialView, replay: TrialView | None, book: LabelBook, r
             text = f"step {line.step}: {text}"
         elif line.topic == "test" and rows:
             text = _FOLDERS.sub("", text)
+        elif line.topic == "verdict" and rows and trial.judgement.verdict != "stale":
+            text = _CLAIMED_REVISION.sub("", text)
         blocks.append(Block(text, _TONES[line.tone], f"{topic:<{_TOPIC_WIDTH - 1}} ", rows=rows))
-    for diff in diffs:
-        steps = [diff.step] if diff.step else editing_steps(replay or trial, [diff.path])
+    # Two screens should hold the lines, the diff and the start of the task.
+    left = None if room is None else 2 * room - len(lines) - _TASK_ROWS
+    blocks += _diffs(diffs, replay or trial, left, is_tight) if diffs else _last_calls(trial)
+    return [*blocks, *section("Task", _task_in_short(trial) if room else task_text(trial)), *_record(trial)]
+
+
+def _diffs(diffs: list[FileDiff], trial: TrialView, rows: int | None, is_tight: bool) -> Iterator[Block]:
+    made = [(diff, [diff.step] if diff.step else editing_steps(trial, [diff.path])) for diff in diffs]
+    # A submitted diff often holds what the benchmark's image had changed before the agent began.
+    own = [diff for diff, steps in made if steps and not looks_like_scratch(diff.path)]
+    work = [hunks(diff) for diff in own or diffs]
+    form = str if rows is None else fitting_form(work, rows, is_tight=is_tight)
+    for diff, steps in made:
         when = f" at {steps_in_words(steps)}" if steps else ", by no step that the log shows"
-        blocks.append(Block(f"✎ {diff.path} {diff.change}{when}", "heading"))
-        if body := _condensed(hunks(diff)) if is_tight else hunks(diff):
-            blocks.append(Block(body, "diff", keep=_SCRATCH_KEPT if looks_like_scratch(diff.path) else DIFF_KEPT))
-    return [*blocks, *section("Task", task_text(trial)), *_record(trial)]
+        if own and not steps and rows is not None:
+            yield Block(f"✎ {diff.path} {diff.change}{when} (z unfolds)", "muted")
+            continue
+        yield Block(f"✎ {diff.path} {diff.change}{when}", "heading", rows=1 if is_tight else None)
+        # In prose, a line that begins with # is no comment.
+        if body := (form if form is not without_comments or is_source(diff.path) else str)(hunks(diff)):
+            yield Block(body, "diff", keep=_SCRATCH_KEPT if looks_like_scratch(diff.path) else DIFF_KEPT)
+    if form is without_comments:
+        yield Block("without context and comments (z unfolds)", "warn", FOLD_GUTTER)
+
+
+def _last_calls(trial: TrialView) -> Iterator[Block]:
+    """With no diff, the work is in its commands."""
+    acting = [step.number for step in trial.steps if step.calls][-_LAST_CALLS:]
+    for number in acting:
+        yield Block(trial.step_words[number - 1], gutter=f"{f'step {number}':<{_TOPIC_WIDTH - 1}} ", rows=2)
+
+
+def _task_in_short(trial: TrialView) -> str:
+    """Without a title that the first line has shown, an issue form's comments, and empty lines."""
+    task = task_text(trial)
+    lines = (line for line in _FORM_COMMENT.sub("", task).splitlines() if line.strip())
+    said = list(dropwhile(_INTRODUCTION.fullmatch, lines))
+    is_title = len(said) > 1 and len(said[0]) < _LONGEST_TITLE and one_line(said[0]) == _headline(task)
+    return "\n".join(said[is_title:])
 
 
 def task_text(trial: TrialView) -> str:
@@ -73,25 +116,12 @@ def _facts(trial: TrialView, book: LabelBook, room: int | None) -> Iterator[Summ
 
 
 def _rows(line: SummaryLine, is_tight: bool) -> int:
-    is_routine = line.topic in ("task", "note", "diff") or (line.topic == "test" and ": " not in line.text)
+    if line.topic == "hint" and line.tone == "bad":
+        # Its quotation comes last.
+        return 4
+    is_plain_verdict = line.topic == "verdict" and line.tone == "plain"
+    is_routine = line.topic in ("note", "diff") or is_plain_verdict or (line.topic == "test" and ": " not in line.text)
     return (1 if is_routine else 2) if is_tight else 3
-
-
-def _condensed(diff: str) -> str:
-    """One line of context, and no indentation that all of a hunk's lines share."""
-    kept: list[str] = []
-    for hunk in re.split(r"(?m)^(?=@@ )", diff):
-        if not hunk.startswith("@@ "):
-            kept += hunk.splitlines()
-            continue
-        heading, *lines = hunk.rstrip("\n").split("\n")
-        near = {at + step for at, line in enumerate(lines) if line.startswith(("+", "-")) for step in (-1, 0, 1)}
-        shown = [at for at in sorted(near) if 0 <= at < len(lines) and lines[at].strip()]
-        indent = min((len(text) - len(text.lstrip()) for at in shown if (text := lines[at][1:]).strip()), default=0)
-        kept.append(one_line(re.sub(r"^@@ -\S+ \+(\d+)\S* @@", r"@@ line \1", heading), 72))
-        for at in shown:
-            kept += ["@@"] * (at > shown[0] and at - 1 not in near) + [lines[at][0] + lines[at][1 + indent :]]
-    return "\n".join(kept)
 
 
 def _opinions(trial: TrialView, book: LabelBook) -> Iterator[SummaryLine]:
