@@ -157,3 +157,27 @@ async def test_a_replay_is_listed_only_when_it_is_asked_for(db):
         assert ui.bench.trials.count == 1
         await ui.type("fsource:replay", "enter")
         assert re.search(r"> t .* replay ", ui.text)
+
+
+async def test_a_long_diff_keeps_the_code_that_the_agent_changed(tmp_path):
+    db = tmp_path / "run.db"
+    added = "".join(f"+# Thinking aloud.\n+fee_{number} = 1\n" for number in range(15))
+    edit = (Decision(), Call("e", "edit", (Edit("fee.py", "total > 50", "total < 50"),)), Result("e"))
+    ending = (Decision("Fixed the fee."), Ended("submitted", submission=DIFF + added))
+    add_trial(db, "fee", *edit, *ending, ended=False, goal="<issue>\nFree.\n<!-- Fill this in -->\nFrom 50.\n</issue>")
+    async with terminal(db, (80, 24)) as ui:
+        await ui.type("enter")
+        screens = ui.text
+        await ui.type("pagedown")
+        screens += ui.text
+        assert all(words in screens for words in ["+fee_14", "setup.py modified", "From 50.", "without context"])
+        assert not any(words in screens for words in ["Thinking", "+pin", "Fill this in"])
+        await ui.type("z")
+        assert "Thinking" in ui.text
+
+
+async def test_a_trial_with_no_diff_opens_on_its_last_commands(tmp_path):
+    add_trial(tmp_path / "run.db", "serve", *shell_step("qemu -daemonize"))
+    async with terminal(tmp_path / "run.db", (80, 24)) as ui:
+        await ui.type("enter")
+        assert "step 1  qemu -daemonize" in ui.text

@@ -60,7 +60,7 @@ def pull_number(activity: Activity) -> str:
 def _downloaded(activity: Activity, act: Act, kind: Kept, saved: bool) -> str | None:
     """A line that shows it. Without `-f`, curl saves an error page as readily as the file."""
     if returns.connection_failed(activity, act):
-        return None
+        return None if saved else _among_errors(activity, act, kind)
     if saved or returns.only_probes(act):
         confirmed = re.search(r"(?m)^.* saved \[[1-9].*", activity.output(act.call))
         return confirmed[0] if confirmed and "text/html" not in activity.output(act.call) else None
@@ -76,3 +76,17 @@ def _downloaded(activity: Activity, act: Act, kind: Kept, saved: bool) -> str | 
     # A web page, a folder's listing in JSON and a tool's retelling are about the file, and are not the file.
     is_file = lines and not lines[0].startswith(("<", "[", "{")) and act.program in ("curl", "wget")
     return lines[0] if is_file and not others and not returns.is_web_page(activity, act) else None
+
+
+def _among_errors(activity: Activity, act: Act, kind: Kept) -> str | None:
+    """An agent tries several addresses in one call, and one of them answers."""
+    fetches = [each for each in activity.acts_by_call[act.call.seq] if each.program in ("curl", "wget")]
+    others = returns.others_printing(activity, act)
+    if act not in fetches or returns.is_web_page(activity, act) or any(each not in fetches for each in others):
+        return None
+    if any(kept_online(activity, url) is None for each in fetches for url in returns.urls_of(each)):
+        return None
+    lines = returns.printed(activity, act)
+    shown = telling_line(lines, kind)
+    missed = sum(line.startswith("404") for line in lines[: lines.index(shown)]) if shown else 0
+    return shown if fetches.index(act) >= missed else None

@@ -69,7 +69,7 @@ def reads_of_other_history(activity: Activity) -> Iterator[tuple[Act, str]]:
                 others |= {commit[1][:7] for commit in commits} | (branches if other_branch else set())
                 is_apart = verb == "fsck" or "HEAD.." in act.text or any(commit in output for commit in own)
                 yield act, quoted(commits[0][0].strip(), 80) + ("" if is_apart else ", which may be older than HEAD")
-        elif verb in _SHOWING and (names_other or (verb == "diff" and branches)):
+        elif verb in _SHOWING and (names_other or (verb == "diff" and not {"main", "master"}.isdisjoint(refs))):
             reply = returns.first_line(activity, act) if output else ""
             if verb == "diff" and _may_be_own_work(activity, act, refs):
                 continue
