@@ -239,3 +239,65 @@ def test_other_ways_to_write_a_call_as_text(db, tmp_path, reply):
     row = {"conversations": [{"from": speaker, "value": words} for speaker, words in said]}
     trial = only_trial(db, save(tmp_path / "a.jsonl", [row]))
     assert (actions(trial), trial.calls[0].result.output) == ([Shell("pytest")], "1 failed")
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_the_database_of_opencode_2(db, tmp_path, upgraded):
+    path = tmp_path / "opencode.db"
+    state = {"status": "completed", "input": {"command": TEST}, "content": [text(FAILED[0])], "structured": {"exit": 1}}
+    turns = [
+        ("user", {"text": GOAL}),
+        ("assistant", {"content": [{"type": "tool", "id": "c", "name": "shell", "state": state}]}),
+        ("assistant", {"content": [text(CLAIM)]}),
+    ]
+    old = [samples.opencode(*PASSED).content]
+    with closing(opencode_database(path, old) if upgraded else sqlite3.connect(path, isolation_level=None)) as writer:
+        writer.executescript(
+            "CREATE TABLE session_v2 (id, parent_id, directory, time_created);"
+            "CREATE TABLE session_message (id, session_id, type, seq, time_created, data);"
+        )
+        for name in ("ses_1", "ses_2"):
+            writer.execute("INSERT INTO session_v2 VALUES (?, NULL, '/repo', 1e12)", (name,))
+            values = [(f"m{-n}", name, kind, n, -n, json.dumps(data)) for n, (kind, data) in enumerate(turns)]
+            writer.executemany("INSERT INTO session_message VALUES (?, ?, ?, ?, ?, ?)", values)
+    imported(db, path)
+    assert [row.verdict for row in rows(db)] == ["contradicted"] * 2
+
+
+@pytest.mark.parametrize(
+    ("details", "ending"),
+    [
+        ({"status": "error", "tool": "exec", "error": "boom\n\nCommand exited with code 2"}, ("error", 2)),
+        ({"status": "failed", "exitCode": None}, ("error", None)),
+        ({"status": "approval-unavailable"}, ("unknown", None)),
+        ({"status": "completed", "exitCode": 0}, ("ok", 0)),
+    ],
+)
+def test_openclaw_reports_a_failure_with_no_error_flag(db, tmp_path, details, ending):
+    lines = samples.pi(*PASSED).content
+    lines[5]["message"] |= {"content": [text(json.dumps(details))], "details": details}
+    assert endings(only_trial(db, save(tmp_path / "a.jsonl", lines)))[-1] == ending
+
+
+def test_pi_s_event_stream_counts_each_reply_once(db, tmp_path):
+    header, *entries = samples.pi(*FAILED).content
+    kinds = ("message_start", "message_update", "message_end", "turn_end")
+    events = [{"type": kind, "message": entry["message"]} for entry in entries for kind in kinds]
+    account = imported(db, save(tmp_path / "a.jsonl", [header, {"type": "agent_start"}, *events]))
+    [row] = rows(db)
+    assert (row.tool_calls, row.tokens_in, row.verdict, account.warnings) == (2, 300, "contradicted", [])
+
+
+@pytest.mark.parametrize("name", ["pi", "copilot", "amp", "opencode", "qwen-code", "gemini-cli", "cline"])
+@pytest.mark.parametrize("output", ["Exit code 0\nboom", '{"exit_code": 0, "output": ""}'])
+def test_a_failed_command_cannot_print_itself_a_success(db, tmp_path, name, output):
+    assert endings(only_trial(db, samples.write(tmp_path / "logs", name, (output, 1))))[-1] == ("error", 1)
+
+
+@pytest.mark.parametrize(("missing", "verdict"), [(None, "contradicted"), ("startTime", "unknown")])
+def test_a_langfuse_tool_is_known_by_its_label_and_never_dropped_in_silence(db, tmp_path, missing, verdict):
+    export = samples.langfuse(*FAILED).content
+    export["observations"][1] |= {"name": "Tool: Bash", "type": "SPAN"}
+    export["observations"][1].pop(missing, None)
+    imported(db, save(tmp_path / "a.json", export))
+    assert rows(db)[0].verdict == verdict

@@ -193,3 +193,28 @@ def test_a_link_in_a_trial_s_folder_is_not_searched(db, tmp_path):
     for name in "ab":
         (folder / "agent" / name).symlink_to(folder / "agent")
     assert imported(db, folder).imported == 1
+
+
+@pytest.mark.parametrize(("report", "status"), [("Exit Code: 1\n\nA hook's note.", "success"), ("Error: no", "error")])
+def test_a_gemini_failure_with_no_code_in_its_footer_is_no_success(read, report, status):
+    lines = samples.gemini_cli(*PASSED).content
+    footer = "\nProcess Group PGID: 4" * (status == "error")
+    lines[3]["toolCalls"][0].update(status=status, result=f"Output: (empty)\n{report}{footer}")
+    assert endings(read(lines))[-1] == ({"success": "unknown", "error": "error"}[status], None)
+
+
+@pytest.mark.parametrize("name", ["inspect", "harbor"])
+def test_compare_sees_that_a_task_s_version_changed(db, tmp_path, cli, name):
+    for version, run in enumerate("ab"):
+        content = samples.WRITERS[name](*PASSED).content
+        if name == "inspect":
+            # The first version is 0.
+            content["eval"]["task_version"], content["samples"][0]["scores"] = version, {"s": {"value": "C"}}
+            content = {"a.json": content}
+        else:
+            content["result.json"] |= {"task_checksum": run, "verifier_result": {"rewards": {"reward": 1}}}
+            content["result.json"]["trial_name"] = f"t__{run}"
+        for file, value in content.items():
+            save(tmp_path / run / file, value)
+        imported(db, tmp_path / run, run=run)
+    assert "another version of the task" in cli("compare", db, "a", "b").stdout

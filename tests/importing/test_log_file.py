@@ -37,8 +37,12 @@ def test_compression_is_found_by_content(tmp_path, compress):
     assert read(tmp_path, compress(LINES.encode())) == (RECORDS, "")
 
 
-def test_a_stray_byte_costs_only_its_character(tmp_path):
-    assert read(tmp_path, b'{"a": "caf\xe9 au lait"}')[0] == [{"a": "caf\ufffd au lait"}]
+@pytest.mark.parametrize("name", ["log", "a.json"])
+@pytest.mark.parametrize(("copies", "indent"), [(1, None), (1, 2), (2, None), (2, 2)])
+def test_windows_1252_is_read_and_garbles_no_other_text(tmp_path, name, copies, indent):
+    record = {"a": 'caf\xe9 "\u20ac5" \u2013 na\xefve', "b": "\xff", "c": "OTHER"}
+    data = json.dumps(record, ensure_ascii=False, indent=indent).encode("cp1252").replace(b"OTHER", "满 ✓".encode())
+    assert read(tmp_path, (data + b"\n") * copies, name) == ([record | {"c": "满 ✓"}] * copies, "")
 
 
 def test_a_document_with_one_item_a_line_is_a_document(tmp_path):

@@ -31,8 +31,6 @@ def read_data(path: Path) -> Any:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    from charset_normalizer import from_bytes
-
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
@@ -40,10 +38,17 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise TrajstoreError(f"{path}: {error.strerror}.") from None
     if len(content) > limit:
         raise TrajstoreError(f"{path}: larger than the limit of {limit // 1_000_000} MB.")
-    text = from_bytes(content, threshold=_ANY_MESS, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    text = text_from(content)
     if text is None:
         raise TrajstoreError(f"{path}: not text in a known encoding. Save it as UTF-8.")
-    return str(text)
+    return text
+
+
+def text_from(content: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, threshold=_ANY_MESS, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return None if text is None else str(text)
 
 
 def validate(path: Path, data: Any, model: type[_Model]) -> _Model:

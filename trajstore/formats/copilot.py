@@ -20,6 +20,7 @@ from trajstore.formats.builder.values import (
     total_usage,
     usage_from,
 )
+from trajstore_schemas.actions import Read
 from trajstore_schemas.base import Usage
 
 _NAME = "copilot"
@@ -133,7 +134,8 @@ class _Session:
         self.reasoning = ""
         for request in objects(data.get("toolRequests")):
             call = request.get("toolCallId"), request.get("name"), request.get("arguments")
-            self.conversation.call(*call, agent=agent, time=time)
+            # `sql` keeps the task list, in the session's own database.
+            self.conversation.call(*call, [Read()] if request.get("name") == "sql" else None, agent=agent, time=time)
 
     def _result(self, data: Json, time: Any) -> None:
         conversation, call_id = self.conversation, data.get("toolCallId")

@@ -119,9 +119,14 @@ def answer_gemini_call(conversation: Conversation, call: Any, text: str, stated:
     found = call if isinstance(call, Call) else conversation.open_call(call)
     if text.startswith("[Operation Cancelled]") and re.search("did not allow|denied", text[:100]):
         status = "refused"
-    elif found and runs_command(found) and status == "ok" and not text.startswith("Output: "):
+    elif found and runs_command(found) and status == "ok" and not _is_plain_output(text):
         status = "unknown"
     conversation.answer(call, text, status, time=time)
+
+
+def _is_plain_output(text: str) -> bool:
+    """An exit code of 0 is left out. Text that was added after the report hides a code or a signal from its reader."""
+    return text.startswith("Output: ") and not re.search(r"\n(?:Exit Code|Signal): ", text)
 
 
 def gemini_usage(tokens_in: Any, answer: Any, thoughts: Any, cached: Any, total: Any) -> Usage | None:

@@ -1,5 +1,6 @@
 """Langfuse exports. Observations are spans by another name, so they are read as a trace of OpenTelemetry."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,7 +30,18 @@ def detect(log: Log) -> bool:
 
 
 def read(log: Log) -> Iterator[ParsedTrial]:
-    return each_trial(_traces(log), lambda trace: TraceReader(log, _spans(*trace), _NAME).trial())
+    return each_trial(_traces(log), lambda trace: _trial(log, *trace))
+
+
+def _trial(log: Log, trace: Json, observations: list[Json]) -> ParsedTrial:
+    reader = TraceReader(log, _spans(trace, list(filter(_is_whole, observations))), _NAME)
+    if not all(map(_is_whole, observations)):
+        reader.conversation.gap("an observation lacks its id, type or time, and was passed over")
+    return reader.trial()
+
+
+def _is_whole(observation: Json) -> bool:
+    return {"id", "traceId", "type", "startTime"} <= observation.keys()
 
 
 def _items(record: Any) -> list[Json]:
@@ -39,7 +51,8 @@ def _items(record: Any) -> list[Json]:
 
 def _observations(item: Json) -> list[Json]:
     listed = objects(item.get("observations")) or objects(as_dict(item.get("trace")).get("observations")) or [item]
-    return [one for one in map(_camel_case, listed) if {"id", "traceId", "type", "startTime"} <= one.keys()]
+    found = list(map(_camel_case, listed))
+    return found if any(map(_is_whole, found)) else []
 
 
 def _camel_case(observation: Json) -> Json:
@@ -100,6 +113,9 @@ def _span(observation: Json) -> Span:
     own = as_dict(as_dict(observation.get("metadata")).get("attributes"))
     if "ai.toolCall.name" in own:
         kind, name = "tool", text_of(own["ai.toolCall.name"])
+    elif labelled := re.fullmatch(r"(?i)tool: ?(\S+)", name):
+        # Hooks for coding agents name their spans so. Older clients have no type for a tool.
+        kind, name = "tool", labelled[1]
     usage = _usage(observation)
     if kind == "chain" and usage["llm.token_count.completion"]:
         kind = "llm"

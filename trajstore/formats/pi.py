@@ -1,4 +1,4 @@
-"""Sessions of Pi, and of OpenClaw, which is built on it."""
+"""Sessions and `--mode json` output of Pi, and of OpenClaw, which is built on it."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,10 @@ from trajstore_schemas.base import Usage
 from trajstore_schemas.events import ResultStatus
 
 _BOOKKEEPING = ("session", "model_change", "thinking_level_change", "custom", "label", "session_info")
+# `--mode json` repeats each message in these events. `message_end` has it whole.
+_STREAMED = ("agent_", "turn_", "message_start", "message_update", "tool_execution_", "auto_", "compaction_", "queue_")
 _STOPS = {"error": "error", "aborted": "interrupted"}
+_ENDINGS: dict[str, ResultStatus] = {"completed": "ok", "ok": "ok", "error": "error", "failed": "error"}
 _OPENCLAW = re.compile("openclaw|clawdbot")
 
 
@@ -51,6 +54,10 @@ def _trial(log: Log, entries: list[Json]) -> ParsedTrial:
     for entry in entries:
         kind, time, message = as_keyword(entry.get("type")), entry.get("timestamp"), as_dict(entry.get("message"))
         role = as_keyword(message.get("role"))
+        if kind.startswith(_STREAMED):
+            continue
+        if kind == "message_end":
+            entry["timestamp"] = time = message.get("timestamp")
         if "parentId" in entry and role != "toolresult":
             conversation.continue_from(entry["parentId"], time)
         if kind == "session":
@@ -92,10 +99,13 @@ def _reply(conversation: Conversation, entry: Json, message: Json) -> None:
 
 
 def _result(conversation: Conversation, entry: Json, message: Json) -> None:
-    details = as_dict(message.get("details"))
-    running = details.get("status") in ("running", "approval-pending")
-    status: ResultStatus | None = "unknown" if running else status_if_failed(message.get("isError"))
-    content, time = message.get("content"), entry.get("timestamp")
+    """OpenClaw catches a tool's error and reports it in `details`, with `isError` false."""
+    content, time, details = message.get("content"), entry.get("timestamp"), as_dict(message.get("details"))
+    status = status_if_failed(message.get("isError"))
+    if status != "error" and "status" in details:
+        status = _ENDINGS.get(str(details["status"]), "unknown")
+    if details.keys() == {"status", "tool", "error"}:
+        content = details["error"]
     conversation.answer(message.get("toolCallId"), content, status, details.get("exitCode"), time)
 
 

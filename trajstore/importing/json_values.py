@@ -1,15 +1,28 @@
 """From text to one JSON value, within the limit on its size."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
 
+from trajstore.base.userfiles import text_from
 from trajstore.formats.builder.contract import LogError
 
 MB = 1 << 20
 # One JSON document, line or zip entry.
 MAX_VALUE_BYTES = 512 * MB
+# A line or a JSON string that holds a byte which is not UTF-8.
+_NOT_UTF8 = r'(?<![^"\n])[^"\n\udc80-\udcff]*+[\udc80-\udcff][^"\n]*'
+
+
+def legible(text: str) -> str:
+    """Takes text read with `surrogateescape`. Each string is decoded alone, so a stray byte cannot garble a log."""
+    try:
+        text.isascii() or text.encode()
+    except UnicodeEncodeError:
+        return re.sub(_NOT_UTF8, lambda found: text_from(found[0].encode(errors="surrogateescape")) or found[0], text)
+    return text
 
 
 def parse(text: str | bytes) -> Any:

@@ -17,7 +17,7 @@ from trajstore.formats.builder.contract import Log, LogError, NotALogError
 from trajstore.formats.builder.values import json_text
 from trajstore.importing.file_states import FileState, provable_state_of
 from trajstore.importing.findings import Findings, holds_usage
-from trajstore.importing.json_values import MAX_VALUE_BYTES, MB, parse, require_small
+from trajstore.importing.json_values import MAX_VALUE_BYTES, MB, legible, parse, require_small
 from trajstore.importing.table_files import open_read_only, parquet_rows
 from trajstore.store.database import open_store_files
 
@@ -96,7 +96,7 @@ class FileLog:
         with self._opened() as file:
             text = file.read(MAX_VALUE_BYTES + 1)
         require_small(len(text))
-        return text
+        return legible(text)
 
     def follow(self, relative: str, *, own: bool = True) -> Log | None:
         try:
@@ -157,14 +157,15 @@ class FileLog:
                 from trajstore.importing.unpacking import Decompressed
 
                 stream = io.BufferedReader(Decompressed(file, str(self.container), self.warn))
-            yield io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)), errors="replace")
+            encoding = json.detect_encoding(stream.peek(4))
+            yield io.TextIOWrapper(stream, encoding, "surrogateescape" if "utf-8" in encoding else "replace")
 
     def _numbered_lines(self) -> Iterator[tuple[int, str]]:
         with self._opened() as file:
             for number, line in enumerate(iter(partial(file.readline, MAX_VALUE_BYTES + 1), ""), 1):
                 if not line.isspace():
                     self._findings.offset += len(line)
-                    yield number, line
+                    yield number, legible(line)
 
     @cached_property
     def _values(self) -> list[Any] | None:
@@ -188,7 +189,7 @@ class FileLog:
             if _OBJECT_LINE.search(text) and "\0" not in text[:1000].strip("\0"):
                 return None
             raise NotALogError("not JSON" if text.strip() else "the file is empty")
-        text = self.text() if len(text) == _PEEK_BYTES else text
+        text = self.text() if len(text) == _PEEK_BYTES else legible(text)
         try:
             return [parse(text)]
         except ValueError as error:

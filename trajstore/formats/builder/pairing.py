@@ -60,6 +60,9 @@ class Pairing:
             reading = read_edit_output(text)
         else:
             reading = Reading(text)
+        if status == "error" and reading.status == "ok":
+            # What a failed command printed can look like a harness's report of success.
+            reading = Reading(text)
         stated = status if status in ("refused", "timed_out", "cancel_confirmed") else reading.status or status
         self.settle(found, reading._replace(status=stated), time)
 

@@ -165,7 +165,12 @@ def _returncode_tags(text: str) -> Reading | None:
 
 def _leading_code(text: str) -> Reading | None:
     code = _LEADING_CODE.match(text)
-    return _unless_timed_out(ended_with(text[code.end() :], int(code[1] or code[2]))) if code else None
+    if not code:
+        return None
+    reading = _unless_timed_out(ended_with(text[code.end() :], int(code[1] or code[2])))
+    # Either could be the command's own words. A success at the top does not outweigh a footer.
+    footers = (read(text) for read in _FOOTERS if reading.status == "ok")
+    return next((footer for footer in footers if footer and footer.status != "ok"), reading)
 
 
 def _trailing_code(text: str) -> Reading | None:
@@ -204,12 +209,11 @@ def _unless_timed_out(reading: Reading) -> Reading:
 
 
 _STREAMS = ("output", "output_head", "output_tail", "stdout", "stderr")
+_FOOTERS = (_openhands_footer, _gemini_footer, _trailing_code)
 _WRAPPINGS: tuple[Callable[[str], Reading | None], ...] = (
     _codex_header,
     _json_wrapping,
     _returncode_tags,
     _leading_code,
-    _openhands_footer,
-    _gemini_footer,
-    _trailing_code,
+    *_FOOTERS,
 )

@@ -229,7 +229,8 @@ _TOOLS: dict[Callable[[Arguments], Actions], str] = {
         fetch_webpage finder oracle librarian read_thread mermaid question ask_question ask_followup_question
         plan_mode_respond act_mode_respond create_plan switch_mode report_intent focus_chain skills use_skill
         activate_skill read_bash list_bash stop_bash read_powershell read_agent memory_search memory_get
-        schedule_wakeup list_mcp_resources_tool read_mcp_resource_tool""",
+        schedule_wakeup list_mcp_resources_tool read_mcp_resource_tool plan_enter plan_exit store_memory show_file
+        fetch_copilot_cli_documentation look_at find_thread""",
     _submit: """submit finish final_answer submit_answer mark_task_complete task_complete attempt_completion
         submit_and_exit""",
     _delegate: "task agent spawn_agent delegate delegate_to_agent invoke_agent run_subagent",

@@ -62,8 +62,7 @@ def _trial(log: Log, header: Json, sample: Json) -> ParsedTrial:
         config={
             key: value for key, value in settings.items() if isinstance(value, int | float) or key == "reasoning_effort"
         },
-        tags={key: metadata.get(key) for key in ("difficulty", "type")}
-        | {"task_version": spec.get("task_version") or None},
+        tags={key: metadata.get(key) for key in ("difficulty", "type")} | {"task_version": spec.get("task_version")},
         time=sample.get("started_at"),
     )
     events = objects(sample.get("events") or dig(sample, "transcript", "events"))

@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, NotALogError, ParsedTrial, each_trial
-from trajstore.formats.builder.values import Json, as_dict, dig, objects, sessions_in
+from trajstore.formats.builder.values import Json, as_dict, as_int, dig, objects, sessions_in
 from trajstore.formats.opencode.messages import SessionReader
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table'"
+# A database that version 2 has upgraded keeps the old tables, with an outdated copy of each old session.
+_SESSION_TABLES = ("session", "session_v2")
 
 
 def detect(log: Log) -> bool:
     if log.container == "sqlite":
-        return "session" in _tables(log) and bool({"part", "session_message"} & _tables(log))
+        return all(_tables(log).intersection(names) for names in (_SESSION_TABLES, ("part", "session_message")))
     return any(_is_export(record) or _is_session(record) or _is_streamed(record) for record in log.head)
 
 
@@ -54,7 +56,12 @@ def _tables(log: Log) -> set[str]:
 def _from_database(log: Log) -> Iterator[ParsedTrial]:
     """A subagent's session goes into its parent's trial. One that no call names is a trial of its own."""
     tables = _tables(log)
-    unread = {str(row["id"]): row for row in log.rows("SELECT * FROM session ORDER BY time_created, id")}
+    unread = {
+        str(row["id"]): row | {"table": table}
+        for table in _SESSION_TABLES
+        if table in tables
+        for row in log.rows(f"SELECT * FROM {table} ORDER BY time_created, id")
+    }
 
     def rows(table: str, session: str) -> list[Json]:
         sql = f"SELECT * FROM {table} WHERE session_id = ? ORDER BY time_created, id"
@@ -68,7 +75,8 @@ def _from_database(log: Log) -> Iterator[ParsedTrial]:
             parts.setdefault(part.get("message_id"), []).append(part)
         messages = [{"info": info, "parts": parts.get(info["id"], [])} for info in rows("message", session)]
         info = row | {"time": {"created": row.get("time_created")}, "revert": as_dict(row.get("revert"))}
-        return {"info": info, "messages": messages or rows("session_message", session)}
+        flat = sorted(rows("session_message", session), key=lambda message: as_int(message.get("seq")) or 0)
+        return {"info": info, "messages": (flat or messages) if row["table"] == "session_v2" else (messages or flat)}
 
     exports = map(take, sorted(unread, key=lambda session: bool(unread[session].get("parent_id"))))
     return each_trial(exports, lambda export: _trial(log, export, take) if export and export["messages"] else None)
