@@ -79,7 +79,7 @@ def test_an_interrupt_as_a_transaction_begins_does_not_swallow_later_events(db, 
 
 @pytest.mark.parametrize("replaced", [False, True])
 def test_writing_to_a_deleted_store_is_an_error(db, replaced, monkeypatch):
-    monkeypatch.setattr("trajstore.store.database._IN_PLACE_FOR_SECONDS", 0)
+    monkeypatch.setattr("trajstore.store.store_file._IN_PLACE_FOR_SECONDS", 0)
     with trajstore.open(db) as store:
         trial = store.trial("t")
         db.unlink()

@@ -31,11 +31,6 @@ class Copied(Struct):
     events: int = 0
 
 
-def in_stored_order(database: Database) -> list[str]:
-    """Streams in the order in which they began, which is the order that `ls` shows."""
-    return [stream for (stream,) in database.query("SELECT stream FROM events WHERE seq = 0 ORDER BY rowid")]
-
-
 def blobs_of(bodies: Iterable[bytes], database: Database, read_blob: Blobs) -> Iterator[str]:
     for body in bodies:
         if b'"blob"' in body or b'"digest"' in body:

@@ -9,8 +9,9 @@ from typing import BinaryIO
 
 import msgspec
 
-from trajstore.custody.copying import blobs_of, in_stored_order
+from trajstore.custody.copying import blobs_of
 from trajstore.store.database import Database
+from trajstore.store.positions import in_stored_order
 from trajstore.store.reading import Blobs
 
 EXPORT_MARK = "trajstore_export"

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from trajstore.custody.copying import Copied, Copier, in_stored_order
+from trajstore.custody.copying import Copied, Copier
 from trajstore.store.database import Database
 from trajstore.store.drafts import new_store
 from trajstore.store.opening import is_blank
+from trajstore.store.positions import in_stored_order
 from trajstore.store.reading import read_streams
 from trajstore.store.streams import REVIEW, STORE
 from trajstore.verification.stores import Progress, require_intact
@@ -48,4 +49,4 @@ def _reviews(source: Database, target: Database) -> list[str]:
 
 def _fingerprint(path: Path) -> bytes:
     with Database(path) as database:
-        return sha256(repr(database.query("SELECT hash FROM events WHERE seq = 0 ORDER BY rowid")).encode()).digest()
+        return sha256(repr([database.row(stream, 0) for stream in in_stored_order(database)]).encode()).digest()

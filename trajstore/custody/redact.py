@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.custody.copying import in_stored_order
 from trajstore.custody.masking import EventMasker
 from trajstore.store.database import Database
 from trajstore.store.drafts import draft_of, filling
 from trajstore.store.packing import Packed
+from trajstore.store.positions import in_stored_order
 from trajstore.store.reading import Blobs, checked_events, fold_events
 from trajstore.store.streams import is_trial, store_stream, trial_of
 from trajstore.verification.stores import Progress, require_intact, verify_stores

@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.custody.copying import Copier, in_stored_order
+from trajstore.custody.copying import Copier
 from trajstore.custody.sqlite_pages import table_rows
 from trajstore.store.database import Database, TrialEndedError
 from trajstore.store.drafts import filling, new_store
 from trajstore.store.packing import Packed, decompress
+from trajstore.store.positions import in_stored_order, last_position
 from trajstore.store.streams import REVIEW, is_trial, review_stream, trial_of
 from trajstore.verification.stream_checks import StreamChecker, stream_groups
 from trajstore_replay.log.hashing import blob_hash, event_hash, genesis
@@ -41,7 +42,7 @@ def salvage(db: Path, out: Path) -> Salvaged:
         streams = scratch.query("SELECT stream FROM temp.found GROUP BY stream ORDER BY min(position)")
         for (stream,) in streams:
             _rebuild(scratch, stream, account)
-        if not scratch.query("SELECT 1 FROM events LIMIT 1"):
+        if not last_position(scratch):
             raise TrajstoreError(f"{db}: no intact stream was found in it. Is it a trajstore store?")
         _copy_sound(scratch, target, account)
     return account

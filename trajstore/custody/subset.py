@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from hashlib import sha256
 
-from trajstore.custody.copying import Copier, in_stored_order
+from trajstore.custody.copying import Copier
 from trajstore.store.database import Database
+from trajstore.store.positions import in_stored_order
 from trajstore.store.reading import read_stream
 from trajstore.store.streams import REVIEW, SUGGESTION, trial_of
 from trajstore_schemas.codec import decode

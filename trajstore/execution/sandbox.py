@@ -15,7 +15,7 @@ from msgspec import Struct
 from trajstore.base.system import kill_marked
 from trajstore.execution.bubblewrap import SandboxError, launched, require_bubblewrap, run_within, without_greeting
 from trajstore.execution.walls import SYSTEM_PATH, Walls, hidden, python_mounts, readable, system_mounts, writable
-from trajstore.store.database import open_store_files
+from trajstore.store.store_file import open_store_files
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed, run_bounded
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from trajstore.base.errors import TrajstoreError
 from trajstore.importing.account import Skipped
 from trajstore.importing.log_file import search
-from trajstore.store.database import open_store_files
+from trajstore.store.store_file import open_store_files
 
 _TOOL_FOLDERS = (".git", ".hg", ".venv", "node_modules", "__pycache__", "__MACOSX")
 _FOLDER_ORDER = {"event_cache": "events~", "session": "!session"}

@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 from sys import intern
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -14,17 +12,9 @@ from trajstore.base.home import without_home
 from trajstore.importing.lineage import reply_key
 from trajstore.importing.preparing import PART_DIGITS
 from trajstore.store.database import Database
-from trajstore_schemas.codec import decode
-from trajstore_schemas.events import Decision, Started
+from trajstore.store.reading import decisions_with_reply_ids, first_events
+from trajstore_schemas.events import Started
 from trajstore_schemas.provenance import Imported, Reported
-
-_FIRST_EVENTS = """
-SELECT stream, CAST(body AS BLOB) FROM (SELECT DISTINCT stream FROM events) JOIN events USING (stream) WHERE seq = 0
-"""
-_REPLIES = """
-SELECT stream, CAST(body AS BLOB) FROM events
-WHERE substr(body, 1, 18) = '{"kind":"decision"' AND instr(body, '"reply":')
-"""
 
 
 class Entry(Struct, gc=False):
@@ -104,21 +94,14 @@ class Inventory:
     def reply_owners(self) -> dict[str, str]:
         """The trial that counts each reply's usage: the first that held it. Read only when a log has reply ids."""
         owners: dict[str, str] = {}
-        for stream, body in self._database.connection.execute(_REPLIES):
-            with suppress(ValueError):
-                event = msgspec.json.decode(body, type=Decision)
-                if event.reply and stream in self.trials and (key := reply_key(event.reply, event.time)):
-                    owners.setdefault(key, self.trials[stream].id)
+        for stream, event in decisions_with_reply_ids(self._database):
+            if event.reply and stream in self.trials and (key := reply_key(event.reply, event.time)):
+                owners.setdefault(key, self.trials[stream].id)
         return owners
 
     def _load(self) -> None:
         imports = []
-        for stream, body in self._database.query(_FIRST_EVENTS):
-            try:
-                event = decode(body or b"")
-            except ValueError:
-                # Naming damage is `verify`'s job.
-                continue
+        for stream, event in first_events(self._database):
             if isinstance(event, Started):
                 self._count_attempt(self.add(stream, event))
             elif isinstance(event, Imported):

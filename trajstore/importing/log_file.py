@@ -19,7 +19,7 @@ from trajstore.importing.file_states import FileState, provable_state_of
 from trajstore.importing.findings import Findings, holds_usage
 from trajstore.importing.json_values import MAX_VALUE_BYTES, MB, legible, parse, require_small
 from trajstore.importing.table_files import open_read_only, parquet_rows
-from trajstore.store.database import open_store_files
+from trajstore.store.store_file import open_store_files
 
 HEAD_RECORDS = 50
 # After so many unreadable lines in a row, the rest of a file is not taken for a log.

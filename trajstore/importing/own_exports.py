@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.custody.copying import Copier, in_stored_order
+from trajstore.custody.copying import Copier
 from trajstore.custody.lossless import EXPORT_MARK, EXPORT_VERSION, ExportLine
 from trajstore.formats.builder.contract import LogError
 from trajstore.importing.log_file import open_log
 from trajstore.store.database import Database
 from trajstore.store.drafts import filling, scratch_folder
 from trajstore.store.packing import Packed, compress
+from trajstore.store.positions import in_stored_order
 from trajstore.verification.stores import verify_stores
 from trajstore_replay.log.hashing import blob_hash
 from trajstore_replay.text.secrets import Masker
@@ -89,8 +90,8 @@ def _load_event(scratch: Database, line: ExportLine, number: int) -> None:
     head = scratch.head(line.stream)
     if line.seq == (head[0] if head else 0):
         scratch.append_packed(line.stream, Packed([line.body.encode()], {}))
-    stored = scratch.query("SELECT hash FROM events WHERE stream = ? AND seq = ?", (line.stream, line.seq))
-    if stored != [(line.hash,)]:
+    stored = scratch.row(line.stream, line.seq)
+    if stored is None or stored[2] != line.hash:
         raise ValueError(f"the event in record {number} does not match its hash, or one before it is missing")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trajstore.importing.discovery import Place, candidates_in
 from trajstore.importing.file_states import Stamp, stamp_of
-from trajstore.store.database import open_store_files
+from trajstore.store.store_file import open_store_files
 
 _SHORTEST_PAUSE = 1.0
 _LONGEST_PAUSE = 60.0

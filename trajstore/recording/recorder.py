@@ -86,10 +86,8 @@ class Recorder:
 
     @classmethod
     def join(cls, database: Database, trial_id: str, masker: Masker | None, *, remember: bool = False) -> "Recorder":
-        first = database.query(
-            "SELECT seq, CAST(body AS BLOB), hash FROM events WHERE stream = ? AND seq = 0", [trial_id]
-        )
-        started = checked_events(trial_id, first)[0] if first else None
+        first = database.row(trial_id, 0)
+        started = checked_events(trial_id, [first])[0] if first else None
         if not isinstance(started, Started):
             raise TrajstoreError(f"{database.name}: no trial {trial_id}. `trajstore ls` lists them.")
         if started.workspace and started.ignore_rules:

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.store.database import Database, open_store_files
+from trajstore.store.database import Database
 from trajstore.store.opening import SIDE_FILES
 from trajstore.store.schema import TABLES_EXPORT_ID
+from trajstore.store.store_file import open_store_files
 
 _SQLITE = b"SQLite format 3\0"
 

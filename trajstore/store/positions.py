@@ -27,6 +27,11 @@ def streams_after(database: Database, position: int) -> list[str]:
     return _streams(database, "rowid > ?", position)
 
 
+def in_stored_order(database: Database) -> list[str]:
+    """Streams in the order in which they began, which is the order that `ls` shows."""
+    return [stream for (stream,) in database.query("SELECT stream FROM events WHERE seq = 0 ORDER BY rowid")]
+
+
 def position_of(database: Database, stream: str) -> int | None:
     """Of the stream's first event."""
     rows = database.query("SELECT rowid FROM events WHERE stream = ? ORDER BY seq LIMIT 1", [stream])

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+import msgspec
+
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.database import Database, Row
 from trajstore.store.packing import blobs_named, decompress
@@ -11,7 +13,7 @@ from trajstore_replay.log.fold import FoldError, changes_of, fold
 from trajstore_replay.log.hashing import blob_hash, chain, genesis
 from trajstore_replay.log.state import BlobReader, TrialState
 from trajstore_schemas.codec import Event, decode, decode_all
-from trajstore_schemas.events import Snapshot
+from trajstore_schemas.events import Decision, Snapshot
 
 _CACHED_BLOB_BYTES = 32_000_000
 
@@ -123,6 +125,26 @@ def latest_of_others(database: Database, stream: str, count: int) -> list[tuple[
         (count, stream),
     )
     return [(other, decode(body)) for other, body in rows]
+
+
+def first_events(database: Database) -> Iterator[tuple[str, Event]]:
+    """Of every stream. Unchecked, and without those that cannot be read: naming damage is `verify`'s job."""
+    for stream, body in database.query(
+        "SELECT stream, CAST(body AS BLOB) FROM (SELECT DISTINCT stream FROM events) JOIN events USING (stream)"
+        " WHERE seq = 0"
+    ):
+        with suppress(ValueError):
+            yield stream, decode(body or b"")
+
+
+def decisions_with_reply_ids(database: Database) -> Iterator[tuple[str, Decision]]:
+    """With their streams, in the order in which they were stored. Unchecked."""
+    for stream, body in database.connection.execute(
+        "SELECT stream, CAST(body AS BLOB) FROM events"
+        """ WHERE substr(body, 1, 18) = '{"kind":"decision"' AND instr(body, '"reply":')"""
+    ):
+        with suppress(ValueError):
+            yield stream, msgspec.json.decode(body, type=Decision)
 
 
 def read_streams(database: Database, prefix: str) -> list[Event]:

@@ -29,8 +29,8 @@ def heads_of(database: Database, streams: Iterable[str]) -> dict[str, Head]:
 
 def holds(database: Database, stream: str, head: Head) -> bool:
     """Whether the stream passes through that head. Each hash covers all the events before it."""
-    stored = database.query("SELECT hash FROM events WHERE stream = ? AND seq = ?", (stream, head.length - 1))
-    return stored == [(head.head,)]
+    stored = database.row(stream, head.length - 1)
+    return stored is not None and stored[2] == head.head
 
 
 def seal_text(heads: Mapping[str, Head]) -> str:

@@ -15,7 +15,7 @@ from msgspec import Struct
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import open_without_following
 from trajstore.project.worktrees import is_linked_worktree
-from trajstore.store.database import open_store_files
+from trajstore.store.store_file import open_store_files
 from trajstore.workspace.ignore import IgnoreRules
 from trajstore_replay.log.file_names import path_text
 from trajstore_replay.log.hashing import BLOB_PREFIX, blob_hash

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.store.database import open_store_files
+from trajstore.store.store_file import open_store_files
 from trajstore.workspace.checkout import check_out
 from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over
 from trajstore.workspace.git import GitError, git_output

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from trajstore.base.system import cache_folder, data_folder
 from trajstore.harness.tasks import EXAMPLE_TASK, Task, task_files
-from trajstore.store.database import open_store_files
 from trajstore.store.opening import SIDE_FILES
 from trajstore.store.schema import APPLICATION_ID
+from trajstore.store.store_file import open_store_files
 
 _NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__"})
 _MOST_ENTRIES = 20_000

@@ -14,8 +14,8 @@ from trajstore.integrations.hooks.installing import Scope, installed, settings_p
 from trajstore.integrations.hooks.launcher import can_launch, hook_command
 from trajstore.project.locating import default_store, project_root
 from trajstore.store.database import Database
-from trajstore.store.reading import read_stream
-from trajstore_schemas.events import Gap, Notice
+from trajstore.store.reading import first_events, read_stream
+from trajstore_schemas.events import Gap, Notice, Started
 
 _LATEST_FAULTS = 3
 
@@ -81,13 +81,13 @@ def installation(agent: str) -> tuple[AgentStatus, list[str]]:
 
 
 def _count_events(status: AgentStatus, database: Database) -> None:
-    recorded = database.query(
-        "SELECT stream FROM events WHERE seq = 0 AND json_valid(body)"
-        " AND json_extract(body, '$.source') = 'hook' AND json_extract(body, '$.agent') = ?",
-        [status.agent],
-    )
+    recorded = [
+        trial_id
+        for trial_id, first in first_events(database)
+        if isinstance(first, Started) and (first.source, first.agent) == ("hook", status.agent)
+    ]
     status.trials = len(recorded)
-    for (trial_id,) in recorded:
+    for trial_id in recorded:
         for event in read_stream(database, trial_id):
             if (moment := getattr(event, "time", None)) and moment > (status.last_event or 0):
                 status.last_event, status.last_trial = moment, trial_id
