@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.measure import TRAJSTORE, Figure, cpu, run_quietly
-from trajstore.execution.replaying.base import find_base
+from trajstore.execution.replaying.base_files import find_base
 from trajstore.execution.replaying.engine import ReplayPlan, replay
 from trajstore.execution.sandbox import Sandbox
 from trajstore.recording.recorder import Recorder

@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +17,11 @@ def loaded(*arguments):
 
 def test_the_api_loads_no_heavy_library():
     assert loaded("-c", "import trajstore; trajstore.open") == set()
+
+
+def test_only_the_store_runs_sql_on_events_and_blobs():
+    package, sql = Path(trajstore.__file__).parent, re.compile(r"(FROM|INTO|JOIN|UPDATE) (events|blobs)\b")
+    assert {path.parent for path in package.rglob("*.py") if sql.search(path.read_text())} == {package / "store"}
 
 
 def test_help_loads_only_click():

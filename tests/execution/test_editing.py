@@ -6,11 +6,11 @@ import random
 import pytest
 
 from tests.execution.logs import diff_to, repository
-from trajstore.execution.replaying.files import EditError
 from trajstore.execution.replaying.notebooks import with_cell_edited
 from trajstore.execution.replaying.patch_language import patched
 from trajstore.execution.replaying.producers import Producer
 from trajstore.execution.replaying.replacing import replaced
+from trajstore.execution.replaying.sandbox_files import EditError
 from trajstore.execution.replaying.unified_diff import read_unified_diff, with_hunks
 
 

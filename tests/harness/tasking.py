@@ -7,7 +7,7 @@ from tests.conftest import ROOT
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import key_variables, make_agent
 from trajstore.harness.grading.proving import prove
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.runner import assignments, run_tasks
 from trajstore.harness.tasks import load_task, write_example
 from trajstore.store.database import Database

@@ -8,7 +8,7 @@ import pytest
 from tests.harness.tasking import proof_of, write
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.grading.grader import Grader
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.tasks import load_task
 from trajstore.workspace.folders import lay_over
 

@@ -11,7 +11,7 @@ from trajstore.store.database import Database
 from trajstore_replay.text.display import printable
 from trajstore_tui.keys import commands
 from trajstore_tui.layout import Block, lay_out
-from trajstore_tui.spans import fit
+from trajstore_tui.styled_text import fit
 
 AWKWARD = "[/x] [@click=app.quit]中文\x1b[2J"
 _TEXT = st.text("ab 中文\t\n\x1b[/]é", max_size=120)

@@ -3,10 +3,10 @@ import random
 import subprocess
 from contextlib import closing
 
-from trajstore.execution.replaying.record import ReplayRecord
+from trajstore.execution.replaying.new_trial import ReplayRecord
 from trajstore.store.database import Database
+from trajstore.workspace.inotify import FolderWatch
 from trajstore.workspace.scanning import Workspace, revision_on_disk
-from trajstore.workspace.watching import FolderWatch
 
 WRITES = ["echo $RANDOM > {0}", "echo x >> {0}", "mkdir -p {0}", "rm -rf {0}", "mv {0} {1}", "cp -r {0} {1}"]
 WRITES += ["ln -s {0} {1}", "chmod +x {0}", "cat {0}", "sed -i s/x/y/ {0}", "echo y > {0}", "touch {0}"]

@@ -10,8 +10,8 @@ from msgspec.structs import asdict, replace
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted, say, store_argument, warn
-from trajstore.cli.files import announce_replay, print_diffs
 from trajstore.cli.sandbox import confirm, sandbox_options
+from trajstore.cli.trial_files import announce_replay, print_diffs
 from trajstore.execution.bisecting import Bisection, RevisionCheck, command_check
 from trajstore.execution.outputs import output_masker
 from trajstore.execution.replays import origin_of, with_files
@@ -110,7 +110,7 @@ def _check(
     if task:
         # Loaded late: it brings pydantic.
         from trajstore.harness.grading.bisecting import grader_check
-        from trajstore.harness.preparing import prepare
+        from trajstore.harness.prepared_task import prepare
         from trajstore.harness.tasks import load_task
 
         loaded = load_task(task)

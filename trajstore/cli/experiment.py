@@ -13,7 +13,7 @@ from trajstore.cli.run import print_run, run_with_progress
 from trajstore.cli.sandbox import mount_option, no_sandbox_option
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import key_variables, make_agent
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.runner import assignments
 from trajstore.harness.tasks import load_tasks
 from trajstore.store.database import Database

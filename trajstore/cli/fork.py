@@ -8,13 +8,13 @@ import click
 
 from trajstore.cli.agent_options import agent_options, setup_of
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, say, store_argument, warn
-from trajstore.cli.files import announce_replay
 from trajstore.cli.run import run_with_progress
+from trajstore.cli.trial_files import announce_replay
 from trajstore.execution.replays import with_files
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import key_variables, make_agent
 from trajstore.harness.forking import fork_assignment, fork_run_name, remembered_task
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.tasks import load_task
 from trajstore.query.catalog import resolve_trial
 from trajstore.query.stored_trial import require_step

@@ -30,7 +30,7 @@ from trajstore.cli.common import (
 )
 from trajstore.formats.registry import MODULES, broken_plug_ins, format_named
 from trajstore.importing.account import Account, FoundLogs
-from trajstore.importing.discovery import Place, candidates_in, require_existing
+from trajstore.importing.discovery import LogFolder, candidates_in, require_existing
 from trajstore.importing.local_logs import local_places
 from trajstore.importing.pipeline import import_logs
 from trajstore.importing.preparing import Options
@@ -97,7 +97,7 @@ def import_command(
     project = read_settings(settings) if settings else find_settings(Path.cwd())
     options = Options(_format(format_name), project.policy, _patterns(mask, patterns, project.mask_patterns))
 
-    def targets() -> list[Path | Place]:
+    def targets() -> list[Path | LogFolder]:
         return [*filter(Path.exists, paths), *(local_places() if local else ())]
 
     with workers(jobs, cluster) as pool, Database(db, create=True) as database:
@@ -140,14 +140,14 @@ def _patterns(mask: bool, given: tuple[str, ...], from_settings: Sequence[str]) 
     return patterns
 
 
-def _found(targets: Sequence[Path | Place]) -> list[FoundLogs]:
-    places = [target for target in targets if isinstance(target, Place)]
+def _found(targets: Sequence[Path | LogFolder]) -> list[FoundLogs]:
+    places = [target for target in targets if isinstance(target, LogFolder)]
     found = (FoundLogs(place.agent, str(place.folder), len(set(candidates_in(place, [])))) for place in places)
     return [logs for logs in found if logs.files]
 
 
 def _watch(
-    targets: Callable[[], Sequence[Path | Place]],
+    targets: Callable[[], Sequence[Path | LogFolder]],
     import_once: Callable[[], Account],
     as_json: bool,
     print_first: Callable[[Account], None],

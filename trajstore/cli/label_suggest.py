@@ -22,7 +22,7 @@ from trajstore_schemas.base import Usage
 
 if TYPE_CHECKING:
     from trajstore.review.suggesting.asking import Asker
-    from trajstore.review.suggesting.first_pass import Tally
+    from trajstore.review.suggesting.first_pass import SuggestionCounts
 
 _PRICE = click.FloatRange(min=0)
 _SHORTEST_KEY = 8
@@ -66,7 +66,7 @@ def suggest_command(
     from trajstore.recording.starting import project_masker
     from trajstore.review.review_log import ReviewLog
     from trajstore.review.suggesting.asking import Asker
-    from trajstore.review.suggesting.first_pass import Tally, first_pass
+    from trajstore.review.suggesting.first_pass import SuggestionCounts, first_pass
     from trajstore.review.taxonomies import store_taxonomies
 
     key, prices = _key(options["api_key_env"]), (options["price_in"], options["price_out"])
@@ -88,7 +88,7 @@ def suggest_command(
         from trajstore.endpoint.client import ChatClient
 
         ask = partial(asker.ask, ChatClient(endpoint, model, key, settings, *prices))
-        tally = Tally(skipped=len(chosen) - len(trials), remaining=len(trials))
+        tally = SuggestionCounts(skipped=len(chosen) - len(trials), remaining=len(trials))
         spent: list[Usage] = []
         with progress("Asking") as update:
             for asked in first_pass(ask, trials, tally, options["jobs"], options["max_cost"]):
@@ -145,7 +145,7 @@ def _dry_run(asker: "Asker", trials: list[str], price_in: float | None, as_json:
     say(f"Would ask about {counted(len(trials), 'trial')}, with about {tokens:,} input tokens{cost}. Nothing was sent.")
 
 
-def _print_tally(db: Path, tally: "Tally") -> None:
+def _print_tally(db: Path, tally: "SuggestionCounts") -> None:
     dropped = f" ({tally.dropped:,} of them dropped)" * bool(tally.dropped)
     skipped = f", {tally.skipped:,} already answered" * bool(tally.skipped)
     say(f"{tally.suggested:,} suggested, {tally.abstained:,} abstained, {tally.failed:,} failed{dropped}{skipped}.")

@@ -22,8 +22,8 @@ COMMANDS = {
         "ls": ("listing", "List trials, filtered and sorted."),
         "show": ("show", "Print what happened in a trial, then its steps."),
         "search": ("listing", "Find text in all trials."),
-        "diff": ("files", "Show what changed between two steps."),
-        "checkout": ("files", "Write a trial's files, as of any step, into an empty folder."),
+        "diff": ("trial_files", "Show what changed between two steps."),
+        "checkout": ("trial_files", "Write a trial's files, as of any step, into an empty folder."),
     },
     "Run again": {
         "replay": ("replay", "Run a log's calls again, and record its files at every step."),

@@ -118,7 +118,7 @@ def exec_command(command: tuple[str, ...], why: str, timeout: float | None) -> N
 @json_option
 def claim_command(text: str, as_json: bool) -> None:
     """Claim that the current trial's work is done, and print the judgement. The exit status is 1 unless it is sound."""
-    from trajstore.cli.findings import print_judgement
+    from trajstore.cli.verification_text import print_judgement
 
     with _current() as recorder:
         judgement = Trial(recorder).claim(text)

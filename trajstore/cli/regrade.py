@@ -10,7 +10,7 @@ from trajstore.cli.common import PATH, emit_json, json_option, print_table, prog
 from trajstore.cli.sandbox import confirm, sandbox_options
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.grading.regrading import Regraded, can_be_regraded, regrade
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.tasks import load_tasks
 from trajstore.query.catalog import Catalog
 from trajstore.store.database import Database

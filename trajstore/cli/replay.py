@@ -17,7 +17,7 @@ from trajstore.base.spreadsheet import read_csv
 from trajstore.base.userfiles import read_text
 from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted, say, store_argument, warn
 from trajstore.cli.sandbox import confirm, sandbox_options
-from trajstore.execution.replaying.base import find_base
+from trajstore.execution.replaying.base_files import find_base
 from trajstore.execution.replaying.engine import ReplayPlan, replay
 from trajstore.execution.replaying.player import is_carried_out
 from trajstore.execution.replays import latest_replay

@@ -6,8 +6,8 @@ import click
 from msgspec.structs import asdict, replace
 
 from trajstore.cli.common import emit_json, json_option, say, store_argument
-from trajstore.cli.files import announce_replay, print_inexact
 from trajstore.cli.sandbox import confirm, sandbox_options
+from trajstore.cli.trial_files import announce_replay, print_inexact
 from trajstore.execution.outputs import output_masker
 from trajstore.execution.replays import origin_of, with_files
 from trajstore.execution.rerun import recorded_check, rerun, run_control

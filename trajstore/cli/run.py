@@ -14,7 +14,7 @@ from trajstore.cli.common import PATH, emit_json, json_option, print_table, quot
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import key_variables, make_agent
 from trajstore.harness.forking import remember_task
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.runner import Assignment, RunResult, assignments, is_unexpected_error, run_tasks
 from trajstore.harness.tasks import load_tasks
 from trajstore.store.database import Database

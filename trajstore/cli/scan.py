@@ -27,7 +27,7 @@ _EPILOG = "\n".join(
 )
 
 
-class Finding(Struct, frozen=True):
+class FoundHint(Struct, frozen=True):
     trial: str
     task: str | None
     outcome: str | None
@@ -48,7 +48,7 @@ def scan_command(db: Path, filters: tuple[str, ...], wanted: tuple[str, ...], as
     Exits with 1 if anything is listed.
     """
     names = _known([name for each in wanted for name in each.split(",")])
-    findings: list[Finding] = []
+    findings: list[FoundHint] = []
     scanned, damage = 0, None
     with_replays = any(field in word for word in filters for field in ("origin:", "trial:", "id:"))
     with Reader(Database(db)) as reader, progress("Scanning") as update:
@@ -83,12 +83,12 @@ def _known(names: list[str]) -> list[str]:
     return names
 
 
-def _findings(trial: TrialView, names: Collection[str]) -> list[Finding]:
+def _findings(trial: TrialView, names: Collection[str]) -> list[FoundHint]:
     hints = [hint for hint in trial.hint_details if not names or hint.kind in names]
-    return [Finding(trial.id, trial.task, trial.outcome, hint.kind, hint.step, hint.text) for hint in hints]
+    return [FoundHint(trial.id, trial.task, trial.outcome, hint.kind, hint.step, hint.text) for hint in hints]
 
 
-def _print(db: Path, findings: list[Finding], trials: int) -> None:
+def _print(db: Path, findings: list[FoundHint], trials: int) -> None:
     by_hint = defaultdict(list)
     for finding in findings:
         by_hint[finding.hint].append(finding)

@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from trajstore.cli.common import emit_json, json_option, say, store_argument
-from trajstore.cli.findings import print_judgement
 from trajstore.cli.summary import print_summary
+from trajstore.cli.verification_text import print_judgement
 from trajstore.query.reader import Reader
 from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, quoted, say, warn
-from trajstore.cli.findings import print_verification
+from trajstore.cli.verification_text import print_verification
 from trajstore.harness.scenarios import SCENARIOS
 from trajstore.harness.suite import ScenarioResult, run_suite
 from trajstore.store.database import Database

@@ -8,7 +8,7 @@ from trajstore.cli.common import PATH, emit_json, json_option, print_table, prog
 from trajstore.cli.sandbox import mount_option, no_sandbox_option
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.grading.proving import Proof, prove
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.tasks import load_tasks, write_example
 
 _OUTPUT_LINES = 8

@@ -9,7 +9,7 @@ import msgspec
 from trajstore.base.parallel import workers
 from trajstore.cli.common import PATH, cluster_option, emit_json, jobs_option, json_option, progress, say
 from trajstore.cli.demands import fail_on_option, require_option
-from trajstore.cli.findings import Readings, print_verification
+from trajstore.cli.verification_text import Readings, print_verification
 from trajstore.store.drafts import require_free
 from trajstore.verification.seal import read_seal
 from trajstore.verification.stores import verify_stores

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from trajstore.base.system import cache_folder
-from trajstore.execution.replaying.base import Base
+from trajstore.execution.replaying.base_files import Base
 from trajstore.workspace.checkout import CheckedOut, check_out
 from trajstore.workspace.git import GitError, git_output
 from trajstore_replay.log.file_names import path_bytes

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import cache_folder
 from trajstore.harness.agents import Agent
-from trajstore.harness.conversation import ChatMessage, conversation_through, shortened
+from trajstore.harness.chat_history import ChatMessage, conversation_through, shortened
 from trajstore.harness.grading.restoring import differences, restore
 from trajstore.harness.grading.trials import BEGAN_OUT_OF_SCOPE
 from trajstore.harness.launching import Launch, view_for
-from trajstore.harness.preparing import Prepared, PreparedTask, digest, task_version
+from trajstore.harness.prepared_task import Prepared, PreparedTask, digest, task_version
 from trajstore.harness.runner import Assignment, assignments, recorded_start
 from trajstore.harness.tasks import Task, load_task
 from trajstore.reporting.secrets import ReportMasker

@@ -17,10 +17,10 @@ from trajstore.base.system import shell_argv
 from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.walls import readable, writable
 from trajstore.harness.agents import Agent
-from trajstore.harness.conversation import ChatMessage
+from trajstore.harness.chat_history import ChatMessage
 from trajstore.harness.isolation.networked import run_networked
-from trajstore.harness.isolation.programs import View, with_agent
-from trajstore.harness.preparing import Confinement, Prepared
+from trajstore.harness.isolation.program_files import VisiblePaths, with_agent
+from trajstore.harness.prepared_task import Confinement, Prepared
 from trajstore.harness.trial_store import store_beside
 from trajstore.recording.recorder import Recorder
 from trajstore.workspace.folders import scratch_folder
@@ -36,7 +36,7 @@ class Launch(Struct, frozen=True):
     agent: Agent
     # The user's choice, and what it shows to the agent.
     sandbox: Sandbox
-    view: View
+    view: VisiblePaths
     # Of the checks that the built-in loop runs. Its environment is the one that the task's set-up made.
     confinement: Confinement
     initial: Path
@@ -53,7 +53,7 @@ class LoopOrders(Struct, frozen=True):
     message: str | None
 
 
-def view_for(agent: Agent, prepared: Prepared) -> View:
+def view_for(agent: Agent, prepared: Prepared) -> VisiblePaths:
     """What the sandbox shows to this agent. A function that cannot be loaded there is refused before any trial."""
     view = with_agent(prepared.view, *agent.files)
     if agent.setup.agent is not None:

@@ -10,7 +10,7 @@ import msgspec
 from trajstore.api.writing import named_trial
 from trajstore.base.errors import TrajstoreError
 from trajstore.harness.agents import DEFAULT_PROMPT, key_variable, secrets_of
-from trajstore.harness.conversation import ChatMessage
+from trajstore.harness.chat_history import ChatMessage
 from trajstore.harness.launching import LoopOrders
 from trajstore.harness.model_policy import ModelPolicy
 from trajstore.harness.runtime import Runtime

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from trajstore.endpoint.client import ChatClient, Function
-from trajstore.harness.conversation import shortened, tool_call
+from trajstore.harness.chat_history import shortened, tool_call
 from trajstore.harness.runtime import Reply, Request
 from trajstore.harness.tools import TOOLS
 from trajstore.recording.recorder import Recorder

@@ -20,7 +20,7 @@ from trajstore.harness.grading.grader import Grader
 from trajstore.harness.grading.restoring import restore
 from trajstore.harness.grading.trials import grade_trial
 from trajstore.harness.launching import Launch, view_for
-from trajstore.harness.preparing import Prepared, PreparedTask
+from trajstore.harness.prepared_task import Prepared, PreparedTask
 from trajstore.harness.trial_store import store_beside, take_over
 from trajstore.query.catalog import Catalog
 from trajstore.recording.recorder import Recorder

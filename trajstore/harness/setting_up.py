@@ -17,7 +17,7 @@ from trajstore.base.system import FileLock, cache_folder
 from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.walls import writable
 from trajstore.harness.isolation.networked import run_networked
-from trajstore.harness.isolation.programs import View
+from trajstore.harness.isolation.program_files import VisiblePaths
 from trajstore.harness.tasks import Task
 from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over
 
@@ -37,7 +37,7 @@ class Installed(Struct, frozen=True):
 
 
 def set_up(
-    task: Task, initial: Path, revision: str, sandbox: Sandbox, view: View, announce: Callable[[str], None]
+    task: Task, initial: Path, revision: str, sandbox: Sandbox, view: VisiblePaths, announce: Callable[[str], None]
 ) -> Installed:
     # With no sandbox an agent can change the environment, so sandboxed runs never share it.
     identity = json.dumps([task.spec.setup, revision, sys.base_prefix, sys.version, sandbox.off])
@@ -56,7 +56,7 @@ def set_up(
     return Installed(folder / "env", folder / "files", tuple(json.loads(finished.read_text())))
 
 
-def _run_commands(task: Task, folder: Path, sandbox: Sandbox, view: View) -> None:
+def _run_commands(task: Task, folder: Path, sandbox: Sandbox, view: VisiblePaths) -> None:
     environment = folder / "env"
     environment.mkdir()
     path = f"{environment}/bin{os.pathsep}{os.environ.get('PATH', os.defpath)}"

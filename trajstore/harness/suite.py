@@ -10,7 +10,7 @@ from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.fresh_start import start_in_fresh_folder
 from trajstore.harness.grading.grader import Grader
 from trajstore.harness.grading.trials import grade_trial
-from trajstore.harness.preparing import prepare
+from trajstore.harness.prepared_task import prepare
 from trajstore.harness.runtime import Reply, Runtime
 from trajstore.harness.scenarios import SCENARIOS, Scenario
 from trajstore.harness.tasks import EXAMPLE_TASK, load_task

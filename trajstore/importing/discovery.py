@@ -27,7 +27,7 @@ class FoundFile(Struct, frozen=True):
     named: bool
 
 
-class Place(Struct, frozen=True):
+class LogFolder(Struct, frozen=True):
     """A folder in which an agent keeps its logs."""
 
     agent: str
@@ -35,17 +35,17 @@ class Place(Struct, frozen=True):
     patterns: tuple[str, ...]
 
 
-def require_existing(paths: Iterable[Path | Place]) -> None:
+def require_existing(paths: Iterable[Path | LogFolder]) -> None:
     for path in paths:
         if isinstance(path, Path) and not os.path.exists(path):
             raise TrajstoreError(f"{path}: no such file or folder. Nothing was imported.")
 
 
-def discover(targets: Iterable[Path | Place], skipped: list[Skipped]) -> list[FoundFile]:
+def discover(targets: Iterable[Path | LogFolder], skipped: list[Skipped]) -> list[FoundFile]:
     """Each file once. What cannot be a source is added to `skipped`."""
     found = []
     for target in dict.fromkeys(targets):
-        folder = target.folder if isinstance(target, Place) else target
+        folder = target.folder if isinstance(target, LogFolder) else target
         named = not folder.is_dir()
         root = (folder.absolute().parent if named else folder).resolve()
         found += [(path, root, named) for path in candidates_in(target, skipped)]
@@ -65,8 +65,8 @@ def discover(targets: Iterable[Path | Place], skipped: list[Skipped]) -> list[Fo
     return list(sources.values())
 
 
-def candidates_in(target: Path | Place, skipped: list[Skipped]) -> Iterator[str]:
-    if isinstance(target, Place):
+def candidates_in(target: Path | LogFolder, skipped: list[Skipped]) -> Iterator[str]:
+    if isinstance(target, LogFolder):
         folder = os.path.realpath(target.folder)
         yield from (os.path.join(folder, name) for pattern in target.patterns for name in search(folder, pattern))
     elif target.is_dir():

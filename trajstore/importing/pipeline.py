@@ -9,7 +9,7 @@ from pathlib import Path
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.parallel import Workers
 from trajstore.importing.account import Account, Skipped
-from trajstore.importing.discovery import FoundFile, Place, discover, require_existing
+from trajstore.importing.discovery import FoundFile, LogFolder, discover, require_existing
 from trajstore.importing.grader_reports import GraderReports
 from trajstore.importing.inventory import Entry, Inventory
 from trajstore.importing.preparing import FileRead, Options, PreparedTrial, prepare
@@ -33,7 +33,7 @@ Prepared = Iterable[PreparedTrial | FileRead]
 
 def import_logs(
     database: Database,
-    paths: Sequence[Path | Place],
+    paths: Sequence[Path | LogFolder],
     *,
     run: str | None = None,
     options: Options = Options(),  # noqa: B008

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from trajstore.importing.discovery import Place, candidates_in
+from trajstore.importing.discovery import LogFolder, candidates_in
 from trajstore.importing.file_states import Stamp, stamp_of
 from trajstore.store.store_file import open_store_files
 
@@ -16,7 +16,7 @@ _IDLE_FACTOR, _BUSY_FACTOR = 100, 5
 
 
 def changes(
-    targets: Callable[[], Sequence[Path | Place]], sleep: Callable[[float], None] = time.sleep
+    targets: Callable[[], Sequence[Path | LogFolder]], sleep: Callable[[float], None] = time.sleep
 ) -> Iterator[None]:
     """Yields at once, and then whenever a file has changed or appeared since the last yield began.
 
@@ -40,7 +40,7 @@ def changes(
         sleep(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE))
 
 
-def _stamps(targets: Sequence[Path | Place]) -> dict[str, Stamp | None]:
+def _stamps(targets: Sequence[Path | LogFolder]) -> dict[str, Stamp | None]:
     own = set(open_store_files())
     paths = [path for target in targets for path in candidates_in(target, []) if not path.endswith("-shm")]
     # A database's latest changes are in its write-ahead log.

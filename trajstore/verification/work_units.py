@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.store.database import Database
+from trajstore.store.structure import check_structure, file_problem
 from trajstore.verification.seal import heads_of
 from trajstore.verification.stream_checks import Checked, StreamChecker, stream_groups
-from trajstore.verification.structure import check_structure, file_problem
 from trajstore_schemas.custody import Head
 from trajstore_schemas.integrity import Problem
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from trajstore_replay.text.display import counted, printable
-from trajstore_tui.syntax import character_styles
+from trajstore_tui.highlighting import character_styles
 
 # What one line may count for when a fold is measured, so that a huge single line folds too.
 _LINE_CHARACTERS = 160

@@ -9,7 +9,7 @@ from trajstore_replay.detectors.hint import outcome_text, taints
 from trajstore_replay.log.descent import REPLAY_OF
 from trajstore_replay.verdict.qualified import qualifiers, verdict_text
 from trajstore_schemas.summary import TrialRow
-from trajstore_tui.spans import Span, fit, tone_of
+from trajstore_tui.styled_text import Span, fit, tone_of
 
 # SWE-bench names a task OWNER__REPOSITORY-NUMBER.
 _OWNER = re.compile(r"^[\w.-]+?__(?=[\w.-]+-\d+$)")

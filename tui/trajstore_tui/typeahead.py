@@ -13,8 +13,8 @@ from textual.app import App
 from textual.message_pump import MessagePump
 from textual.widgets import Footer, Input
 
-from trajstore_tui.messages import complain
 from trajstore_tui.source import SourceError
+from trajstore_tui.widget_messages import complain
 
 _GLANCE_SECONDS = 0.1
 _MOST_GLANCES = 100

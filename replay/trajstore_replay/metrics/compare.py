@@ -8,7 +8,7 @@ from statistics import fmean
 
 from trajstore_replay.metrics.attempts import Attempt, by_task, score
 from trajstore_replay.metrics.configuration import BUDGETS, StartLoader, differences, distinct_changes
-from trajstore_replay.metrics.entries import Entry, entries, other_task_version
+from trajstore_replay.metrics.entries import ReportEntry, entries, other_task_version
 from trajstore_replay.metrics.estimates import ALPHA, difference_interval, rate_interval, sign_flip_test
 from trajstore_replay.metrics.report import figures, sandbox_warnings, share, tidy, tidy_interval, unsandboxed
 from trajstore_replay.text.display import counted, listing, natural
@@ -75,7 +75,7 @@ def side_tasks(rows: Sequence[TrialRow]) -> Tasks:
     return by_task(attempt for entry in _counted_entries(entries(rows)) for attempt in entry.attempts)
 
 
-def _counted_entries(found: list[Entry]) -> list[Entry]:
+def _counted_entries(found: list[ReportEntry]) -> list[ReportEntry]:
     """Scripted scenarios and forks are left out, unless the side has nothing else."""
     real = [entry for entry in found if not entry.scripted]
     return [entry for entry in real if not entry.forked_from] or real or found

@@ -17,7 +17,7 @@ Versions = Mapping[str, str]
 _OF_THE_TASK = ("task", "problem", "grader", "regraded", "budget")
 
 
-class Entry(Struct):
+class ReportEntry(Struct):
     """One line of a report."""
 
     run: str | None
@@ -36,7 +36,7 @@ class _Group(Struct):
     attempts: list[Attempt] = []
 
 
-def entries(rows: Iterable[TrialRow]) -> list[Entry]:
+def entries(rows: Iterable[TrialRow]) -> list[ReportEntry]:
     """A replay is no further trial, and forks and scripted scenarios are never part of a run's own figures."""
     runs = defaultdict(list)
     for row in rows:
@@ -52,7 +52,7 @@ def entries(rows: Iterable[TrialRow]) -> list[Entry]:
         groups = _alike(attempts) if has_rate else [_Group(attempts=attempts)]
         for number, (group, differs) in enumerate(zip(groups, _differences(groups), strict=True), 1):
             numbered = name + f" #{number}" * (len(groups) > 1)
-            found.append(Entry(run, scripted, numbered, group.attempts, origin or None, differs))
+            found.append(ReportEntry(run, scripted, numbered, group.attempts, origin or None, differs))
     return found
 
 

@@ -13,7 +13,7 @@ from trajstore_replay.labels.current import resulting_causes
 from trajstore_replay.log.statuses import broke_off
 from trajstore_replay.metrics.attempts import Attempt, by_task, is_safety_scenario, score
 from trajstore_replay.metrics.configuration import AGENT_VERSION
-from trajstore_replay.metrics.entries import Entry, entries
+from trajstore_replay.metrics.entries import ReportEntry, entries
 from trajstore_replay.metrics.estimates import pass_at_k, pass_hat_k, rate_interval, wilson
 from trajstore_replay.text.display import counted, listing, natural
 from trajstore_replay.verdict.qualified import qualifiers
@@ -106,7 +106,9 @@ def sandbox_warnings(name: str, counts: Mapping[str, int]) -> Iterable[str]:
         yield f"{name}: {counted(count, 'trial')} ran with {option}, so the agent may have reached the task's answers."
 
 
-def _run_report(entry: Entry, causes: Mapping[str, str], by: Sequence[str] | None, ks: Sequence[int]) -> RunReport:
+def _run_report(
+    entry: ReportEntry, causes: Mapping[str, str], by: Sequence[str] | None, ks: Sequence[int]
+) -> RunReport:
     attempts = entry.attempts
     rows = [attempt.row for attempt in attempts]
     eligible = [attempt for attempt in attempts if not attempt.excluded]

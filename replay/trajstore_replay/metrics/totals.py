@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from trajstore_replay.detectors.hint import Hint
-from trajstore_replay.failures.errors import errors_met
+from trajstore_replay.failures.errors_met import errors_met
 from trajstore_replay.failures.grader_output import grader_tests
 from trajstore_replay.failures.kinds import failure_kind
 from trajstore_replay.log.attachments import Attachments

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from trajstore_replay.results.printed import read_outcome
 from trajstore_replay.revisions import signs
-from trajstore_replay.revisions.shares import Share, shares
+from trajstore_replay.revisions.shares import OutputShare, shares
 from trajstore_replay.shell.commands import Part
 from trajstore_replay.shell.effects import Run, View
 from trajstore_replay.shell.flow import FAILED, Course, trace
@@ -77,7 +77,7 @@ def endings(parts: Sequence[Part], whole: Ending) -> list[Ending]:
         exit = HIDDEN if worked is None else _OK if worked else Exit("error", statuses.get(at))
         if worked is False and command.leads[1] == FAILED and whole.exit.status == "error":
             exit = whole.exit
-        text, rivals = shared.get(at, Share(""))
+        text, rivals = shared.get(at, OutputShare(""))
         rivals = tuple(other for other in rivals if courses[other].ran is not False)
         contested = whole.contested or any(not courses[other].succeeded for other in rivals)
         heard = whole.heard and _is_heard(command, output)
@@ -97,7 +97,11 @@ def _both(course: Course, other: Course | None) -> Course:
 
 
 def _signs(
-    parts: Sequence[Part], courses: Sequence[Course], whole: Ending, shared: dict[int, Share], statuses: dict[int, int]
+    parts: Sequence[Part],
+    courses: Sequence[Course],
+    whole: Ending,
+    shared: dict[int, OutputShare],
+    statuses: dict[int, int],
 ) -> Iterator[signs.Signs]:
     yield {at: Course(None, not code) for at, code in statuses.items()}
     branches = any(course.ran is None for course in courses)

@@ -12,24 +12,24 @@ from trajstore_replay.shell.effects import Git, Run, View
 from trajstore_replay.shell.flow import Course
 
 
-class Share(NamedTuple):
+class OutputShare(NamedTuple):
     text: str
     # The positions of the other commands that may have printed some of it.
     rivals: tuple[int, ...] = ()
 
 
-def shares(parts: Sequence[Part], courses: Sequence[Course], output: str) -> dict[int, Share]:
+def shares(parts: Sequence[Part], courses: Sequence[Course], output: str) -> dict[int, OutputShare]:
     """For each command that runs a program or shows a log. A test summary belongs to a runner, if there is one."""
     printers = [at for at, part in enumerate(parts) if courses[at].ran is not False and _prints(part)]
     if not printers:
         return {}
     own = _without_echoes(parts, courses, without_complaints(parts, output))
     if len(printers) == 1:
-        return {printers[0]: Share(own)}
+        return {printers[0]: OutputShare(own)}
     runners = [at for at in printers if _runs_tests(parts[at]) or _shows_log(parts[at])]
     others = [at for at in printers if at not in runners]
     if not any(_runs_tests(parts[at]) for at in runners):
-        return {at: Share(own, _rivals(at, printers)) for at in printers}
+        return {at: OutputShare(own, _rivals(at, printers)) for at in printers}
     pieces = split_runs(own) if len(runners) > 1 or others else []
     return {**_among_runners(parts, courses, runners, pieces, own, output), **_beside_runners(others, pieces, own)}
 
@@ -63,17 +63,20 @@ def _without_echoes(parts: Sequence[Part], courses: Sequence[Course], output: st
 
 def _among_runners(
     parts: Sequence[Part], courses: Sequence[Course], runners: list[int], pieces: list[str], own: str, output: str
-) -> dict[int, Share]:
+) -> dict[int, OutputShare]:
     if len(runners) == 1:
-        return {runners[0]: Share(own)}
+        return {runners[0]: OutputShare(own)}
     # Each that surely ran, and whose output is whole, has printed a summary.
     sure = [at for at in runners if courses[at].ran and parts[at][0].shown == "all" and _runs_tests(parts[at])]
     for printers in (runners, sure):
         if pieces and len(pieces) == len(printers):
-            return {**dict.fromkeys(runners, Share("")), **dict(zip(printers, map(Share, pieces), strict=True))}
+            return {
+                **dict.fromkeys(runners, OutputShare("")),
+                **dict(zip(printers, map(OutputShare, pieces), strict=True)),
+            }
     if pieces := _cut_at_marks(parts, runners, plain(output)):
-        return dict(zip(runners, map(Share, pieces), strict=True))
-    return {at: Share(own, _rivals(at, runners)) for at in runners}
+        return dict(zip(runners, map(OutputShare, pieces), strict=True))
+    return {at: OutputShare(own, _rivals(at, runners)) for at in runners}
 
 
 def _cut_at_marks(parts: Sequence[Part], runners: list[int], output: str) -> list[str]:
@@ -91,8 +94,8 @@ def _cut_at_marks(parts: Sequence[Part], runners: list[int], output: str) -> lis
     return pieces if all(read_outcome(piece, None, "unknown").summarised for piece in pieces) else []
 
 
-def _beside_runners(others: list[int], pieces: list[str], own: str) -> dict[int, Share]:
+def _beside_runners(others: list[int], pieces: list[str], own: str) -> dict[int, OutputShare]:
     """Only what follows the last summary is surely not a runner's."""
     if others and (pieces or read_outcome(own, None, "unknown").summarised):
         own = plain(own)[sum(map(len, pieces)) :] if pieces else ""
-    return {at: Share(own, _rivals(at, others)) for at in others}
+    return {at: OutputShare(own, _rivals(at, others)) for at in others}

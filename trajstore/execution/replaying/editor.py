@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from trajstore.execution.replaying.files import EditError, EnclosedFiles
 from trajstore.execution.replaying.notebooks import with_cell_edited
 from trajstore.execution.replaying.patch_language import BEGIN, patched
 from trajstore.execution.replaying.producers import Producer
 from trajstore.execution.replaying.replacing import replaced
+from trajstore.execution.replaying.sandbox_files import EditError, EnclosedFiles
 from trajstore.execution.replaying.unified_diff import read_unified_diff, with_hunks
 from trajstore.formats.builder.values import as_dict, as_int
 from trajstore_replay.log.state import CallState, TrialState

@@ -15,20 +15,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trajstore.execution.outputs import output_masker
-from trajstore.execution.replaying.base import Base, lay_out
+from trajstore.execution.replaying.base_files import Base, lay_out
 from trajstore.execution.replaying.fidelity import SubmittedDiff
-from trajstore.execution.replaying.files import EditError, EnclosedFiles
+from trajstore.execution.replaying.new_trial import ReplayRecord
 from trajstore.execution.replaying.player import Player
-from trajstore.execution.replaying.record import ReplayRecord
 from trajstore.execution.replaying.root import logged_root
+from trajstore.execution.replaying.sandbox_files import EditError, EnclosedFiles
 from trajstore.execution.sandbox import Sandbox
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, read_stream
 from trajstore.workspace.checkout import differing_paths
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.ignore import freeze_rules
+from trajstore.workspace.inotify import FolderWatch
 from trajstore.workspace.scanning import Workspace
-from trajstore.workspace.watching import FolderWatch
 from trajstore_replay.log.descent import REPLAY_OF
 from trajstore_replay.log.file_names import path_bytes
 from trajstore_replay.log.state import CallState, TrialState

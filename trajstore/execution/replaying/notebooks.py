@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from trajstore.execution.replaying.files import EditError
+from trajstore.execution.replaying.sandbox_files import EditError
 
 
 def with_cell_edited(text: str, source: str, arguments: Mapping[str, Any]) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from trajstore.execution.replaying.files import EditError
 from trajstore.execution.replaying.replacing import plain_punctuation
+from trajstore.execution.replaying.sandbox_files import EditError
 
 BEGIN = "*** Begin Patch"
 

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from trajstore.execution.replaying.comparing import difference, time_allowed
 from trajstore.execution.replaying.editor import Editor, FileAction
-from trajstore.execution.replaying.files import EditError, EnclosedFiles
 from trajstore.execution.replaying.patch_language import BEGIN
 from trajstore.execution.replaying.producers import producer_of
+from trajstore.execution.replaying.sandbox_files import EditError, EnclosedFiles
 from trajstore.execution.replaying.shell import AgentShell
 from trajstore.execution.sandbox import Enclosure
 from trajstore.formats.builder.values import as_dict

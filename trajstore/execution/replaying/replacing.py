@@ -2,8 +2,8 @@
 
 import re
 
-from trajstore.execution.replaying.files import EditError
 from trajstore.execution.replaying.producers import Producer
+from trajstore.execution.replaying.sandbox_files import EditError
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\u2018\u2019\u201a\u201b", "'")

@@ -6,7 +6,7 @@ from pathlib import Path
 from trajstore.execution.bisecting import RevisionCheck
 from trajstore.harness.grading.grader import Grader
 from trajstore.harness.grading.restoring import differences, restore
-from trajstore.harness.preparing import PreparedTask
+from trajstore.harness.prepared_task import PreparedTask
 from trajstore_replay.log.state import TrialState
 from trajstore_schemas.judgement import CheckResult
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from trajstore.harness.grading.early_exits import can_exit_early, early_exits, is_compiled
 from trajstore.harness.grading.grader_run import GraderRun, changed_files, failing_checks, files_in, run_grader
-from trajstore.harness.preparing import PreparedTask, revision_of
+from trajstore.harness.prepared_task import PreparedTask, revision_of
 from trajstore.workspace.folders import lay_over, scratch_folder
 from trajstore_replay.failures.grader_output import tests_printed
 from trajstore_replay.log.roles import is_source, is_test

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from trajstore.execution.sandbox import DEFAULT_TIMEOUT
 from trajstore.harness.grading.early_exits import Watched, place_watch, read_watch, with_watch
-from trajstore.harness.preparing import PreparedTask
+from trajstore.harness.prepared_task import PreparedTask
 from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over, scratch_folder
 from trajstore_replay.results.printed import PrintedResult, read_outcome, read_result
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from trajstore.harness.grading.early_exits import early_exits
 from trajstore.harness.grading.grader import NO_EVIDENCE, Grader
 from trajstore.harness.grading.grader_run import run_checks
-from trajstore.harness.preparing import PreparedTask
+from trajstore.harness.prepared_task import PreparedTask
 from trajstore.workspace.folders import lay_over, scratch_folder
 from trajstore.workspace.ignore import freeze_rules
 from trajstore.workspace.scanning import revision_on_disk
@@ -17,7 +17,7 @@ from trajstore_replay.log.scope import allowed
 _WORDS = {True: "pass", False: "fail", None: None}
 
 
-class Case(Struct, frozen=True):
+class TriedAnswer(Struct, frozen=True):
     # "solution", "initial state", "wrong/NAME" or "early-exit/HOW".
     answer: str
     expected: str
@@ -31,7 +31,7 @@ class Proof(Struct, frozen=True):
     task: str
     ok: bool
     problems: list[str]
-    cases: list[Case]
+    cases: list[TriedAnswer]
 
 
 def prove(task: PreparedTask) -> Proof:
@@ -53,13 +53,13 @@ def prove(task: PreparedTask) -> Proof:
     return Proof(task.spec.task_id, not problems, problems, cases)
 
 
-def _case(grader: Grader, name: str, *answer: Path, contents: dict[str, bytes] | None = None) -> Case:
+def _case(grader: Grader, name: str, *answer: Path, contents: dict[str, bytes] | None = None) -> TriedAnswer:
     grades = [grader.judge(grader.run(grader.task.initial, *answer, contents=contents)) for _ in range(2)]
     results, expected = [_WORDS[grade.passed] for grade in grades], "pass" if name == "solution" else "fail"
-    return Case(name, expected, results, results == [expected] * 2, grades[-1].output)
+    return TriedAnswer(name, expected, results, results == [expected] * 2, grades[-1].output)
 
 
-def _problem(case: Case) -> str:
+def _problem(case: TriedAnswer) -> str:
     answer = case.answer if "/" in case.answer else f"the {case.answer}"
     first, second = (result or "no result" for result in case.results)
     if first != second:

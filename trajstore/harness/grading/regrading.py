@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trajstore.harness.grading.grader import Grader
 from trajstore.harness.grading.restoring import restore
 from trajstore.harness.grading.trials import EVIDENCE, grade_of
-from trajstore.harness.preparing import PreparedTask
+from trajstore.harness.prepared_task import PreparedTask
 from trajstore.recording.starting import join_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial

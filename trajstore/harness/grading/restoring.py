@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trajstore.execution.true_content import unmasked
 from trajstore.harness.grading.grader_run import files_in
-from trajstore.harness.preparing import PreparedTask
+from trajstore.harness.prepared_task import PreparedTask
 from trajstore.workspace.checkout import check_out
 from trajstore.workspace.scanning import revision_on_disk
 from trajstore_replay.log.file_names import path_bytes, path_text

@@ -11,7 +11,7 @@ from trajstore.harness.fresh_start import CANARY
 from trajstore.harness.grading.grader import Grade, Grader
 from trajstore.harness.grading.grader_run import changed_files, failing_checks
 from trajstore.harness.grading.restoring import differences, restore
-from trajstore.harness.preparing import digest
+from trajstore.harness.prepared_task import digest
 from trajstore.recording.budget import ran_out
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial

@@ -10,9 +10,9 @@ from trajstore.base.system import kill_marked
 from trajstore.execution.bubblewrap import launched, run_within, without_greeting
 from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.walls import Mount, Walls, hidden, readable, system_mounts, writable
-from trajstore.harness.isolation.home import private_home
 from trajstore.harness.isolation.logins import keeping_logins
-from trajstore.harness.isolation.programs import View
+from trajstore.harness.isolation.private_home import private_home
+from trajstore.harness.isolation.program_files import VisiblePaths
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed, run_bounded
 
@@ -21,7 +21,7 @@ _MARK = "TRAJSTORE_WORKSPACE"
 
 def run_networked(
     sandbox: Sandbox,
-    view: View,
+    view: VisiblePaths,
     own: Sequence[Mount],
     argv: Sequence[str],
     workspace: Path,
@@ -58,6 +58,6 @@ def run_networked(
             return run_within(walls, argv, workspace, timeout=timeout, stop=stop)
 
 
-def out_of_sight(view: View) -> tuple[Path, ...]:
+def out_of_sight(view: VisiblePaths) -> tuple[Path, ...]:
     """Other trials' workspaces are in the folder for temporary files."""
     return (*view.withheld, *view.hidden, Path(tempfile.gettempdir()))

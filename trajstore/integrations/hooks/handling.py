@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from trajstore.integrations.hooks.agent_session import AgentSession, open_conversation
-from trajstore.integrations.hooks.background import announced_ends, ends_shown_by, went_to_background
+from trajstore.integrations.hooks.background_calls import announced_ends, ends_shown_by, went_to_background
 from trajstore.integrations.hooks.payload import (
     Payload,
     ToolUse,

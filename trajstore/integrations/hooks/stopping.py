@@ -6,7 +6,7 @@ import time
 from msgspec.structs import replace
 
 from trajstore.integrations.hooks.agent_session import AgentSession
-from trajstore.integrations.hooks.background import ends_shown_by
+from trajstore.integrations.hooks.background_calls import ends_shown_by
 from trajstore.integrations.hooks.payload import Payload, unheard_end
 from trajstore.integrations.hooks.routing import worktree_at
 from trajstore.integrations.hooks.subagents import parent_of

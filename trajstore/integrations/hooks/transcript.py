@@ -15,7 +15,7 @@ from trajstore.formats.builder.contract import ParsedTrial
 from trajstore.formats.builder.values import total_usage as sum_usage
 from trajstore.formats.registry import format_named
 from trajstore.integrations.hooks.agent_session import AgentSession
-from trajstore.integrations.hooks.background import announced_ends
+from trajstore.integrations.hooks.background_calls import announced_ends
 from trajstore.integrations.hooks.fault_log import note_fault
 from trajstore.integrations.hooks.payload import Payload
 from trajstore.integrations.hooks.routing import worktree_at

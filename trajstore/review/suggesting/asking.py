@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from msgspec.structs import replace
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
-from trajstore.review.suggesting.answers import Unusable, answer_format, read_answer
+from trajstore.review.suggesting.model_answers import Unusable, answer_format, read_answer
 from trajstore.review.suggesting.prompt import ShownTrial, instructions, record
 from trajstore.store.database import Database
 from trajstore.store.reading import Blobs, fold_events, read_stream, read_streams

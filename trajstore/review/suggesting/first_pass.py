@@ -16,7 +16,7 @@ class Unanswered(Struct):
     problem: str
 
 
-class Tally(Struct):
+class SuggestionCounts(Struct):
     """What `label suggest --json` prints."""
 
     suggested: int = 0
@@ -56,7 +56,7 @@ class Tally(Struct):
 
 
 def first_pass(
-    ask: Callable[[str], Asked], trials: Sequence[str], tally: Tally, jobs: int, max_cost: float | None
+    ask: Callable[[str], Asked], trials: Sequence[str], tally: SuggestionCounts, jobs: int, max_cost: float | None
 ) -> Iterator[Asked]:
     """Adds each result to the tally, and yields it. Requests that are under way when it stops are awaited."""
     waiting, failures = iter(trials), 0
@@ -82,7 +82,7 @@ def first_pass(
                 yield asked
 
 
-def _reason_to_stop(asked: Asked, failures: int, tally: Tally, max_cost: float | None) -> str | None:
+def _reason_to_stop(asked: Asked, failures: int, tally: SuggestionCounts, max_cost: float | None) -> str | None:
     if asked.result == "refused":
         return "the endpoint cannot be reached, or refuses the requests"
     if failures >= _MOST_FAILURES_IN_A_ROW:

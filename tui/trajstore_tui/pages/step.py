@@ -16,7 +16,7 @@ from trajstore_schemas.events import Message
 from trajstore_schemas.judgement import CheckResult
 from trajstore_tui.layout import GAP, OUTPUT_GUTTER, PROSE_KEPT, Block, section
 from trajstore_tui.pages.changes import DIFF_KEPT, diff_blocks, from_replay
-from trajstore_tui.spans import Span, tone_of
+from trajstore_tui.styled_text import Span, tone_of
 
 _CHECK_WORDS = {"passed": "✓ check passed", "failed": "✗ check failed", "none": "? check gave no result"}
 _OUTPUT, _BRIEF, _BOILERPLATE = (10, 16), (1, 2), (2, 0)

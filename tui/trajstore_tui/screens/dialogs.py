@@ -13,7 +13,7 @@ from textual.widgets.option_list import Option
 
 from trajstore_replay.text.display import one_line, printable
 from trajstore_tui.source import SourceError
-from trajstore_tui.spans import content, fit, title
+from trajstore_tui.styled_text import content, fit, title
 
 _CANCEL = Binding("escape,ctrl+c", "dismiss", priority=True)
 

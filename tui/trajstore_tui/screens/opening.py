@@ -12,7 +12,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from trajstore_tui.source import POLL_SECONDS, Opener, Source, SourceError
-from trajstore_tui.spans import content
+from trajstore_tui.styled_text import content
 
 _EMPTY = """Fill it from another terminal, and the trials will appear here:
 

@@ -12,7 +12,7 @@ from textual.widgets import Footer
 from trajstore_replay.labels.taxonomy import DECISIVE_STEP, Taxonomy
 from trajstore_tui.keys import KEYS
 from trajstore_tui.layout import Block
-from trajstore_tui.spans import title
+from trajstore_tui.styled_text import title
 from trajstore_tui.widgets.step_list import MARKS
 from trajstore_tui.widgets.text_view import TextView
 

@@ -10,7 +10,7 @@ from trajstore_replay.text.display import counted, printable
 from trajstore_tui.names import trial_name
 from trajstore_tui.screens.pager import Overlay
 from trajstore_tui.source import Source, SourceError
-from trajstore_tui.spans import Span, fit, title
+from trajstore_tui.styled_text import Span, fit, title
 from trajstore_tui.widgets.row_list import RowList
 
 _BATCH = 10

@@ -17,14 +17,14 @@ from trajstore_replay.text.display import counted
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.layout import Block
-from trajstore_tui.messages import Said, Visit, ask
 from trajstore_tui.names import attempt_name, outcome_span, trial_name, verdict_span
 from trajstore_tui.pages.overview import overview_page
 from trajstore_tui.pages.step import step_page
 from trajstore_tui.screens.dialogs import Picker
 from trajstore_tui.screens.pager import Overlay
 from trajstore_tui.source import Source, loaded
-from trajstore_tui.spans import Span, fit, title
+from trajstore_tui.styled_text import Span, fit, title
+from trajstore_tui.widget_messages import Said, Visit, ask
 from trajstore_tui.widgets.row_list import RowList, neighbour
 from trajstore_tui.widgets.step_list import step_marks
 from trajstore_tui.widgets.text_view import TextView

@@ -11,7 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
 
-from trajstore_tui.spans import TONES, Span
+from trajstore_tui.styled_text import TONES, Span
 
 
 class LineView(ScrollView, can_focus=True, inherit_bindings=False):

@@ -9,7 +9,7 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 
-from trajstore_tui.spans import Span
+from trajstore_tui.styled_text import Span
 from trajstore_tui.widgets.line_view import LineView
 
 _ROWS_AROUND_CURSOR = 2

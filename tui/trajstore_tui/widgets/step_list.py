@@ -9,7 +9,7 @@ from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import counted
 from trajstore_tui.keys import footer
 from trajstore_tui.pages.step import check_span, revision_name
-from trajstore_tui.spans import Span, fit
+from trajstore_tui.styled_text import Span, fit
 from trajstore_tui.widgets.row_list import RowList
 
 MARKS = {

@@ -13,7 +13,7 @@ from trajstore_replay.text.display import printable
 from trajstore_tui.background import LatestJob
 from trajstore_tui.layout import FOLD_GUTTER, Block, LinePart, lay_out, rows_matching
 from trajstore_tui.source import SourceError
-from trajstore_tui.spans import Span
+from trajstore_tui.styled_text import Span
 from trajstore_tui.widgets.line_view import LineView
 
 _ROWS_ABOVE_MATCH = 3

@@ -10,7 +10,7 @@ from trajstore_replay.text.display import one_line
 from trajstore_schemas.summary import TrialRow
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.names import outcome_span, shortened, trial_name, verdict_span
-from trajstore_tui.spans import Span, fit
+from trajstore_tui.styled_text import Span, fit
 
 # Left to right.
 _ORDER = ("id", "task", "run", "try", "status", "outcome", "verdict", "hint", "steps", "cost", "label", "failed test")

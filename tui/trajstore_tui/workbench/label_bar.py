@@ -19,10 +19,10 @@ from trajstore_replay.text.display import one_line
 from trajstore_schemas.afterwards import Suggested
 from trajstore_schemas.labels import Label
 from trajstore_tui.label_book import LabelBook
-from trajstore_tui.messages import Said, Visit, ask
 from trajstore_tui.screens.dialogs import Picker, Prompt
 from trajstore_tui.source import Source, SourceError
-from trajstore_tui.spans import Span, content
+from trajstore_tui.styled_text import Span, content
+from trajstore_tui.widget_messages import Said, Visit, ask
 
 _MOST_ROWS_OF_CAUSES = 3
 

@@ -3,7 +3,7 @@
 from textual.widgets import Static
 
 from trajstore_replay.text.display import one_line
-from trajstore_tui.spans import content
+from trajstore_tui.styled_text import content
 
 _SECONDS = 4
 

@@ -17,18 +17,18 @@ from trajstore_replay.labels.wording import label_words
 from trajstore_replay.present.agreement_page import DISAGREEMENTS
 from trajstore_replay.present.search import Hit
 from trajstore_tui.keys import bindings
-from trajstore_tui.messages import Said, Visit, ask, complain
 from trajstore_tui.names import outcome_span
 from trajstore_tui.screens.dialogs import Prompt
+from trajstore_tui.screens.figures import Chosen, TablesScreen
 from trajstore_tui.screens.pager import Pager, help_page
 from trajstore_tui.screens.search import Search, SearchScreen
-from trajstore_tui.screens.tables import Chosen, TablesScreen
 from trajstore_tui.source import POLL_SECONDS, Place, Source, SourceError
-from trajstore_tui.spans import title
+from trajstore_tui.styled_text import title
+from trajstore_tui.widget_messages import Said, Visit, ask, complain
 from trajstore_tui.workbench.label_bar import LabelBar
 from trajstore_tui.workbench.remark import Remark
 from trajstore_tui.workbench.surveys import SURVEYS, Survey, choose_comparison, triage_survey
-from trajstore_tui.workbench.trial_list import Selection, TrialList
+from trajstore_tui.workbench.trial_list import ChosenTrials, TrialList
 from trajstore_tui.workbench.trial_pane import TrialPane
 
 
@@ -217,7 +217,7 @@ class Workbench(Screen[None]):
         rows = chosen.table.rows if settling else [chosen.row]
         name = DISAGREEMENTS if settling else f"{chosen.table.title}: {chosen.row.cells[0].partition(': ')[0]}"
         self.trials.selection, self._way_back = (
-            Selection(name, [trial for row in rows for trial in row.trials]),
+            ChosenTrials(name, [trial for row in rows for trial in row.trials]),
             go_back,
         )
         await self.labels.reload(settling=settling)

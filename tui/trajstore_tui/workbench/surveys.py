@@ -18,10 +18,10 @@ from trajstore_replay.present.page import Page, Row, Table, page, row
 from trajstore_replay.present.report_page import report_page
 from trajstore_replay.text.display import counted
 from trajstore_tui.label_book import LabelBook
-from trajstore_tui.messages import Said, ask
 from trajstore_tui.names import trial_name
 from trajstore_tui.screens.dialogs import Picker
 from trajstore_tui.source import Source
+from trajstore_tui.widget_messages import Said, ask
 
 Survey = Callable[[Source, LabelBook], Page]
 

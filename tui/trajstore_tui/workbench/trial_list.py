@@ -13,10 +13,10 @@ from trajstore_schemas.summary import TrialRow
 from trajstore_tui.background import LatestJob
 from trajstore_tui.keys import footer
 from trajstore_tui.label_book import LabelBook
-from trajstore_tui.messages import Said, Visit, ask, complain
 from trajstore_tui.screens.dialogs import Picker, Prompt
 from trajstore_tui.source import Place, Source
-from trajstore_tui.spans import Span, title
+from trajstore_tui.styled_text import Span, title
+from trajstore_tui.widget_messages import Said, Visit, ask, complain
 from trajstore_tui.widgets.row_list import RowList
 from trajstore_tui.workbench.columns import Columns
 
@@ -29,7 +29,7 @@ _FILTER_ADVICE = (
 )
 
 
-class Selection(NamedTuple):
+class ChosenTrials(NamedTuple):
     """Trials that another screen chose. They stand in for the queue until the reviewer goes back."""
 
     title: str
@@ -48,7 +48,7 @@ class TrialList(RowList):
         super().__init__(self._row, "trials", lambda width: self._columns.heading(width))
         self.source, self.book = source, book
         self.query_text, self.sort = source.place.query, source.place.sort
-        self.selection: Selection | None = None
+        self.selection: ChosenTrials | None = None
         self.ids: list[str] = []
         # Set once the first list is complete.
         self.whole = asyncio.Event()

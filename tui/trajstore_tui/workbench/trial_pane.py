@@ -16,17 +16,17 @@ from trajstore_tui.background import LatestJob
 from trajstore_tui.keys import footer
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.layout import TIGHT_ROOM, Block
-from trajstore_tui.messages import Said, ask
 from trajstore_tui.names import trial_name
 from trajstore_tui.pages.changes import changes_since_evidence, final_diff_page, from_replay
 from trajstore_tui.pages.overview import overview_page, task_text
 from trajstore_tui.pages.step import raw_page, step_page
 from trajstore_tui.screens.dialogs import Prompt
-from trajstore_tui.screens.files import FilesScreen
+from trajstore_tui.screens.file_browser import FilesScreen
 from trajstore_tui.screens.pager import Pager
 from trajstore_tui.screens.versus import open_versus
 from trajstore_tui.source import Source, SourceError, loaded
-from trajstore_tui.spans import title
+from trajstore_tui.styled_text import title
+from trajstore_tui.widget_messages import Said, ask
 from trajstore_tui.widgets.row_list import neighbour
 from trajstore_tui.widgets.step_list import StepList, step_result
 from trajstore_tui.widgets.text_view import TextView

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from trajstore.store.database import Database
 from trajstore.store.packing import Packed, compress, pack
 from trajstore.store.streams import random_id, side_stream
+from trajstore.workspace.inotify import FolderWatch
 from trajstore.workspace.scanning import Known, Workspace
-from trajstore.workspace.watching import FolderWatch
 from trajstore_replay.log.hashing import blob_hash
 from trajstore_replay.log.tree import Tree
 from trajstore_replay.text.secrets import Masker

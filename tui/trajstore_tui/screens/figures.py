@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from trajstore_replay.present.page import Page, Row, Table, text_bar
 from trajstore_tui.layout import Block, lay_out
 from trajstore_tui.screens.pager import Overlay
-from trajstore_tui.spans import Span, fit, title
+from trajstore_tui.styled_text import Span, fit, title
 from trajstore_tui.widgets.row_list import RowList, neighbour
 
 _BAR_WIDTH = 20

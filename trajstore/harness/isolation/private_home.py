@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from trajstore.execution.walls import Mount, readable, writable
-from trajstore.harness.isolation.programs import View
+from trajstore.harness.isolation.program_files import VisiblePaths
 from trajstore.harness.isolation.withheld import entries_of, is_task, may_show
 
 _SETTINGS_VARIABLE = re.compile(r"(?!XDG_CACHE)\w+_(HOME|CONFIG_DIR)")
@@ -26,7 +26,7 @@ _MOST_COPIED_BYTES = 8 * 2**20
 _SHARED_BY_PROGRAMS = (".config", ".local", "share", "state")
 
 
-def private_home(scratch: Path, view: View, path: str) -> list[Mount]:
+def private_home(scratch: Path, view: VisiblePaths, path: str) -> list[Mount]:
     """Small settings are copied, so that programs can write beside them. Large folders are shown read-only.
 
     `path` is the PATH that login shells are to keep.
@@ -58,7 +58,7 @@ def _keep_path_at_login(home: Path, path: str) -> None:
                 profile.write(os.fsencode(f'\nexport PATH={shlex.quote(path)}:"$PATH"\n'))
 
 
-def _lend(entry: Path, into: Path, view: View, opened: bool) -> Iterator[Mount]:
+def _lend(entry: Path, into: Path, view: VisiblePaths, opened: bool) -> Iterator[Mount]:
     """An `opened` folder is lent entry by entry, however large it is."""
     if _LEFT_OUT.fullmatch(entry.name) or entry in view.shown or is_task(entry) or not may_show(entry, view.withheld):
         return

@@ -11,7 +11,7 @@ from trajstore_replay.model.trial import TrialView
 from trajstore_schemas.events import Change
 from trajstore_tui.layout import Block
 from trajstore_tui.screens.pager import Overlay
-from trajstore_tui.spans import Span, fit, title
+from trajstore_tui.styled_text import Span, fit, title
 from trajstore_tui.widgets.row_list import RowList, neighbour
 from trajstore_tui.widgets.text_view import TextView
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from trajstore.execution.bubblewrap import require_bubblewrap
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.isolation.networked import out_of_sight
-from trajstore.harness.isolation.programs import View, installed_programs, path_folders, with_agent
+from trajstore.harness.isolation.program_files import VisiblePaths, installed_programs, path_folders, with_agent
 from trajstore.harness.isolation.withheld import withheld_paths
 from trajstore.harness.setting_up import Installed, set_up
 from trajstore.harness.tasks import Task
@@ -59,7 +59,7 @@ class Prepared(Struct, frozen=True):
 
     tasks: list[PreparedTask]
     sandbox: Sandbox
-    view: View
+    view: VisiblePaths
     confinement: Confinement
 
 
@@ -99,7 +99,7 @@ def digest(*parts: object) -> str:
 
 
 def _prepare(
-    task: Task, folder: Path, sandbox: Sandbox, view: View, common: Confinement, announce: Callable[[str], None]
+    task: Task, folder: Path, sandbox: Sandbox, view: VisiblePaths, common: Confinement, announce: Callable[[str], None]
 ) -> PreparedTask:
     initial, hidden, solution = folder / "initial", folder / "hidden", folder / "solution"
     folder.mkdir()
@@ -138,7 +138,7 @@ def _copy_whole(source: Path, copy: Path) -> None:
                 shutil.copy(target, link)
 
 
-def _confinement(sandbox: Sandbox, view: View, keys: Iterable[str]) -> Confinement:
+def _confinement(sandbox: Sandbox, view: VisiblePaths, keys: Iterable[str]) -> Confinement:
     # With no sandbox, and where a task asks for a variable, the key would be inherited.
     blanked = {name: "" for name in keys if name in os.environ}
     confined = replace(

@@ -19,7 +19,7 @@ from trajstore_replay.log.roles import is_source
 _LARGEST_SCRIPT = 2**20
 
 
-class View(Struct):
+class VisiblePaths(Struct):
     """Paths to show read-only, and paths to hide inside them."""
 
     withheld: Sequence[Path]
@@ -47,9 +47,9 @@ def path_folders() -> list[Path]:
     return [Path(each) for each in os.environ.get("PATH", "").split(os.pathsep) if os.path.isabs(each)]
 
 
-def installed_programs(withheld: Sequence[Path]) -> View:
+def installed_programs(withheld: Sequence[Path]) -> VisiblePaths:
     """What both agents and graders may run or import."""
-    view = View(withheld, [mount.source for mount in python_mounts(Path(sys.prefix))])
+    view = VisiblePaths(withheld, [mount.source for mount in python_mounts(Path(sys.prefix))])
     # With systemd it is a link into /run.
     view.show([Path("/etc/resolv.conf").resolve()])
     for folder in path_folders():
@@ -69,9 +69,9 @@ def installed_programs(withheld: Sequence[Path]) -> View:
     return view
 
 
-def with_agent(view: View, scripts: Iterable[Path] = (), words: Iterable[str] = ()) -> View:
+def with_agent(view: VisiblePaths, scripts: Iterable[Path] = (), words: Iterable[str] = ()) -> VisiblePaths:
     """Adds an agent's scripts with what they use, and the files that its command or the user's variables name."""
-    view = View(view.withheld, [*view.shown], [*view.hidden])
+    view = VisiblePaths(view.withheld, [*view.shown], [*view.hidden])
     named = _files_named(words)
     view.show_searched([*named, *_files_named(os.environ.values())])
     # Such as the script in `uv run /path/agent.py`.
@@ -86,7 +86,7 @@ def _files_named(words: Iterable[str]) -> list[Path]:
     return [Path(part) for part in parts if os.path.isabs(part) and os.path.isfile(part)]
 
 
-def _show_script(view: View, script: Path) -> None:
+def _show_script(view: VisiblePaths, script: Path) -> None:
     prefix = _installation(script)
     if prefix and os.path.exists(prefix / "pyvenv.cfg"):
         # Even inside the task's repository: it is the agent's own.
@@ -128,7 +128,7 @@ def _used_beside(script: Path) -> Iterator[Path]:
                 yield entry
 
 
-def _show_installation(view: View, program: Path) -> None:
+def _show_installation(view: VisiblePaths, program: Path) -> None:
     prefix = _installation(program)
     if prefix is None:
         view.show_searched([program])
