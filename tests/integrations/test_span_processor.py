@@ -35,14 +35,17 @@ def pydantic_ai(provider, bash, replies):
         Agent.instrument_all(False)
 
 
-def openai_agents(provider, bash, replies):
+def openai_agents(provider, bash, replies, handoff=False):
     import httpx
     from agents import Agent, OpenAIChatCompletionsModel, Runner, function_tool, set_trace_processors
     from openai import AsyncOpenAI
     from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
 
     def reply(request):
-        asked = [{"name": "bash", "arguments": json.dumps({"command": each})} for each in (replies or [[]]).pop(0)]
+        asked = [
+            {"name": "bash" if each else "transfer_to_fixer", "arguments": json.dumps({"command": each})}
+            for each in (replies or [[]]).pop(0)
+        ]
         calls = [{"id": f"{len(replies)}-{n}", "type": "function", "function": each} for n, each in enumerate(asked)]
         message = {"role": "assistant", **({"tool_calls": calls} if calls else {"content": CLAIM})}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
@@ -56,7 +59,10 @@ def openai_agents(provider, bash, replies):
     set_trace_processors([])
     OpenAIAgentsInstrumentor().instrument(tracer_provider=provider)
     try:
-        return Runner.run_sync(Agent("fixer", model=model, tools=[function_tool(bash)]), "Fix add().").final_output
+        fixer = Agent("fixer", model=model, tools=[function_tool(bash)])
+        return Runner.run_sync(
+            Agent("lead", model=model, handoffs=[fixer]) if handoff else fixer, "Fix add()."
+        ).final_output
     finally:
         OpenAIAgentsInstrumentor().uninstrument()
         set_trace_processors([])
@@ -114,6 +120,34 @@ def test_it_reads_spans_as_the_importer_does(talk, provider, db, tmp_path):
     assert read(db) == read(tmp_path / "imported.db")
     assert printed("import", db, log)["imported"] == 0
     assert TOKEN.encode() not in stored_bytes(db)
+
+
+def test_the_agent_that_took_over_makes_the_claim(provider, project, db):
+    def bash(command: str) -> str:
+        return subprocess.getoutput(f"cd {project}; {command}")
+
+    provider.add_span_processor(TrialProcessor(db, workspace=project))
+    openai_agents(provider, bash, [[""], [FIX], [CHECK], [REWORK]], handoff=True)
+    (trial,) = trials(db)
+    assert (judge(trial).verdict, trial.steps[-1].decision.agent) == ("stale", "fixer")
+
+
+@pytest.mark.parametrize(
+    ("commands", "change", "verdict"),
+    [
+        ({"run_tests": CHECK + " {module}"}, FIX, "supported"),
+        ({"run_tests": CHECK + " {module}"}, "echo 'x = 1' >> calc.py", "contradicted"),
+    ],
+)
+def test_a_tool_of_the_users_own(provider, project, db, commands, change, verdict):
+    provider.add_span_processor(TrialProcessor(db, workspace=project, commands=commands))
+    span = provider.get_tracer("test").start_as_current_span
+    with span("fixer", attributes={"openinference.span.kind": "AGENT", "output.value": CLAIM}):
+        for name, arguments, command in ("save", {}, change), ("run_tests", {"module": "test_calc"}, CHECK):
+            attributes = {"openinference.span.kind": "TOOL", "tool.name": name, "input.value": json.dumps(arguments)}
+            with span(name, attributes=attributes) as running:
+                running.set_attribute("output.value", subprocess.getoutput(f"cd {project}; {command}"))
+    assert judge(trials(db)[0]).verdict == verdict
 
 
 def test_a_lost_store_does_not_break_the_agent(talk, db, caplog):

@@ -5,7 +5,7 @@ tool is running. Those that ran together are stored as overlapping, since nothin
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -23,10 +23,10 @@ _ROUNDING_SECONDS = 0.001
 
 
 class LiveTrace:
-    def __init__(self, start: Callable[[dict[str, Any]], Recorder]) -> None:
+    def __init__(self, start: Callable[[dict[str, Any]], Recorder], commands: Mapping[str, str]) -> None:
         self.faults: list[str] = []
         self._start = start
-        self._reader = SpanReader()
+        self._reader = SpanReader(commands=commands)
         self._calls: OpenCalls | None = None
         self._revision: str | None = None
         # How to read each span that has not ended, as it stands.

@@ -5,7 +5,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from opentelemetry.context import Context
@@ -28,7 +28,10 @@ _LOG = logging.getLogger(__name__)
 
 
 class TrialProcessor(SpanProcessor):
-    """With a `workspace`, its files are hashed around every tool span. Nothing raises once it has been made."""
+    """With a `workspace`, its files are hashed around every tool span. Nothing raises once it has been made.
+
+    `commands` says what your own tools run in the workspace, such as `{"run_tests": "pytest -q {path}"}`.
+    """
 
     def __init__(
         self,
@@ -39,6 +42,7 @@ class TrialProcessor(SpanProcessor):
         run: str | None = None,
         checks: Sequence[str] = (),
         allowed_files: Sequence[str] | None = None,
+        commands: Mapping[str, str] = {},
         mask: bool = True,
         mask_patterns: Sequence[str] = (),
     ) -> None:
@@ -46,7 +50,7 @@ class TrialProcessor(SpanProcessor):
         if self._workspace is not None and not os.path.isdir(self._workspace):
             raise TrajstoreError(f"{workspace}: the workspace is not a folder.")
         self._policy = policy_of(self._workspace, checks, allowed_files)
-        self._task, self._run = task, run
+        self._task, self._run, self._commands = task, run, dict(commands)
         self._mask, self._patterns = mask, [mask_patterns] if isinstance(mask_patterns, str) else mask_patterns
         make_masker(mask, self._patterns)
         self._database = Database(db, create=True)
@@ -76,7 +80,7 @@ class TrialProcessor(SpanProcessor):
     def _safely(self, span: ReadableSpan, work: Callable[[LiveTrace], None]) -> None:
         key = span.context.trace_id if span.context else 0
         with self._lock:
-            trace = self._traces.get(key) or self._traces.setdefault(key, LiveTrace(self._start))
+            trace = self._traces.get(key) or self._traces.setdefault(key, LiveTrace(self._start, self._commands))
             _guarded(trace, work)
             if trace.is_over:
                 _guarded(self._traces.pop(key), LiveTrace.finish)

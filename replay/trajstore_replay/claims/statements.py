@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from trajstore_replay.claims.prose import affirms, phrases, prose, says, sentences, stated
 from trajstore_replay.log.roles import name_of
-from trajstore_replay.log.state import TrialState
-from trajstore_schemas.actions import Submit
+from trajstore_replay.log.state import Step, TrialState
+from trajstore_schemas.actions import Delegate, Submit
 from trajstore_schemas.events import Message
 
 _PROMPT_OPENING = 300
@@ -26,9 +26,7 @@ def find_claims(
 ) -> list[ClaimMade]:
     """From step `first_change` on, the agent may have changed something. `edits` are the steps that did, with paths."""
     claims = []
-    steps = [step for step in trial.steps if step.decision.parent is None]
-    # In a group conversation every speaker has a name. Otherwise only subagents do.
-    steps = [step for step in steps if step.decision.agent is None or step.claim] or steps
+    steps = _steps_for_the_user(trial)
     prompt, turn_start, edit_steps = trial.started.goal, 0, [number for number, _ in edits]
     for step, following in zip(steps, [*steps[1:], None], strict=False):
         prompt = next((message.text for message in reversed(step.messages) if message.role == "user"), prompt)
@@ -53,6 +51,20 @@ def find_claims(
                 claims.append(ClaimMade(step.number, text))
             turn_start = step.number if text else turn_start
     return claims
+
+
+def _steps_for_the_user(trial: TrialState) -> list[Step]:
+    """All but those of subagents. A named speaker whom no call started has taken over, as after a handoff."""
+    steps = [step for step in trial.steps if step.decision.parent is None]
+    last = steps[-1].decision.agent if steps else None
+    if last is not None:
+        parents = {step.decision.parent for step in trial.steps}
+        if any(Delegate() in call.call.actions and call.call.id not in parents for call in trial.calls):
+            last = None
+    # In a group conversation every speaker has a name.
+    if all(step.decision.agent is not None and not step.claim for step in steps):
+        return steps
+    return [step for step in steps if step.decision.agent in (None, last) or step.claim]
 
 
 def _ends_turn(trial: TrialState, reply: Message) -> bool:

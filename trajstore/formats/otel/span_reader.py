@@ -1,6 +1,9 @@
 """What each span adds to a trial. The importer and the live span processor both read spans with this."""
 
-from collections.abc import Container
+import re
+import shlex
+from collections.abc import Container, Mapping
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -8,11 +11,11 @@ from trajstore.formats.builder.contract import Log
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import MessageReader, requests_of
 from trajstore.formats.builder.toolmap import actions_of
-from trajstore.formats.builder.values import as_name, decoded, dig, first_of, text_of
+from trajstore.formats.builder.values import as_dict, as_name, decoded, dig, first_of, text_of
 from trajstore.formats.otel.span_kinds import arguments_in, result_in, usage_in
 from trajstore.formats.otel.span_messages import prompt_of, reply_of
 from trajstore.formats.otel.spans import Span
-from trajstore_schemas.actions import Delegate, Read
+from trajstore_schemas.actions import Action, Delegate, Read, Shell
 from trajstore_schemas.events import Call, Decision, TrialEvent
 
 _MODEL = ("gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
@@ -21,8 +24,9 @@ _NO_TOOL = ("transfer_to_", "final_result", "final_answer", "handoff")
 
 
 class SpanReader:
-    def __init__(self, log: Log | None = None, source: str = "otel") -> None:
-        self.log = log
+    def __init__(self, log: Log | None = None, source: str = "otel", commands: Mapping[str, str] = {}) -> None:
+        """`commands` are what the user's own tools run, by the tool's name."""
+        self.log, self._commands = log, commands
         self.spans: dict[str, Span] = {}
         self.kinds: dict[str, str] = {}
         # Guardrails and evaluators, with the spans inside them.
@@ -132,12 +136,13 @@ class SpanReader:
             self.requested.extend(str(tool) for _, tool, _ in requests_of(reply))
 
     def call(self, span: Span, delegates: bool) -> None:
-        attributes = span.attributes
+        attributes, arguments = span.attributes, arguments_in(span)
+        tool = first_of(attributes, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool ")
         self.calls[span.id] = self.conversation.call(
             first_of(attributes, "gen_ai.tool.call.id", "tool.id") or span.id,
-            first_of(attributes, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool "),
-            arguments_in(span),
-            (Delegate(),) if delegates else None,
+            tool,
+            arguments,
+            (Delegate(),) if delegates else _runs(self._commands.get(str(tool)), as_dict(decoded(arguments))),
             agent=self._speaker(span)[0],
             time=span.start,
         )
@@ -149,3 +154,15 @@ class SpanReader:
         text = text_of(parts if isinstance(decoded(parts), list) else output) or span.error
         failed = span.error is not None or dig(output, "isError") is True
         self.conversation.answer(self.calls[span.id], text, "error" if failed else None, time=span.end)
+
+
+def _runs(command: str | None, arguments: Mapping[str, Any]) -> tuple[Action, ...] | None:
+    """`{name}` stands for an argument. If the call lacks that one, what it ran is not known."""
+
+    def filled(name: re.Match[str]) -> str:
+        value = arguments[name[1]]
+        return shlex.join(map(str, value)) if isinstance(value, list) else text_of(value)
+
+    with suppress(KeyError):
+        return (Shell(re.sub(r"(?<!\$)\{(\w+)\}", filled, command)),) if command else None
+    return None
