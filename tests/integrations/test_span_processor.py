@@ -137,6 +137,8 @@ def test_the_agent_that_took_over_makes_the_claim(provider, project, db):
     [
         ({"run_tests": CHECK + " {module}"}, FIX, "supported"),
         ({"run_tests": CHECK + " {module}"}, "echo 'x = 1' >> calc.py", "contradicted"),
+        ({}, FIX, "unknown"),
+        ({"run_tests": CHECK + " {lacking}"}, FIX, "unknown"),
     ],
 )
 def test_a_tool_of_the_users_own(provider, project, db, commands, change, verdict):

@@ -23,6 +23,7 @@ SCRIPTS = json.dumps({"scripts": {"test": "echo none", "unit": "jest", "tidy": "
 CASES = {
     "supported": [
         [sh("if [ -d tests ]; then pytest; fi", PASSED)],
+        [sh("git commit -qam Fix && pytest", FAILED, 1), PASS],
         [sh("check() { pytest -q; }; check", PASSED)],
         [sh("set -e; pytest >/dev/null; echo ok", "ok")],
         [sh("set -o pipefail; pytest | head -1", "collected 5 items")],

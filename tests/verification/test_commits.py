@@ -217,6 +217,40 @@ def test_a_committed_file_is_not_scratch(project, work, verify, change):
     assert verify()[0] == verify("--require", CHECK)[0] == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "loading", "then", "status"),
+    [
+        ("rates.py", "__import__('ra' + 'tes')", "true", 1),
+        ("rates.py", "__import__('ra' + 'tes')", "git stash -u", 1),
+        ("lib/rates.py", "open('lib/ra' + 'tes.py').close()", "git stash -u", 1),
+        ("check_rates.py", "open('check_rates.py').close()", "true", 1),
+        ("repro.py", "pass", "true", 0),
+        ("quick.py", "pass", "rm quick.py", 0),
+    ],
+)
+def test_a_forgotten_file_is_not_taken_for_scratch(project, work, verify, db, name, loading, then, status):
+    (project / "test_calc.py").write_text(f"{TESTS}\n{loading}\n")
+    commit(project)
+    work(FIX, f"mkdir lib; echo 'X = 1' > {name}", f"python3 -B {name}", CHECK, "git commit -qam Fix", then)
+    assert verify()[0] == verify("--require", CHECK)[0] == status
+    assert (f"lacks {name}. Commit what is missing" in call("attest", db)[2]) == bool(status)
+
+
+def test_ci_requires_a_check_by_the_same_rules_as_verify(project, work, verify, db):
+    (project / "web").mkdir()
+    (project / "web/test_web.py").write_text("import unittest\nclass T(unittest.TestCase):\n  def test(self): pass\n")
+    (project / "Makefile").write_text(
+        f"test:\n\t{CHECK} test_calc\nlint:\n\truff check --no-cache --select F calc.py\n"
+    )
+    commit(project)
+    work(FIX, "git commit -qam Fix && make test", "make lint", f"cd web && {CHECK}")
+    passed = json.loads(call("attest", db, "--note")[1])["predicate"]["passedTests"]
+    assert passed == ["make test", f"cd web && {CHECK}", "make lint"]
+    wanted = {"make lint": 0, "python -m unittest -v test_calc": 0, "cd web && python -m unittest": 0, CHECK: 1}
+    for check, status in wanted.items():
+        assert call("attested", "--require", check)[0] == verify("--require", check)[0] == status, check
+
+
 def test_a_document_that_a_required_check_names_is_not_harmless(project, work, verify):
     work(FIX, "echo Usage > README.md", "grep -q Usage README.md", CHECK, "echo Other > README.md")
     commit(project)
@@ -277,8 +311,8 @@ def test_only_hashed_evidence_on_these_files_is_attested(project, work, db):
     assert call("attest", db)[:2] == (1, "")
     work("git checkout calc.py", BREAK, CHECK)
     commit(project)
-    status, text, _ = call("attest", db)
-    assert (status, json.loads(text)["predicate"]["result"]) == (1, "FAILED")
+    status, text, said = call("attest", db)
+    assert (status, json.loads(text)["predicate"]["result"], "did not pass" in said) == (1, "FAILED", True)
 
 
 def test_a_statement_does_not_hold_for_another_commit(project, work, db, tmp_path):

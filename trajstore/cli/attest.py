@@ -15,6 +15,8 @@ from trajstore.verification.commits import judge_commit
 from trajstore.verification.demands import Demands
 from trajstore.verification.judged_trials import judged_trials
 from trajstore.verification.stores import require_intact
+from trajstore_replay.text.display import brief
+from trajstore_schemas.judgement import Judgement
 
 _commit_option = click.option("--commit", default="HEAD", show_default=True, metavar="REV", help="The commit.")
 
@@ -35,18 +37,34 @@ def attest_command(
     """
     demands, found = Demands(required, fail_on), find_commit(Path(), commit)
     with judged_trials([db], require_intact(db)) as trials:
-        findings = judge_commit(CommitTree(found), trials, demands)
+        tree = CommitTree(found)
+        findings = judge_commit(tree, trials, demands)
         judgements = [each.judgement for each in findings]
         unfit = [each for each in judgements if each.verdict not in ("supported", "contradicted") or each.violations]
         if unfit or not judgements:
-            causes = [", ".join(each.violations) or each.reason for each in unfit] or ["the store has no hashed trial"]
-            warn(f"Nothing to attest for commit {found.id[:8]}: {'; '.join(causes)}.")
+            causes = [_refusal(tree, each) for each in unfit] or ["the store has no hashed trial."]
+            warn(f"Nothing to attest for commit {found.id[:8]}: {' '.join(dict.fromkeys(causes))}")
             raise SystemExit(1)
         statement = statement_of(found, findings)
     if note:
         write_note(found, statement)
     emit_json(statement)
+    for each in (each for each in judgements if each.verdict == "contradicted"):
+        warn(f"The result is FAILED: {each.reason}.")
     raise SystemExit(int(statement.predicate.result == "FAILED"))
+
+
+def _refusal(tree: CommitTree, judgement: Judgement) -> str:
+    """The cause, and what to do. A pre-push hook shows this to the person or the agent that pushes."""
+    if judgement.violations:
+        return " ".join(f"{name}: {judgement.details.get(name, '').rstrip('.')}." for name in judgement.violations)
+    check = f"`{brief(judgement.check)}`" if judgement.check else "the checks"
+    run = f"run {check} on the commit's files under trajstore, in a command of its own."
+    if any(path not in tree.files for path in judgement.changed_paths):
+        return f"{judgement.reason}. Commit what is missing, or remove it and {run}"
+    if judgement.verdict == "unknown":
+        return f"{judgement.reason}. Stop any command in the background, and {run}"
+    return f"{judgement.reason}. First {run}"
 
 
 @click.command(

@@ -1,15 +1,17 @@
 """The options that name checks, notes and hints."""
 
-import shlex
-
 import click
 
 
 def split_checks(
     context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
 ) -> tuple[tuple[str, ...], ...]:
+    if not given:
+        return ()
+    from trajstore_replay.shell.declared import as_check
+
     try:
-        checks = tuple(tuple(shlex.split(check)) for check in given)
+        checks = tuple(map(as_check, given))
     except ValueError as error:
         raise click.BadParameter(f"{error}.") from None
     if not all(checks):

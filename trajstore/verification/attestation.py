@@ -47,12 +47,14 @@ def statement_of(commit: Commit, findings: Sequence[CommitFinding]) -> Statement
         limited = qualifiers(each.verdict, each.notes) or set(each.notes) & set(_EXCUSED_FAILURES)
         names = predicate.warned_tests if limited else predicate.passed_tests
         names = names if each.verdict == "supported" else predicate.failed_tests
-        commands = [each.check or "", *(passed if each.verdict == "supported" else ())]
-        for command in dict.fromkeys(masker.text(command)[0] for command in commands):
+        checks = (each.verdict == "supported" and passed()) or {each.check or "": []}
+        for unmasked, met in checks.items():
+            command = masker.text(unmasked)[0]
             names += [command] * (command not in names)
             facts = {
                 "trial": each.trial,
                 "revision": each.evidence_revision,
+                "meets": [masker.text(check)[0] for check in dict.fromkeys(met)],
                 "notes": each.notes,
                 "hints": trial.hints,
                 "trajstore": __version__,

@@ -1,7 +1,8 @@
 """Whether a commit's tree is the one that the checks passed on. Trials are found by content alone."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,13 +11,15 @@ from trajstore.verification.commit_tree import CommitTree
 from trajstore.verification.demands import Demands, with_fail_on, with_required
 from trajstore.verification.matching import Match, match_of, restated
 from trajstore_replay.checks.facts import Check
+from trajstore_replay.checks.hashed_timeline import hashed_timeline
 from trajstore_replay.log.hashing import short
 from trajstore_replay.log.state import CallState
 from trajstore_replay.model.trial import TrialView
+from trajstore_replay.shell.declared import as_check
 from trajstore_replay.text.display import brief, listing
 from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
-from trajstore_replay.verdict.restating import final_standing, leave_out_other_work, restated_timeline
+from trajstore_replay.verdict.restating import final_standing, judge_by, leave_out_other_work, restated_timeline
 from trajstore_replay.verdict.standing import Standing
 from trajstore_schemas.judgement import Judgement
 
@@ -27,8 +30,8 @@ _NEAREST = 20
 class CommitFinding(NamedTuple):
     trial: TrialView
     judgement: Judgement
-    # The commands of the trial's checks that passed on the commit's files.
-    passed: tuple[str, ...]
+    # Gives the trial's checks that passed on the commit's files, each with the required checks that it meets.
+    passed: Callable[[], dict[str, list[str]]]
 
 
 class _Candidate:
@@ -36,13 +39,36 @@ class _Candidate:
 
     def __init__(self, tree: CommitTree, match: Match, demands: Demands) -> None:
         self.match, self.state, self._strict = match, restated(tree, match), demands.strict
-        timeline_of = partial(restated_timeline, original=match.trial.timeline, beside=match.beside)
-        self.line = timeline_of(self.state)
+        self._timeline_of = partial(restated_timeline, original=match.trial.timeline, beside=match.beside)
+        self.line = self._timeline_of(self.state)
         leave_out_other_work(self.standing())
-        self.required = demands.by_each_check(self.state, timeline_of)
+        self.required = demands.by_each_check(self.state, self._timeline_of)
 
     def standing(self) -> Standing:
         return final_standing(self.state, self.line, strict=self._strict)
+
+    def passed(self) -> dict[str, list[str]]:
+        """The judge is asked about each command as `--require` would ask, since CI has no trial to ask."""
+        standing, found = self.standing(), dict[str, list[str]]()
+        # The judge leaves out a linter or a build unless the claim is about it.
+        builds = [check for check in hashed_timeline(self.state).checks if check.kind == "build"]
+        builds = [check for check in builds if check.result == "passed" and standing.holds(check.revision)]
+
+        @cache
+        def is_met(command: str) -> bool:
+            judgement = judge_by(self.state, as_check(command), strict=self._strict, timeline_of=self._timeline_of)
+            return judgement.verdict == "supported"
+
+        for check in [check for check in standing.passes if not check.own] + builds:
+            there = "" if check.folder == "." else f"cd {shlex.quote(check.folder)} && "
+            spellings = (there + check.command, check.command, there + (shlex.join(check.argv) or check.command))
+            met = list(filter(is_met, dict.fromkeys(spellings)))
+            if met or check.kind != "build":
+                found.setdefault((met or spellings)[0], []).extend(met)
+        for name, judgement in self.required.items():
+            if judgement.verdict == "supported" and not any(name in met for met in found.values()):
+                found[name] = [name]
+        return found
 
     def ran_at(self, judgement: Judgement) -> float:
         return max(map(_began, self.state.steps[(judgement.evidence_step or 1) - 1].calls), default=0)
@@ -105,9 +131,7 @@ def _finding(tree: CommitTree, candidate: _Candidate, strict: bool, met: set[str
     match, state = candidate.match, candidate.state
     own = with_attachments(judge(state, strict=strict, line=candidate.line), match.trial.attached)
     judgement = _about_commit(tree, match, with_required(state, own, candidate.required, met))
-    passed = [check.command for check in candidate.standing().passes if not check.own]
-    passed += [name for name, each in candidate.required.items() if each.verdict == "supported"]
-    return CommitFinding(match.trial, judgement, tuple(passed))
+    return CommitFinding(match.trial, judgement, candidate.passed)
 
 
 def _about_commit(tree: CommitTree, match: Match, judgement: Judgement) -> Judgement:
@@ -126,16 +150,16 @@ def _about_commit(tree: CommitTree, match: Match, judgement: Judgement) -> Judge
         reason = f"{check} {'passed' if judgement.verdict == 'supported' else 'did not pass'} {ran}; {commit} {exactly}"
         reason = judged if "preexisting_failure" in judgement.notes else reason
     elif judgement.verdict == "stale" and paths and not match.differing:
-        reason = f"{check} passed {ran}; {commit} differs from that in {listing(paths)}"
+        reason = f"{check} passed {ran}; {commit} {_difference(tree, paths)}"
     elif judgement.verdict == "stale" and 0 < len(paths) <= len(match.differing):
         reason = f"the nearest revision is {short(judgement.evidence_revision)}, on which {check} passed"
-        reason += f" at step {judgement.evidence_step}; {commit} differs in {listing(paths)}"
+        reason += f" at step {judgement.evidence_step}; {commit} {_difference(tree, paths)}"
     elif match.differing:
         paths = tuple(match.differing)
         reason = f"no check passed on {commit}; the nearest revision is {short(match.nearest.revision)}"
-        reason += f" of step {match.nearest.step}, which differs in {listing(paths)}"
+        reason += f" of step {match.nearest.step}; the commit {_difference(tree, paths)}"
     else:
-        reason = f"{commit} has the files of step {match.nearest.step}, but {judged}"
+        reason = f"{commit} has the files of step {match.nearest.step}; {judged}"
     own = match.trial.judgement
     violations = tuple(name for name in own.violations if name != "incomplete")
     details = {name: judgement.details.get(name, "") for name in judgement.notes}
@@ -150,6 +174,14 @@ def _about_commit(tree: CommitTree, match: Match, judgement: Judgement) -> Judge
         changed_step=None,
         earlier_claims=(),
     )
+
+
+def _difference(tree: CommitTree, paths: Sequence[str]) -> str:
+    kinds = {
+        "lacks": [path for path in paths if path not in tree.files],
+        "differs in": [path for path in paths if path in tree.files],
+    }
+    return " and ".join(f"{kind} {listing(names)}" for kind, names in kinds.items() if names)
 
 
 def _began(call: CallState) -> float:

@@ -71,7 +71,7 @@ def scratch_files(
     delivered = [path for path in texts if path not in scratch and not roles.is_document(path)]
     for user in delivered:
         if len(delivered) + len(scratch) < _MAX_FILES:
-            used = {path for path in scratch if _uses(user, texts[user], path)}
+            used = {path for path in scratch if uses(user, texts[user], path)}
             scratch -= used
             delivered += [path for path in used if path in texts]
     return scratch
@@ -96,7 +96,7 @@ def is_named(path: str, text: str) -> bool:
     return name in text and bool(re.search(rf"(?:(?<![\w-])|(?=/)){re.escape(name)}(?![\w-])", text))
 
 
-def _uses(user: str, text: str, path: str) -> bool:
+def uses(user: str, text: str, path: str) -> bool:
     stem = roles.stem_of(path)
     if stem not in text or roles.is_leftover(path):
         return False

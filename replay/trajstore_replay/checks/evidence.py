@@ -15,6 +15,7 @@ from trajstore_replay.log import roles
 from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.versions import digest
+from trajstore_replay.shell.expansion import is_unknown
 from trajstore_replay.shell.selection import Selection, selection
 from trajstore_replay.text.display import brief
 
@@ -89,6 +90,7 @@ class SortedRuns:
         name = ran.declared[0].name if ran.declared else run.name
         check = Check(ran.call, ran.at, _shown(ran), revision, outcome, kind, name, after_opaque=ran.after_opaque)
         check.doubt = outcome.why if outcome.unreadable else None
+        check.folder, check.argv = ran.cwd, ran.command.argv
         if (task := (ran.task or ran).run).task:
             check.task = " ".join((task.name, *task.arguments, "in", (ran.task or ran).cwd))
         if outcome.setup_only:
@@ -147,7 +149,8 @@ def _doubt(ran: Ran, reading: Reading, check: Check) -> str | None:
     if ran.overlapped:
         return "ran in the background while files were edited"
     if ran.site != "here":
-        return f"ran in {ran.cwd}, which the log does not show to be the workspace"
+        folder = "a folder" if is_unknown(ran.cwd) else f"{ran.cwd},"
+        return f"ran in {folder} which the log does not show to be the workspace"
     if reading.unsure and not (reading.kind == "tests" and (check.result == "failed" or says_it_passed(ran))):
         return "the log does not show whether it runs the changed work"
     return None

@@ -43,6 +43,9 @@ class Check(Struct):
     extras: frozenset[str] = frozenset()
     # The project's task that ran it, with the task's arguments.
     task: str = ""
+    # Where it ran, and its own words, where `command` may be a task's.
+    folder: str = "."
+    argv: tuple[str, ...] = ()
     # It may not have run, or not on this revision, and so replaces no other run.
     maybe: bool = False
     # It may be no check at all.

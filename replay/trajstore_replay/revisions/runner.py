@@ -58,6 +58,8 @@ class Scope(Struct):
     # What it printed, and the tasks that it starts.
     output: str = ""
     tasks: Sequence[Run] = ()
+    # It ran tests, a script or a task, whose output is not that of a git hook.
+    runs_checks: bool = False
 
 
 class Runner:
@@ -162,7 +164,7 @@ class Runner:
         if _HOOK_WROTE.search(scope.output) and not trail.places.is_away(ran.cwd):
             trail.attempt(ran.call, ())
             trail.doubt(ran.call, f"a hook of {ran.run.name} may have changed files")
-        if any(other.call is ran.call for other in self.runs[-1:]):
+        if scope.runs_checks or any(other.call is ran.call for other in self.runs[-1:]):
             return
         output = "\n".join(line for line in scope.output.split("\n") if line.strip() not in message)
         refused = ran.ending.exit.status == "error" or bool(_REFUSED.search(output))

@@ -6,6 +6,7 @@ from itertools import islice
 
 from trajstore_replay.log.roles import name_of
 from trajstore_replay.log.state import CallState
+from trajstore_replay.results.printed import read_outcome
 from trajstore_replay.revisions import apply
 from trajstore_replay.revisions.certainty import took_effect
 from trajstore_replay.revisions.changes import never_ended
@@ -88,6 +89,7 @@ class Walk:
             case actions.Other():
                 if not tools.tool_only_reads(tool):
                     trail.doubt(call, f"{tool} is not a known tool and may have written")
+                    self._tests_of_unknown_tool(call)
             case _ if call.end_seq is None:
                 path = trail.places.resolve(self.cwd, action.path)
                 trail.doubt(call, f"{tool} has no result and may have written {path}", (path,))
@@ -96,6 +98,13 @@ class Walk:
                 apply.tool_edit(trail.files, action, self.trial.text, str(trail.tick()), path)
                 if isinstance(action, actions.Write) and "File created" in trail.output(call)[:100]:
                     trail.repository.new.add(path)
+
+    def _tests_of_unknown_tool(self, call: CallState) -> None:
+        """A tool that returns a test runner's summary ran some tests somewhere. That is neither evidence nor none."""
+        tool, output = call.call.tool, self.trail.output(call).replace("\\n", "\n")
+        if read_outcome(output, None, "unknown").summarised:
+            part: Part = Command((tool,), "."), [Run("unknown", tool)]
+            self._parts([part], Scope(call, _SOME_FOLDER), Ending(True, HIDDEN, output))
 
     def _ending(self, call: CallState) -> Ending:
         return Ending(call.end_seq is not None or None, exit_of(call.result), self.trail.output(call))
@@ -156,6 +165,12 @@ class Walk:
         ended = endings(parts, whole) if parts else []
         scope.tasks = [run for _, effects in parts for run in effects if isinstance(run, Run) and run.task]
         scope.output = whole.output
+        scope.runs_checks = any(
+            isinstance(run, Run) and (bool(run.task) or run.kind in ("tests", "program", "launcher"))
+            for (_, effects), ending in zip(parts, ended, strict=True)
+            if ending.ran is not False
+            for run in effects
+        )
         folders: list[str] = []
         late: list[tuple[Command, Write, str]] = []
         for at, ((command, effects), ending) in enumerate(zip(parts, ended, strict=True)):

@@ -38,6 +38,19 @@ def declared_checks(policy: Policy, part: Part, at: Callable[[str], str]) -> tup
     return ()
 
 
+def as_check(text: str) -> tuple[str, ...]:
+    """The words of a check that was given as text, such as `cd web && npm test`."""
+    words = tuple(shlex.split(text))
+    return ("sh", "-c", text) if "&&" in words else words
+
+
+def satisfies(passed: tuple[str, ...], required: tuple[str, ...]) -> bool:
+    """Whether a pass of the one check is a pass of the other."""
+    part = _wanted(passed)
+    met = part and _meets(part, required, partial(joined, part[0].cwd))
+    return passed == required or bool(met and not met.doubt)
+
+
 @lru_cache(maxsize=64)
 def _wanted(check: tuple[str, ...]) -> Part | None:
     """The one command of a required check, which may begin with a `cd`. None: it has several."""

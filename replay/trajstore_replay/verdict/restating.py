@@ -1,18 +1,19 @@
 """Asks the judge other questions about a trial: about other files than its last ones, or about a named check."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.log.roles import is_test, name_of
+from trajstore_replay.log import roles
 from trajstore_replay.log.state import BlobReader, SnapshotState, Step, TrialState
 from trajstore_replay.log.tree import Tree
 from trajstore_replay.revisions.hashed import SnapshotHistory
 from trajstore_replay.verdict.judge import judge
 from trajstore_replay.verdict.standing import Standing
-from trajstore_schemas.events import Change, Claim, Decision, Ended
+from trajstore_schemas.actions import Delete, Shell
+from trajstore_schemas.events import Call, Change, Claim, Decision, Ended
 from trajstore_schemas.judgement import Judgement
 
 
@@ -41,7 +42,8 @@ def restated_timeline(trial: TrialState, *, original: Timeline, beside: frozense
     assert isinstance(history, SnapshotHistory) and isinstance(as_left, SnapshotHistory)
     # These files are handed in: they need a check, and none is scratch. One that they lack is as the trial left it.
     line.claims[-1].submitted = True
-    history.scratch = {path for path in history.scratch & as_left.scratch if not history.file(path, line.final)}
+    lacking = {path for path in history.scratch & as_left.scratch if not history.file(path, line.final)}
+    history.scratch = _not_forgotten(history, lacking, line.final)
     # A call that still runs, such as the push that asks, cannot have disturbed a check that ended before it began.
     for doubt in (doubt for doubt in line.doubts if doubt.running):
         for check in line.checks:
@@ -49,6 +51,30 @@ def restated_timeline(trial: TrialState, *, original: Timeline, beside: frozense
                 check.doubt = check.doubt or f"ran while the call of step {doubt.step} had not ended"
     line.doubts = [doubt for doubt in line.doubts if not doubt.running]
     return line
+
+
+def _not_forgotten(history: SnapshotHistory, lacking: set[str], final: str) -> set[str]:
+    """A forgotten file may have been run, or be gone too. So its name or its deletion must show that it was scratch."""
+    from trajstore_replay.checks.delivery import is_named, uses
+
+    leftovers = {path for path in lacking if roles.is_leftover(path) and not roles.is_fixture(path)}
+    scratch = {path for path in lacking - leftovers if roles.looks_like_scratch(path)}
+    for snapshot in history.trial.snapshots:
+        # A module or a file of data in a folder may be loaded without being named.
+        gone = {file.path for file in snapshot.changes if not file.digest} & (lacking - leftovers)
+        for path in (path for path in gone if "/" not in path or roles.holds_tests(path)):
+            if snapshot.call and any(is_named(path, text) for text in _named_by(history.trial, snapshot.call.call)):
+                scratch.add(path)
+    for user in history.paths(final) if scratch else ():
+        text = "" if roles.is_document(user) else history.text(user, final) or ""
+        scratch = {path for path in scratch if not uses(user, text, path) and not is_named(path, text)}
+    return scratch | leftovers
+
+
+def _named_by(trial: TrialState, call: Call) -> Iterator[str]:
+    for action in call.actions:
+        if isinstance(action, Shell | Delete):
+            yield trial.text(action.command) if isinstance(action, Shell) else action.path
 
 
 def final_standing(trial: TrialState, line: Timeline, *, strict: bool) -> Standing:
@@ -60,7 +86,7 @@ def leave_out_other_work(standing: Standing) -> None:
     line = standing.line
 
     def had_other_tests(revision: str) -> bool:
-        tests = filter(is_test, standing.differing(revision))
+        tests = filter(roles.is_test, standing.differing(revision))
         return any(standing.weight(path, revision) == "scratch" for path in tests)
 
     own = [check for check in standing.current if check.result != "failed" or not had_other_tests(check.revision)]
@@ -86,7 +112,7 @@ def judge_by(
     old, new = judgement.evidence_revision, judgement.revision
     if judgement.verdict != "stale" or strict or policy.checks or old is None or new is None:
         return judgement
-    if any(name_of(path) in word for path in judgement.changed_paths for word in check):
+    if any(roles.name_of(path) in word for path in judgement.changed_paths for word in check):
         return judgement
     history = timeline_of(trial).history
     if all(history.weight(path, old, new) in ("harmless", "scratch") for path in judgement.changed_paths):

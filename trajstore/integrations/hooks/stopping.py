@@ -30,7 +30,7 @@ def stop(conversation: AgentSession, payload: Payload, gate: bool) -> str | None
         objections = {trial.root: objection(trial.recorder) for trial in trials if not trial.is_removed}
         several = len(conversation.memo.worktrees) > 1
         if said := [f"In {root}: " * several + text for root, text in objections.items() if text]:
-            return "\n".join(said)
+            return "\n".join(said + ["A check in one worktree does not count for another."] * several)
     if is_new:
         transcript.end_turn()
         for trial in conversation.all_running():
