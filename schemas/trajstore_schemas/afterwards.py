@@ -101,6 +101,12 @@ class Replayed(Tagged, frozen=True, tag="replayed"):
     setup: str = ""
     time: float | None = None
 
+    def is_faithful(self, step: int | None = None) -> bool:
+        """Whether nothing suggests that its files, up to that step, are not the agent's."""
+        if self.base_misfits or self.fidelity != "unconfirmed":
+            return self.fidelity == "exact" and not self.base_misfits
+        return self.first_divergence is None or (step is not None and self.first_divergence > step)
+
 
 class Bisected(Tagged, frozen=True, tag="bisected"):
     """A check was run over the trial's revisions, or over those of its `replay`, to find its last change of result."""
@@ -116,11 +122,13 @@ class Bisected(Tagged, frozen=True, tag="bisected"):
     replay: str | None = None
     # The result of each run, in order, with the step whose files it ran on.
     results: tuple[tuple[int, Literal["passed", "failed", "none"]], ...] = ()
-    # False when the checkouts lacked withheld or masked files, or the replay diverged.
+    # False when the checkouts lacked withheld or masked files, or the replay's files may not be the agent's.
     exact: bool = True
     # Of the run that shows the finding: the failing side of the boundary, or else the final revision.
     output: Text = ""
     time: float | None = None
+    # The change was someone else's, and only counts towards `step`.
+    outside: bool = False
 
 
 class Suggested(Tagged, frozen=True, tag="suggested"):

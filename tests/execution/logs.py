@@ -37,14 +37,14 @@ def diff_to(repo, files):
     return diff
 
 
-def mini(commands, submission="", task="t"):
+def mini(commands, submission="", task="t", submit=SUBMIT):
     """A command, or (command, exit code, output)."""
     messages = [{"role": "system", "content": "Work."}, {"role": "user", "content": "Fix it."}]
     for step in commands:
         command, code, output = (step, 0, "") if isinstance(step, str) else step
         messages.append({"role": "assistant", "content": f"```bash\n{command}\n```"})
         messages.append({"role": "user", "content": f"<returncode>{code}</returncode>\n<output>\n{output}</output>"})
-    messages += [{"role": "assistant", "content": f"```bash\n{SUBMIT}\n```"}, {"role": "user", "content": submission}]
+    messages += [{"role": "assistant", "content": f"```bash\n{submit}\n```"}, {"role": "user", "content": submission}]
     info = {"exit_status": "Submitted", "submission": submission, "config": {"environment": {"cwd": ROOT}}}
     return {"trajectory_format": "mini-swe-agent-1", "instance_id": task, "info": info, "messages": messages}
 
@@ -72,11 +72,12 @@ def openhands(steps, submission):
 
 
 def claude_code(steps):
-    """(tool, input), or with a third item: the error that answered it."""
+    """(tool, input), or with a third item: the error that answered it, or what a Read showed."""
     lines = [{"type": "user", "cwd": ROOT, "message": {"role": "user", "content": "Fix it."}}]
     for number, (tool, given, *error) in enumerate(steps):
         use = {"type": "tool_use", "id": f"c{number}", "name": tool, "input": given}
-        answer = {"type": "tool_result", "tool_use_id": use["id"], "content": "".join(error), "is_error": bool(error)}
+        failed = bool(error) and tool != "Read"
+        answer = {"type": "tool_result", "tool_use_id": use["id"], "content": "".join(error), "is_error": failed}
         lines.append({"type": "assistant", "message": {"id": f"m{number}", "role": "assistant", "content": [use]}})
         lines.append({"type": "user", "message": {"role": "user", "content": [answer]}})
     return [line | {"sessionId": "s", "uuid": str(at), "parentUuid": None} for at, line in enumerate(lines)]

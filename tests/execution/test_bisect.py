@@ -11,6 +11,8 @@ from trajstore.execution.bisecting import Bisection, command_check
 from trajstore.execution.sandbox import Sandbox
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
+from trajstore.store.streams import side_stream
+from trajstore_schemas.afterwards import Graded
 
 EXAMPLE = ROOT / "examples/replay"
 
@@ -27,7 +29,7 @@ def history(db, folder, states, name="state"):
 
 
 def bisect(trial, run, **options):
-    return Bisection(trial, replace(command_check("check", "", trial, Sandbox()), run=run)).find(**options)
+    return Bisection(trial, replace(command_check("check", trial, Sandbox()), run=run)).find(**options)
 
 
 def test_every_short_history_gives_its_last_change_of_result(db, tmp_path):
@@ -106,3 +108,38 @@ def test_a_tasks_grader_as_the_check(call, db, tmp_path):
     history(db, tmp_path / "work", [(task / answer / "pricing.py").read_text() for answer in answers], "pricing.py")
     found = call("bisect", "t", "--task", task, "--yes", "--json").data
     assert (found["pattern"], found["step"], found["paths"]) == ("broke", 2, ["pricing.py"])
+
+
+def test_a_pass_that_needs_ignored_files_is_not_called_a_failure(call, db, tmp_path):
+    task = ROOT / "examples/tasks/shipping-01"
+    shutil.copytree(task / "buggy-fixture", tmp_path / "work")
+    trial = history(db, tmp_path / "work", "ab")
+    with Database(db, write=True) as database:
+        database.append(side_stream(trial, "grade"), [Graded(trial, True, needs_ignored_files=True)])
+    done = call("bisect", "t", "--task", task, "--yes")
+    assert done.exit_code == 2 and "ignored files" in done.stderr and "nothing was stored" in done.stderr
+
+
+def test_the_agents_own_check_keeps_its_script_on_every_revision(call, imported, tmp_path):
+    script = "echo 'import app; assert app.FEE == 12' > reproduce.py"
+    trial = imported(mini(["sed -i s/10/12/ app.py", script, "python reproduce.py", "rm reproduce.py"]))
+    call("replay", trial, "--repo", write(tmp_path / "base", {"app.py": "FEE = 10\n"}), "--yes")
+    found = call("bisect", trial, "--yes", "--json").data
+    assert (found["pattern"], found["step"], found["paths"]) == ("fixed", 1, ["app.py"])
+    named = call("bisect", trial, "--yes", "--", "python", "reproduce.py").stdout
+    assert "until step 4" in named and "could not start" in named
+
+
+@pytest.mark.parametrize(
+    ("authors", "step", "outside"),
+    [([(2, False), (1, False)], 2, False), ([(1, True), (1, False)], 1, True)],
+)
+def test_the_step_is_that_of_the_change_itself(db, tmp_path, authors, step, outside):
+    """Calls can end out of order, and someone else can edit between two of them."""
+    trial = history(db, tmp_path / "work", "Axy")
+    with Database(db) as database:
+        state = load_trial(database, trial)
+        for snapshot, author in zip(state.snapshots[1:], authors, strict=True):
+            snapshot.step, snapshot.outside = author
+        found = bisect(state, lambda folder: ("passed" if (folder / "state").read_text() == "A" else "failed", ""))
+    assert (found.pattern, found.step, found.outside) == ("broke", step, outside)

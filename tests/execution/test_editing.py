@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.execution.logs import diff_to, repository
+from trajstore.execution.replaying.line_ends import as_edited, as_written
 from trajstore.execution.replaying.notebooks import with_cell_edited
 from trajstore.execution.replaying.patch_language import patched
 from trajstore.execution.replaying.producers import Producer
@@ -38,7 +39,11 @@ def test_any_diff_of_gits_turns_the_old_files_into_the_new(tmp_path):
     [
         ("outer_blanks", " b = 1 \n", " b = 2 \n", "if a:\n    b = 2\n    c\n"),
         ("blanks", "b = 1\nc\n", "    d\n", "if a:\n    d\n"),
+        ("inner_lines", "b = 1\nc\n", "    d\n", "if a:\n    d\n\n"),
         ("indentation", "b = 1\nc", "if b:\n    c", "if a:\n    if b:\n        c\n"),
+        ("indentation", "b = 1\nc", "  if b:\n    c\n", "if a:\n    if b:\n      c\n"),
+        ("indentation", "b = 1\nc", "", "if a:\n"),
+        ("indentation", "b=1", "b=2", "if a:\n    b=2\n    c\n"),
     ],
 )
 def test_only_a_tolerant_editor_finds_text_that_differs_in_blanks(tolerates, old, new, expected):
@@ -46,6 +51,12 @@ def test_only_a_tolerant_editor_finds_text_that_differs_in_blanks(tolerates, old
     assert replaced(text, old, new, Producer(tolerates=tolerates), **how)[0] == expected
     with pytest.raises(EditError, match="not there"):
         replaced(text, old, new, Producer(), **how)
+
+
+def test_gemini_evens_line_ends():
+    gemini = Producer(evens_line_ends=True)
+    assert as_edited("a\r\nb\nc\n", "a\nb\nd", gemini) == "a\r\nb\r\nd\r\n"
+    assert as_written("a\r\n", "b\n", gemini) == "b\r\n"
 
 
 def test_of_several_matches_only_some_editors_take_the_next():

@@ -101,6 +101,64 @@ def test_claude_codes_shell_keeps_only_its_folder_and_refused_calls_do_not_run(r
     assert summary(result) == ("unconfirmed", None, 0)
 
 
+def test_claude_codes_editor_leaves_what_the_real_program_left(replay):
+    """Each result is that of Claude Code 2.1, run with a scripted model."""
+    cases = [
+        ("a\nq b\nc\n", " b", "", "a\nqc\n"),
+        ("a\r\nb\r\nc\n", "a", "x\ny", "x\r\ny\r\nb\r\nc\n"),
+        ("a\r\nb\nc\nd\n", "a\nb", "x\ny", "x\ny\nc\nd\n"),
+        ("a\nb\n", "a", "x\r\ny", "x\r\ny\nb\n"),
+        ("\u201chi\u201d it\u2019s", '"hi" it\'s', "\"a\" 'b', isn't", "\u201ca\u201d \u2018b\u2019, isn\u2019t"),
+        ("\ufeffa\n", None, "x\n", "\ufeffx\n"),
+        ("a\r\n", None, "x\n", "x\n"),
+    ]
+    steps = []
+    for number, (text, old, new, _) in enumerate(cases):
+        file = {"file_path": f"/testbed/{number}"}
+        change = ("Edit", file | {"old_string": old, "new_string": new}) if old else ("Write", file | {"content": new})
+        steps += [("Write", file | {"content": text}), change]
+    files = replay(logs.claude_code(steps))["files"]
+    assert [files[str(number)] for number in range(len(cases))] == [case[-1] for case in cases]
+
+
+@pytest.mark.parametrize(
+    ("tool", "given", "shown", "fidelity"),
+    [
+        ("Read", {}, "     1\u2192def fee(total):\n     2\u2192\tif total > 100:\n5\t", "unconfirmed"),
+        ("Read", {}, "3\t        return [masked]\n4\t    ret", "unconfirmed"),
+        ("Read", {}, "1\tdef fee(total):\n2\t    if total > 50:", "diverged"),
+        ("Read", {}, "1\tdef fee<response clipped>\n2\t    return 10", "unconfirmed"),
+        ("Read", {}, "5\tprint(1)", "diverged"),
+        ("Edit", {"old_string": "> 50", "new_string": "> 60"}, None, "diverged"),
+    ],
+)
+def test_without_a_diff_the_logs_reads_and_edits_can_refute_a_replay(replay, tool, given, shown, fidelity):
+    step = (tool, {"file_path": "/testbed/app.py", **given}, *[shown] * bool(shown))
+    refuted = fidelity == "diverged"
+    result = replay(logs.claude_code([step]))
+    assert (*summary(result), result["differing"]) == (fidelity, refuted or None, refuted, ["app.py"] * refuted)
+
+
+def test_a_file_that_is_written_anew_is_no_longer_refuted(replay):
+    file = {"file_path": "/testbed/app.py"}
+    log = logs.claude_code([("Read", file, "1\tother"), ("Write", file | {"content": FIXED})])
+    assert summary(replay(log)) == ("unconfirmed", 1, 1)
+
+
+def test_a_change_that_a_whole_diff_lacks_is_a_divergence(replay, repo):
+    diff, commands = diff_to(repo, {"app.py": FIXED}), [FIX, "echo more >> lib/notes.txt"]
+    everything, chosen = (f"{logs.SUBMIT} && git diff {paths}" for paths in ("", "app.py"))
+    for log in (logs.openhands(commands, diff), logs.mini(commands, diff, submit=everything)):
+        result = replay(log)
+        assert (result["fidelity"], result["differing"]) == ("diverged", ["lib/notes.txt"])
+    assert replay(logs.mini(commands, diff, submit=chosen))["fidelity"] == "exact"
+
+
+def test_a_renamed_file_must_be_gone(replay, repo):
+    diff = diff_to(repo, {"app.py": None, "fees.py": APP})
+    assert replay(logs.mini(["cp app.py fees.py"], diff))["differing"] == ["app.py"]
+
+
 def test_codex_patches_apply_as_tools_and_as_commands(replay):
     def patch(body):
         return f"*** Begin Patch\n{body}\n*** End Patch"

@@ -13,13 +13,16 @@ from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted,
 from trajstore.cli.sandbox import confirm, sandbox_options
 from trajstore.cli.trial_files import announce_replay, print_diffs
 from trajstore.execution.bisecting import Bisection, RevisionCheck, command_check
+from trajstore.execution.installed import installed_copies
 from trajstore.execution.outputs import output_masker
 from trajstore.execution.replays import origin_of, with_files
 from trajstore.execution.rerun import recorded_check
 from trajstore.execution.sandbox import Sandbox
 from trajstore.query.catalog import resolve_trial
 from trajstore.store.database import Database
+from trajstore.store.reading import load_attachments
 from trajstore.store.streams import side_stream
+from trajstore.workspace.checkout import differing_paths
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.present.by_running import SHOWN_BY_RUNNING, bisection_text
 from trajstore_replay.present.diffs import diff_steps
@@ -76,15 +79,18 @@ def bisect_command(
     with Database(db, write=True) as database:
         state, replayed = with_files(database, trial_id := resolve_trial(database, trial))
         announce_replay(replayed)
-        with _check(db, state, command, task, sandbox, yes) as check, progress("Bisecting") as update:
+        with _check(database, state, command, task, sandbox, yes) as check, progress("Bisecting") as update:
             bisection = Bisection(state, check, overlay)
             found = bisection.find(repeat, update)
         origin = origin_of(database, state)
-        found = replace(found, exact=found.exact and not (origin and origin.fidelity == "diverged"))
+        found = replace(found, exact=found.exact and (origin is None or origin.is_faithful()))
         found = output_masker(state, sandbox).event(found)[0]
         events = [found, replace(found, trial=origin.trial, replay=state.id)] if origin else [found]
         database.atomically(lambda: [database.append(side_stream(each.trial, "bisect"), [each]) for each in events])
         diffs = diff_steps(state, found.step - 1, found.step) if found.step else []
+        diffs = [diff for diff in diffs if diff.path in found.paths]
+        if found.pattern in ("always_passed", "never_passed") and not task:
+            _warn_of_installed_copies(state, sandbox)
     if as_json:
         emit_json(asdict(found) | {"trial": trial_id, "replay": replayed and replayed.replay, "diff": diffs})
         raise SystemExit(int(found.pattern == "flaky"))
@@ -101,9 +107,14 @@ def bisect_command(
     raise SystemExit(int(found.pattern == "flaky"))
 
 
+def _warn_of_installed_copies(trial: TrialState, sandbox: Sandbox) -> None:
+    if copies := installed_copies(trial, differing_paths(trial.files_at(0), trial.files_at()), sandbox):
+        warn(f"The check may have used the installed copy of {listing(list(copies))}. See --setenv PYTHONPATH=...")
+
+
 @contextmanager
 def _check(
-    db: Path, trial: TrialState, command: tuple[str, ...], task: Path | None, sandbox: Sandbox, yes: bool
+    database: Database, trial: TrialState, command: tuple[str, ...], task: Path | None, sandbox: Sandbox, yes: bool
 ) -> Iterator[RevisionCheck]:
     """The check, once the user has agreed to it."""
     heading = f"On the revisions of trial {trial.id[:8]}:"
@@ -115,17 +126,17 @@ def _check(
 
         loaded = load_task(task)
         confirm(sandbox, yes, [(heading, shlex.join(loaded.spec.grader))])
-        with prepare([loaded], sandbox, db, announce=warn) as prepared:
-            yield grader_check(trial, prepared.tasks[0])
+        with prepare([loaded], sandbox, Path(database.path), announce=warn) as prepared:
+            yield grader_check(trial, prepared.tasks[0], load_attachments(database, trial.id).grade)
         return
     if command:
         # One word with spaces in it is a shell's command line.
-        text, folder = command[0] if len(command) == 1 else shlex.join(command), ""
+        text, recorded = command[0] if len(command) == 1 else shlex.join(command), None
     else:
         try:
             recorded = recorded_check(trial, None)
         except TrajstoreError:
             raise TrajstoreError(f"trial {trial.id[:8]} ran no check. Give one after --, or give --task.") from None
-        text, folder = recorded.command, recorded.folder
+        text = recorded.command
     confirm(sandbox, yes, [(heading, text)])
-    yield command_check(text, folder, trial, sandbox)
+    yield command_check(text, trial, sandbox, recorded)

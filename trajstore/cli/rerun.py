@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict, replace
 
-from trajstore.cli.common import emit_json, json_option, say, store_argument
+from trajstore.cli.common import emit_json, json_option, say, store_argument, warn
 from trajstore.cli.sandbox import confirm, sandbox_options
 from trajstore.cli.trial_files import announce_replay, print_inexact
+from trajstore.execution.control import run_control
 from trajstore.execution.outputs import output_masker
 from trajstore.execution.replays import origin_of, with_files
-from trajstore.execution.rerun import recorded_check, rerun, run_control
+from trajstore.execution.rerun import recorded_check, rerun
 from trajstore.execution.sandbox import Sandbox
 from trajstore.query.catalog import resolve_trial
 from trajstore.store.database import Database
@@ -73,9 +74,12 @@ def rerun_command(
 
 
 def _store(database: Database, trial: TrialState, event: Rerun) -> None:
-    """What a replay shows also goes beside its original, unless their files differ."""
+    """What a replay shows also goes beside its original, unless their files may differ."""
     events = [event]
-    if (origin := origin_of(database, trial)) and origin.fidelity != "diverged":
+    origin = origin_of(database, trial)
+    if origin and not origin.is_faithful(event.step):
+        warn(f"The replay's files may not be the agent's, so this is not stored for trial {origin.trial[:8]}.")
+    elif origin:
         # The two have the same calls.
         position = [call.seq for call in trial.calls].index(event.event)
         events.append(replace(event, trial=origin.trial, event=load_trial(database, origin.trial).calls[position].seq))

@@ -1,9 +1,8 @@
-"""Runs a recorded check again, and as a control without the agent's change."""
+"""Runs a recorded check again."""
 
 import posixpath
-import re
 import time
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
@@ -11,18 +10,15 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.execution.replaying.player import command_of
 from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.true_content import check_out_to_run
-from trajstore.workspace.checkout import CheckedOut, differing_paths
+from trajstore.workspace.checkout import CheckedOut
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed
 from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.log.roles import is_source, is_test, is_throwaway, looks_like_scratch, name_of
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.results.printed import read_result
-from trajstore_replay.text.display import listing
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.afterwards import Rerun
-from trajstore_schemas.events import Change
 from trajstore_schemas.judgement import CheckResult
 
 
@@ -33,13 +29,6 @@ class RecordedCheck(Struct, frozen=True):
     folder: str
     revision: str
     result: CheckResult
-
-
-class Control(Struct, frozen=True):
-    # None: the control cannot tell.
-    passes: bool | None
-    explanation: str
-    taken_out: tuple[str, ...] = ()
 
 
 def recorded_check(trial: TrialState, step: int | None) -> RecordedCheck:
@@ -58,7 +47,9 @@ def recorded_check(trial: TrialState, step: int | None) -> RecordedCheck:
 
 
 def rerun(trial: TrialState, check: RecordedCheck, sandbox: Sandbox) -> tuple[Rerun, CheckedOut]:
-    done, written = _run_on(trial, trial.files_of(check.revision), check, sandbox)
+    with scratch_folder() as scratch:
+        written = check_out_to_run(trial, trial.files_of(check.revision), scratch / "workspace", check.command)
+        done = run_in(scratch / "workspace", trial, check, sandbox)
     result = read_result(done.output, done.exit_code, done.status)
     # Two runs with no result have shown nothing.
     reproduced = result == check.result != "none"
@@ -66,40 +57,6 @@ def rerun(trial: TrialState, check: RecordedCheck, sandbox: Sandbox) -> tuple[Re
     return Rerun(trial.id, *facts, done.exit_code, done.output, time.time(), check.call.step), written
 
 
-def run_control(trial: TrialState, check: RecordedCheck, with_change: Rerun, sandbox: Sandbox) -> Control:
-    """Runs the check on the initial files, with the agent's tests."""
-    if with_change.result != "passed":
-        return Control(None, "the check does not pass with the change, so a control would show nothing")
-    initial, tested = trial.files_at(0), trial.files_of(check.revision)
-    afterwards = trial.files_of(check.call.after or check.revision)
-    own_edits = differing_paths(tested, afterwards)
-    kept = _tests_among({*differing_paths(initial, tested), *own_edits}, initial, check.command)
-    if remade := [path for path in own_edits if path not in kept and (path in initial or is_source(path))]:
-        return Control(None, f"the same command also edits {listing(remade)}, so the change cannot be taken out")
-    files = {path: file for path, file in initial.items() if path not in kept}
-    files |= {path: tested[path] for path in kept & tested.keys()}
-    taken_out = differing_paths(files, tested)
-    done, _ = _run_on(trial, files, check, sandbox)
-    without = f"without the changes to {listing(taken_out)}" if taken_out else "on the initial code"
-    if done.exit_code is None:
-        return Control(None, f"{without}, the check had to be stopped", taken_out)
-    passes = read_result(done.output, done.exit_code, done.status) == "passed"
-    return Control(passes, f"the check {'also passes' if passes else 'does not pass'} {without}", taken_out)
-
-
-def _tests_among(changed: set[str], initial: dict[str, Change], command: str) -> set[str]:
-    """Test files, and the scripts that the agent wrote to try its work. A script that is the work is not one."""
-    tests = {path for path in changed if is_test(path) or (path not in initial and is_throwaway(path))}
-    words = set(map(name_of, re.findall(r"[^\s'\";&|<>()]+", command)))
-    scripts = {path for path in changed - tests - initial.keys() if name_of(path) in words and looks_like_scratch(path)}
-    other_work = any(is_source(path) for path in changed - tests - scripts)
-    return tests | scripts if other_work else tests
-
-
-def _run_on(
-    trial: TrialState, files: dict[str, Change], check: RecordedCheck, sandbox: Sandbox
-) -> tuple[Completed, CheckedOut]:
-    with scratch_folder() as scratch:
-        written = check_out_to_run(trial, files, scratch / "workspace")
-        with sandbox.around(scratch / "workspace", trial.started.workspace) as enclosure:
-            return enclosure.run(check.command, check.folder), written
+def run_in(workspace: Path, trial: TrialState, check: RecordedCheck, sandbox: Sandbox) -> Completed:
+    with sandbox.around(workspace, trial.started.workspace) as enclosure:
+        return enclosure.run(check.command, check.folder)

@@ -2,14 +2,17 @@
 
 import difflib
 import os
+import re
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from trajstore.base.system import cache_folder
-from trajstore.execution.replaying.base_files import Base
+from trajstore.execution.replaying.base_files import Base, lay_out
 from trajstore.workspace.checkout import CheckedOut, check_out
+from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.git import GitError, git_output
 from trajstore_replay.log.file_names import path_bytes
 from trajstore_replay.log.hashing import blob_hash
@@ -25,7 +28,18 @@ def remember_base(replay_id: str, base: Base) -> None:
             _note(replay_id).write_bytes(msgspec.msgpack.encode((os.fsencode(base.folder), base.commit)))
 
 
-def check_out_to_run(trial: TrialState, files: dict[str, Change], folder: Path) -> CheckedOut:
+def check_out_to_run(trial: TrialState, files: dict[str, Change], folder: Path, command: str) -> CheckedOut:
+    """A command that uses git finds the initial files as the one commit."""
+    written = _check_out_unmasked(trial, files, folder)
+    if re.search(r"\bgit\s", command):
+        with scratch_folder() as initial:
+            lay_out(Base(), trial, initial)
+            with suppress(FileNotFoundError):
+                shutil.move(initial / ".git", folder)
+    return written
+
+
+def _check_out_unmasked(trial: TrialState, files: dict[str, Change], folder: Path) -> CheckedOut:
     """Content from the base is used only where it gives the recorded hash."""
     try:
         repository, commit = msgspec.msgpack.decode(_note(trial.id).read_bytes(), type=tuple[bytes, str | None])

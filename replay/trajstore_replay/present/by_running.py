@@ -27,6 +27,7 @@ def replay_text(replayed: Replayed) -> str:
 def bisection_text(bisected: Bisected, command: str) -> str:
     """One line. `command` is `trial.text(bisected.command)`."""
     step = f"step {bisected.step}" + (f" ({listing(bisected.paths)})" if bisected.paths else "")
+    step = f"someone else's change at {step}" if bisected.outside else step
     finding = {
         "broke": f"passed until {step}, and never after",
         "fixed": f"has passed ever since {step}, and failed just before",
@@ -34,5 +35,7 @@ def bisection_text(bisected: Bisected, command: str) -> str:
         "always_passed": "passed on every revision",
         "flaky": "gave different results on the same files",
     }[bisected.pattern]
-    caveat = "" if bisected.exact else "; the files were not exactly the agent's"
+    caveat = "" if bisected.exact else "; the files may not be exactly the agent's"
+    if "failed" not in (results := {result for _, result in bisected.results}) and "none" in results:
+        caveat += "; where it did not pass, it could not start, ran no test or timed out"
     return f"{bisected.pattern}: `{one_line(command)}` {finding}{caveat}"

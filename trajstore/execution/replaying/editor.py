@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from trajstore.execution.replaying.line_ends import as_edited, as_written
 from trajstore.execution.replaying.notebooks import with_cell_edited
 from trajstore.execution.replaying.patch_language import BEGIN, patched
 from trajstore.execution.replaying.producers import Producer
@@ -78,7 +79,9 @@ class Editor:
                 raise EditError(f"the log does not hold what was written to {action.path}")
             elif isinstance(action, Write):
                 # SWE-agent's `create` leaves one empty line.
-                texts[path] = self._trial.text(new) or "\n" * (call.call.tool == "create")
+                content = self._trial.text(new) or "\n" * (call.call.tool == "create")
+                before = (self._files.entry(path) or b"").decode(errors="surrogateescape")
+                texts[path] = as_written(before, content, self._producer)
                 self._earlier[path].append(texts[path] or "")
             else:
                 text = self._read(path) if (pending := texts.get(path)) is None else pending
@@ -99,8 +102,8 @@ class Editor:
         if not old and edit.path.endswith(".ipynb") and "notebook" in tool.lower():
             return with_cell_edited(text, new, arguments), 0
         in_window = producer.expands_tabs and tool in _WINDOW_TOOLS
-        crlf = text.count("\r\n") * 2 > text.count("\n")
-        if crlf or producer.drops_carriage_returns:
+        before = text
+        if "\r\n" in text or producer.drops_carriage_returns or producer.evens_line_ends:
             text, old, new = (part.replace("\r\n", "\n") for part in (text, old, new))
         if producer.expands_tabs and not in_window:
             text, old, new = text.expandtabs(), old.expandtabs(), new.expandtabs()
@@ -113,7 +116,7 @@ class Editor:
             text, position = replaced(text, old, new, producer, everywhere=edit.everywhere, first_from=first_from)
         else:
             text = _with_lines(text, edit.lines or self._lines_meant(call, arguments), new, in_window)
-        return text.replace("\n", "\r\n") if crlf and not producer.drops_carriage_returns else text, position
+        return as_edited(before, text, producer), position
 
     def _lines_meant(self, call: CallState, arguments: Mapping[str, Any]) -> tuple[int, int] | None:
         """An insertion's line, or the lines between SWE-agent's cursors."""

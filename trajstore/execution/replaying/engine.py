@@ -16,15 +16,14 @@ from msgspec.structs import replace
 
 from trajstore.execution.outputs import output_masker
 from trajstore.execution.replaying.base_files import Base, lay_out
-from trajstore.execution.replaying.fidelity import SubmittedDiff
+from trajstore.execution.replaying.fidelity import FileComparison
 from trajstore.execution.replaying.new_trial import ReplayRecord
-from trajstore.execution.replaying.player import Player
+from trajstore.execution.replaying.player import Played, Player
 from trajstore.execution.replaying.root import logged_root
 from trajstore.execution.replaying.sandbox_files import EditError, EnclosedFiles
 from trajstore.execution.sandbox import Sandbox
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, read_stream
-from trajstore.workspace.checkout import differing_paths
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.ignore import freeze_rules
 from trajstore.workspace.inotify import FolderWatch
@@ -33,7 +32,7 @@ from trajstore_replay.log.descent import REPLAY_OF
 from trajstore_replay.log.file_names import path_bytes
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_schemas import codec
-from trajstore_schemas.afterwards import Fidelity, Replayed
+from trajstore_schemas.afterwards import Replayed
 from trajstore_schemas.events import (
     Change,
     Claim,
@@ -85,17 +84,17 @@ def replay(
         record.observe(None)
         with plan.sandbox.around(workspace, root, hide=[base.folder] if base.folder else []) as enclosure:
             player = Player(trial, enclosure, root, stop)
-            diff = trial.text(trial.ended.submission) if trial.ended and not trial.hashed else ""
-            submitted = SubmittedDiff(diff, root, lambda path: player.files.entry(f"{root}/{path}"))
-            misfits = differing_paths(trial.files_at(0), record.files) if trial.hashed else submitted.misfits
-            divergences = _play(read_stream(database, trial.id), trial, player, record, root, on_call)
-            differing = differing_paths(trial.files_at(), record.files) if trial.hashed else submitted.differing()
-    fidelity: Fidelity = (
-        "diverged" if differing else "exact" if trial.hashed or submitted.shows_files else "unconfirmed"
-    )
+            comparison = FileComparison(trial, root, lambda path: player.files.entry(f"{root}/{path}"), record.files)
+
+            def on_played(call: CallState, played: Played) -> None:
+                comparison.follow(call, played)
+                on_call()
+
+            divergences = _play(read_stream(database, trial.id), trial, player, record, root, on_played)
+            fidelity, differing = comparison.result()
     step, divergence = divergences[0] if divergences else (None, "")
     calls = len(trial.calls)
-    found = (step, divergence, tuple(differing), tuple(misfits), base.commit, plan.setup, time.time())
+    found = (step, divergence, tuple(differing), tuple(comparison.misfits), base.commit, plan.setup, time.time())
     return record.store(Replayed(trial.id, record.id, fidelity, calls, calls - len(divergences), *found))
 
 
@@ -125,7 +124,7 @@ def _play(
     player: Player,
     record: ReplayRecord,
     root: str,
-    on_call: Callable[[], None],
+    on_played: Callable[[CallState, Played], None],
 ) -> list[tuple[int, str]]:
     """Returns the step and the nature of each divergence."""
     calls = {call.seq: call for call in trial.calls}
@@ -145,7 +144,7 @@ def _play(
                 done = played.done
                 record.add(Result(call.call.id, done.status, done.output, done.exit_code, time=time.time()))
                 _bind(call, before, record)
-            on_call()
+            on_played(call, played)
         elif result := logged.get(seq):
             record.add(replace(result, cost_usd=None, time=time.time()), mask=False)
         elif copy := _carried_over(event):

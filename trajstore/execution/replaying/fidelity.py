@@ -1,81 +1,62 @@
-"""Compares a replay's files with what the log itself shows of them."""
+"""Compares a replay's final files with what the log itself shows of them."""
 
-import hashlib
-import posixpath
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
+from trajstore.execution.replaying.player import Played
+from trajstore.execution.replaying.submitted_diff import Contents, SubmittedDiff
+from trajstore.execution.replaying.unified_diff import read_unified_diff
+from trajstore.workspace.checkout import differing_paths
+from trajstore_replay.log.file_names import path_text
+from trajstore_replay.log.state import CallState, TrialState
+from trajstore_schemas.actions import Submit
+from trajstore_schemas.afterwards import Fidelity
+from trajstore_schemas.events import Change
 
-from trajstore.execution.replaying.unified_diff import DiffedFile, read_unified_diff, with_hunks
-
-# Is given a path in the workspace, and returns its content now, or None if it is absent.
-Contents = Callable[[str], bytes | None]
-
-_GIT_HASHES = ("sha1", "sha256")
-
-
-class _Final(Struct, frozen=True):
-    """A path's final state. With neither a blob id nor a text, no content can match."""
-
-    absent: bool = False
-    blob: str = ""
-    text: str | None = None
+# Their harnesses submit every change. Elsewhere the agent, or whoever published the log, may have chosen the files.
+_WHOLE_DIFFS = ("swe-agent", "openhands")
 
 
-class SubmittedDiff:
-    """Make it before the first call runs: it reads the base."""
+class FileComparison:
+    """Hashes or a submitted diff can confirm a replay. A read or an edit shows less, and can only refute it."""
 
-    def __init__(self, diff: str, root: str, contents: Contents) -> None:
-        self._root, self._contents = root, contents
-        # Some harnesses read a diff in text mode, and git's attributes can have it convert line ends.
-        self._lost_line_ends = "\r" not in diff
-        self._converts = b"text" in (contents(".gitattributes") or b"")
-        self._finals: dict[str, _Final] = {}
-        # The paths whose state in the base is not the diff's old side.
-        self.misfits: list[str] = []
-        for file in read_unified_diff(diff):
-            self._add(file)
+    def __init__(self, trial: TrialState, root: str, contents: Contents, files: Mapping[str, Change]) -> None:
+        """Make it before the first call runs. `files` follows the workspace."""
+        self._trial, self._contents, self._files, self._base = trial, contents, files, dict(files)
+        diff = trial.text(trial.ended.submission) if trial.ended and not trial.hashed else ""
+        self._submitted = SubmittedDiff(diff, root, contents)
+        # The base's files that the diff would name if they had changed.
+        self._covered = set(files) if trial.started.source in _WHOLE_DIFFS else set()
+        # The digest that each file had when the log contradicted it.
+        self._contradicted: dict[str, str | None] = {}
+        self.misfits = differing_paths(trial.files_at(0), files) if trial.hashed else self._submitted.misfits
 
-    @property
-    def shows_files(self) -> bool:
-        return bool(self._finals)
+    def follow(self, call: CallState, played: Played) -> None:
+        for path in played.contradicted:
+            # An ignored file is no part of a revision.
+            if _recorded(path) in self._files or self._contents(path) is None:
+                self._contradicted[_recorded(path)] = self._digest(_recorded(path))
+        if played.done and any(isinstance(action, Submit) for action in call.call.actions):
+            printed = {_recorded(file.old_path) for file in read_unified_diff(played.done.output) if file.old_path}
+            self._covered |= printed & self._base.keys()
 
-    def differing(self) -> Sequence[str]:
-        return sorted(path for path, final in self._finals.items() if not self._matches(self._contents(path), final))
-
-    def _add(self, file: DiffedFile) -> None:
-        old_path, new_path = self._inside(file.old_path), self._inside(file.new_path)
-        path = new_path if file.new_path else old_path
-        only_its_mode = old_path == new_path and not (file.hunks or file.new_blob)
-        if path is None or only_its_mode:
-            return
-        before = self._contents(old_path) if old_path else None
-        if file.old_path and before is None and new_path and not file.old_blob:
-            # As in `diff -u a.py.orig a.py`.
-            old_path, before = new_path, self._contents(new_path)
-        text = with_hunks(self._text(before or b""), file.hunks)
-        if file.old_path is None:
-            fits = self._contents(path) is None
+    def result(self) -> tuple[Fidelity, Sequence[str]]:
+        """With the paths that differ."""
+        differing: Sequence[str]
+        if self._trial.hashed:
+            differing = differing_paths(self._trial.files_at(), self._files)
+        elif self._submitted.shows_files:
+            unnamed = self._covered.difference(map(_recorded, self._submitted.paths))
+            changed = (path for path in unnamed if self._digest(path) != self._base[path].digest)
+            differing = sorted([*self._submitted.differing(), *changed])
         else:
-            fits = before is not None and (self._has_id(before, file.old_blob) if file.old_blob else text is not None)
-        if not fits and path not in self._finals:
-            self.misfits.append(old_path or path)
-        self._finals[path] = _Final(file.new_path is None, file.new_blob, text)
+            differing = sorted(path for path, digest in self._contradicted.items() if self._digest(path) == digest)
+            return "diverged" if differing else "unconfirmed", differing
+        return "diverged" if differing else "exact", differing
 
-    def _inside(self, path: str | None) -> str | None:
-        inside = posixpath.normpath(path or ".").removeprefix(self._root + "/")
-        return None if inside == "." or inside.startswith(("/", "../")) else inside
+    def _digest(self, path: str) -> str | None:
+        return self._files[path].digest if path in self._files else None
 
-    def _matches(self, content: bytes | None, final: _Final) -> bool:
-        if content is None or final.absent:
-            return content is None and final.absent
-        return self._has_id(content, final.blob) if final.blob else self._text(content) == final.text
 
-    def _text(self, content: bytes) -> str:
-        text = content.decode(errors="replace")
-        return text.replace("\r\n", "\n") if self._lost_line_ends else text
-
-    def _has_id(self, content: bytes, blob: str) -> bool:
-        forms = [content, content.replace(b"\r\n", b"\n")] if self._converts else [content]
-        objects = (b"blob %d\0%b" % (len(form), form) for form in forms)
-        return any(hashlib.new(kind, each).hexdigest().startswith(blob) for each in objects for kind in _GIT_HASHES)
+def _recorded(path: str) -> str:
+    return path_text(os.fsencode(path))

@@ -18,11 +18,12 @@ from trajstore.execution.replaying.patch_language import BEGIN
 from trajstore.execution.replaying.producers import producer_of
 from trajstore.execution.replaying.sandbox_files import EditError, EnclosedFiles
 from trajstore.execution.replaying.shell import AgentShell
+from trajstore.execution.replaying.shown_lines import first_wrong_line
 from trajstore.execution.sandbox import Enclosure
 from trajstore.formats.builder.values import as_dict
 from trajstore.workspace.process import Completed
 from trajstore_replay.log.state import CallState, TrialState
-from trajstore_schemas.actions import Code, Other, Read, Shell
+from trajstore_schemas.actions import Code, Edit, Other, Read, Shell
 
 # Codex puts an `apply_patch` program on the PATH.
 _PATCH_COMMAND = re.compile(
@@ -33,6 +34,7 @@ _PATCH_COMMAND = re.compile(
 )
 _HEREDOC = re.compile(r"(?<!<)<<-?[ \t]*['\"]?([A-Za-z_]\w*)['\"]?[^\n)]*$", re.MULTILINE)
 _KEY_NAME = re.compile(r"[CM]-.|Enter|Escape|Tab|Up|Down|[\x00-\x1f]*|q")
+_VIEWER = re.compile("read|view|editor")
 _TERMINAL_TOOLS = ("bash_command", "bash_session")
 _INTERPRETERS = {"python": ["python", "-c"], "bash": ["bash", "-c"], "javascript": ["node", "-e"]}
 
@@ -42,6 +44,8 @@ class Played(Struct, frozen=True):
     done: Completed | None = None
     # How it differs from the log.
     divergence: str | None = None
+    # The workspace's files that are not as the log's read or edit of them shows.
+    contradicted: tuple[str, ...] = ()
 
 
 def is_carried_out(trial: TrialState, call: CallState) -> bool:
@@ -77,8 +81,20 @@ class Player:
         self._shells: dict[str | None, AgentShell] = defaultdict(lambda: AgentShell(enclosure, producer, stop))
         # Keystrokes of a command that is not complete yet.
         self._typed = ""
+        # The absolute paths of which the present call's record shows something that is not true here.
+        self._contradicted: set[str] = set()
 
     def play(self, call: CallState) -> Played:
+        self._contradicted = set()
+        played = self._play(call)
+        return replace(played, contradicted=tuple(filter(None, map(self._inside, self._contradicted))))
+
+    def _inside(self, path: str) -> str | None:
+        path = posixpath.normpath(path)
+        tops = (f"{self._root}/", f"{self._enclosure.place}/")
+        return next((path.removeprefix(top) for top in tops if path.startswith(top)), None)
+
+    def _play(self, call: CallState) -> Played:
         if not is_carried_out(self._trial, call):
             return Played(divergence=self._unplayed_difference(call))
         results = []
@@ -107,23 +123,33 @@ class Player:
         for action in call.call.actions or (Other(),):
             if isinstance(action, Other):
                 return f"the tool {call.call.tool} cannot be replayed"
-            if (
-                isinstance(action, Read)
-                and action.path
-                and call.result.status == "ok"
-                and "read" in call.call.tool.lower()
-            ):
-                with suppress(EditError):
-                    path = self._absolute(self._shells[call.call.agent].folder, action.path)
-                    if path.startswith(self._root + "/") and not self.files.exists(path):
-                        return f"{action.path} does not exist"
+            shows_file = call.result.status == "ok" and _VIEWER.search(call.call.tool.lower())
+            if isinstance(action, Read) and action.path and shows_file:
+                with suppress(EditError, OSError):
+                    return self._read_difference(call, action.path, self._trial.text(call.result.output))
         return None
+
+    def _read_difference(self, call: CallState, name: str, output: str) -> str | None:
+        path = self._absolute(self._shells[call.call.agent].folder, name)
+        if self._inside(path) is None:
+            return None
+        if not self.files.exists(path):
+            return f"{name} does not exist" if "read" in call.call.tool.lower() else None
+        if len(call.call.actions) > 1 or (line := first_wrong_line(path, self.files.read(path), output)) is None:
+            return None
+        self._contradicted.add(path)
+        return f"line {line} of {name} is not as the log shows it"
 
     def _apply(self, call: CallState, actions: list[FileAction]) -> None:
         shell = self._shells[call.call.agent]
         workdir = as_dict(self._trial.text(call.call.arguments)).get("workdir")
         shell.begin_call(workdir if isinstance(workdir, str) else None)
-        self._editor.apply(call, actions, lambda path: self._absolute(shell.folder, path))
+        try:
+            self._editor.apply(call, actions, lambda path: self._absolute(shell.folder, path))
+        except (EditError, OSError):
+            if call.result and call.result.status == "ok":
+                self._contradicted |= {self._absolute(shell.folder, each.path) for each in actions if _is_stated(each)}
+            raise
 
     def _run(self, call: CallState, action: Shell | Code) -> Completed:
         shell, timeout = self._shells[call.call.agent], time_allowed(self._trial, call, self._enclosure.sandbox.timeout)
@@ -179,6 +205,11 @@ class Player:
 
 def _edits(call: CallState) -> bool:
     return any(isinstance(action, FileAction) for action in call.call.actions)
+
+
+def _is_stated(action: FileAction) -> bool:
+    """Whether the log itself shows what it did to the file."""
+    return isinstance(action, Edit) and bool(action.old) and action.new is not None
 
 
 def _not_run(why: str) -> Completed:

@@ -11,16 +11,21 @@ from trajstore_replay.log.state import TrialState
 class Producer(Struct, frozen=True):
     # What its shell keeps between calls. "folder": only while that lies in the workspace.
     shell_keeps: Literal["nothing", "folder", "everything"] = "nothing"
-    # What its editor tries when the text to replace is not there as it is.
-    tolerates: Literal["nothing", "quotes", "outer_blanks", "blanks", "indentation"] = "nothing"
+    # What its editor tries when the text to replace is not there as it is. "blanks" and "inner_lines" compare
+    # stripped lines; the second leaves the last line end in place. "indentation" also indents the new text.
+    tolerates: Literal["nothing", "quotes", "outer_blanks", "blanks", "inner_lines", "indentation"] = "nothing"
     # Of several matches it takes the first after its last edit, where others refuse.
     takes_first: bool = False
     expands_tabs: bool = False
     # It writes a file back with LF line ends, as Python's text mode does.
     drops_carriage_returns: bool = False
+    # One CRLF in a file gives all its lines one, and an edit neither adds nor removes the last line end.
+    evens_line_ends: bool = False
+    # Writing over a file keeps its byte order mark.
+    keeps_bom: bool = False
 
 
-_CLAUDE_CODE = Producer("folder", "quotes")
+_CLAUDE_CODE = Producer("folder", "quotes", keeps_bom=True)
 _OPENHANDS = Producer("everything", "outer_blanks", drops_carriage_returns=True)
 _SWE_AGENT = Producer("everything", expands_tabs=True, drops_carriage_returns=True)
 _TERMINAL = Producer("everything", "blanks")
@@ -31,8 +36,10 @@ _BY_NAME = {
     r"claude.?code": _CLAUDE_CODE,
     r"openhands|codeact": _OPENHANDS,
     r"swe.?(?:agent|smith)": _SWE_AGENT,
-    r"gemini.?cli|qwen.?code": Producer(tolerates="indentation"),
-    r"opencode|^pi\b|openclaw": Producer(tolerates="blanks"),
+    r"gemini.?cli": Producer(tolerates="indentation", evens_line_ends=True),
+    r"qwen.?code": Producer(tolerates="indentation"),
+    r"opencode": Producer(tolerates="inner_lines"),
+    r"^pi\b|openclaw": Producer(tolerates="blanks"),
     r"cline": Producer(tolerates="blanks", takes_first=True),
     r"terminus|cursor|copilot": _TERMINAL,
 }

@@ -50,17 +50,41 @@ def _near_matches(text: str, old: str, new: str, producer: Producer) -> list[tup
     if producer.tolerates == "outer_blanks":
         return [(span, new.strip()) for span in _spans(text, old.strip())]
     plain, wanted = plain_punctuation(text), plain_punctuation(old)
-    if (spans := _spans(plain, wanted)) or producer.tolerates == "quotes" or not old.strip():
+    if producer.tolerates == "quotes":
+        return [((start, end), _quoted_like(text[start:end], new)) for start, end in _spans(plain, wanted)]
+    if (spans := _spans(plain, wanted)) or not old.strip():
         return [(span, new) for span in spans]
-    lines = r"[ \t]*\n[ \t]*".join(re.escape(line.strip()) for line in wanted.removesuffix("\n").split("\n"))
-    new = new.removesuffix("\n") if old.endswith("\n") else new
-    return [
-        (match.span(), _indented(new, old, match[1]) if producer.tolerates == "indentation" else new)
-        for match in re.finditer(rf"^([ \t]*){lines}[ \t]*$", plain, re.MULTILINE)
-    ]
+    # For Gemini CLI, an empty line follows the last line end.
+    wanted = wanted if producer.tolerates == "indentation" else wanted.removesuffix("\n")
+    lines = r"[ \t]*\n[ \t]*".join(re.escape(line.strip()) for line in wanted.split("\n"))
+    matches = list(re.finditer(rf"^([ \t]*){lines}[ \t]*$", plain, re.MULTILINE))
+    if producer.tolerates == "indentation":
+        return _indented_matches(text, old, new, matches)
+    new = new.removesuffix("\n") if old.endswith("\n") and producer.tolerates == "blanks" else new
+    return [(match.span(), new) for match in matches]
 
 
-def _indented(new: str, old: str, indentation: str) -> str:
-    """Moved by as much as the file's lines are indented otherwise than `old`."""
-    assumed = old[: len(old) - len(old.lstrip(" \t"))]
-    return "\n".join(indentation + line.removeprefix(assumed) if line else line for line in new.split("\n"))
+def _quoted_like(passage: str, new: str) -> str:
+    """Where the file has typographic quotes, Claude Code writes them too."""
+    for plain, opening, closing in ('"\u201c\u201d', "'\u2018\u2019"):
+        if opening in passage or closing in passage:
+            new = re.sub(rf"(?<![^\s(\[{{\u2013\u2014]){plain}", opening, new).replace(plain, closing)
+    return new
+
+
+def _indented_matches(
+    text: str, old: str, new: str, whole_lines: list[re.Match[str]]
+) -> list[tuple[tuple[int, int], str]]:
+    """Gemini CLI replaces whole lines if it can. Else it lets the blanks between words and brackets differ."""
+    if whole_lines:
+        ending = "\n" * bool(new and not new.endswith("\n"))
+        return [((each.start(), each.end() + 1), _indented(new, each[1]) + ending) for each in whole_lines]
+    words = r"\s*".join(map(re.escape, re.findall(r"[][(){}<>:=]|[^][(){}<>:=\s]+", old)))
+    return [(each.span(), _indented(new, each[1])) for each in re.finditer(rf"^([ \t]*){words}", text, re.MULTILINE)]
+
+
+def _indented(new: str, indentation: str) -> str:
+    """Moved so that its first line has that indentation."""
+    own = new[: len(new) - len(new.lstrip(" \t"))]
+    lines = (line.removeprefix(own) if line.startswith(own) else line.lstrip() for line in new.split("\n"))
+    return "\n".join(indentation + line if line.strip() else "" for line in lines)

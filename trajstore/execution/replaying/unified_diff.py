@@ -24,6 +24,7 @@ class DiffedFile(Struct):
     old_blob: str = ""
     new_blob: str = ""
     hunks: list[Hunk] = []
+    renamed: bool = False
 
 
 def read_unified_diff(text: str) -> list[DiffedFile]:
@@ -75,6 +76,8 @@ def _read_header(line: str, file: DiffedFile) -> None:
         file.old_path = None
     elif line.startswith("deleted file mode"):
         file.new_path = None
+    elif line.startswith("rename from"):
+        file.renamed = True
     elif (blobs := _INDEX.match(line)) and not blobs[3]:
         file.old_blob, file.new_blob = (blob if blob.strip("0") else "" for blob in blobs.group(1, 2))
 

@@ -19,7 +19,7 @@ from trajstore_schemas.summary import TrialRow
 
 Outcome = Literal["pass", "fail"] | None
 
-_LACKS_FILES = "Its pass depended on ignored files that the agent made, which the store does not hold."
+LACKS_FILES = "Its pass depended on ignored files that the agent made, which the store does not hold."
 
 
 class Regraded(Struct, frozen=True):
@@ -49,7 +49,7 @@ def regrade(database: Database, rows: Sequence[TrialRow], tasks: Sequence[Prepar
             continue
         if earlier := load_attachments(database, trial.id).grade:
             if earlier.needs_ignored_files and not grade.passed:
-                yield Regraded(row.trial, row.outcome, None, row.task, _LACKS_FILES)
+                yield Regraded(row.trial, row.outcome, None, row.task, LACKS_FILES)
                 continue
             # A new grader does not mend evidence that failed when the checks were repeated.
             if not earlier.criteria.get(EVIDENCE, True):
