@@ -3,6 +3,9 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.importing.logs import Transcript, imported, rows, save
+from trajstore.store.database import Database
+from trajstore_schemas.base import Usage
+from trajstore_schemas.events import Decision, Started
 
 genai_prices = pytest.importorskip("genai_prices")
 
@@ -54,3 +57,12 @@ def test_one_unknown_model_leaves_no_estimate(row):
 def test_a_recorded_cost_stands_alone(row):
     found = row([*Transcript().say("A.", model=MODEL), {"type": "cost-state", "totalCostUSD": 3}])
     assert (found.cost_usd, found.cost_estimate_usd) == (3, None)
+
+
+@pytest.mark.parametrize("time", [1.7e15, -1e12])
+def test_a_time_that_no_calendar_holds_is_priced_as_of_today(db, time):
+    with Database(db, create=True) as database:
+        for trial, when in (("odd", time), ("today", None)):
+            database.append(trial, [Started(model=MODEL, time=when), Decision(usage=Usage(1000, 10))])
+    odd, today = rows(db)
+    assert odd.cost_estimate_usd == today.cost_estimate_usd > 0

@@ -151,3 +151,31 @@ def test_a_grown_log_is_listed_once_with_its_labels_and_a_replay_is_not_the_task
         for filters in ((), ("steps>0",)):
             assert [(trial.id, len(trial.labels)) for trial in store.trials(*filters)] == [("new", 1), ("again", 0)]
         assert store.get("logged").id == "new"
+
+
+def test_a_trials_names_and_outcome_need_no_verdict(db, monkeypatch):
+    with trajstore.open(db) as store, store.trial("t", run="A") as trial:
+        trial.grade(passed=False)
+    monkeypatch.setattr("trajstore_replay.model.trial.judge", None)
+    with trajstore.read(db) as store:
+        assert [(trial.task, trial.run, trial.outcome) for trial in store.trials()] == [("t", "A", "fail")]
+
+
+def test_a_damaged_label_is_an_error_and_not_a_missing_label(db):
+    with Database(db, create=True) as database:
+        logged(database, "one")
+        database.append(review_stream(), [Label("l1", "one", "first", "retrieval")])
+    tamper(db, "UPDATE events SET body = replace(body, 'first', 'other')")
+    with trajstore.read(db) as store:
+        assert store.get("one").steps
+        with pytest.raises(trajstore.DamagedStoreError):
+            assert store.get("one").labels
+
+
+def test_a_filter_does_not_pass_over_a_damaged_trial_in_silence(cli, db):
+    with Database(db, create=True) as database:
+        logged(database, "one")
+    tamper(db, "UPDATE events SET body = replace(body, 'Look', 'Lock')")
+    with trajstore.read(db) as store, pytest.raises(trajstore.DamagedStoreError):
+        store.trials("run:B")
+    assert cli("scan", db, "run:B").returncode == 3

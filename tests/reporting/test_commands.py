@@ -183,3 +183,13 @@ def test_a_report_fits_80_columns_and_shows_unrecorded_retries_as_unknown(db, ca
     print_page(report_page(report, rows, []))
     assert max(map(len, click.unstyle(capsys.readouterr().out).splitlines())) <= 80
     assert report.runs[0].retries is None
+
+
+def test_tasks_and_runs_that_are_masked_alike_are_still_counted_apart(cli, db, tmp_path):
+    add(db, "acme-8", "F F F", "acme-")
+    add(db, "acme-9", "F P P", "acme-")
+    (tmp_path / "trajstore.toml").write_text('mask_patterns = ["acme-[0-9]"]')
+    reported, compared = cli("report", db, "--json").stdout, cli("compare", db, "acme-8", "acme-9", "--json").stdout
+    assert "acme" not in reported + compared
+    assert sorted((run["tasks"], run["passes"]) for run in json.loads(reported)["runs"]) == [(3, 0), (3, 2)]
+    assert [json.loads(compared)[name] for name in ("tasks", "better")] == [3, 2]

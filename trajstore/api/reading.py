@@ -15,4 +15,4 @@ __all__ = ["CallView", "Reader", "StepView", "StoredTrial", "read"]
 
 def read(path: str | os.PathLike[str]) -> Reader:
     """Opens a store for reading. No file is created or changed, neither beside the store nor in the cache."""
-    return Reader(Database(path, traceless=True))
+    return Reader(Database(path, traceless=True), strict=True)

@@ -55,6 +55,8 @@ def scan_command(db: Path, filters: tuple[str, ...], wanted: tuple[str, ...], as
         # Each trial is dropped once it is read, so that memory does not grow with the store.
         waiting = list(reader.trials(*filters))[::-1]
         total = len(waiting)
+        if any(filters) and (found := reader.catalog.damage()):
+            damage = DamagedStoreError(f"{db}: {found[0]}")
         while waiting:
             trial = waiting.pop()
             try:

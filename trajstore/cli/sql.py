@@ -32,7 +32,7 @@ _LONGEST_CELL = 200
 def sql_command(db: Path, query: str | None, as_csv: bool, as_json: bool) -> None:
     """Run one read-only query. Without a query, list the tables and views.
 
-    trials, steps and labels are computed for the query. The views over events are in the store itself.
+    trials, steps, hints and labels are computed for the query. The views over events are in the store itself.
     A long text shows in them as {"blob":...}, which full_text(column) reads.
     """
     if as_csv and as_json:

@@ -20,6 +20,7 @@ from trajstore.store.reading import Blobs
 from trajstore_replay.log.fold import changes_of
 from trajstore_replay.log.hashing import blob_hash
 from trajstore_replay.log.tree import Tree
+from trajstore_replay.text.masked_names import MaskedNames
 from trajstore_replay.text.secrets import MASK, Masker
 from trajstore_schemas.codec import KnownEvent, utf8
 from trajstore_schemas.custody import Derived
@@ -65,20 +66,6 @@ def _vocabulary(shape: inspect.Type) -> Iterator[object]:
 _WORDS = frozenset(_vocabulary(inspect.type_info(KnownEvent)))
 
 
-class _Names:
-    """Gives the second of two names that are masked alike a "~2" before its mask."""
-
-    def __init__(self) -> None:
-        self._originals: dict[str, dict[str, int]] = {}
-
-    def apart(self, original: str, masked: str) -> str:
-        if original == masked:
-            return masked
-        originals = self._originals.setdefault(masked, {})
-        number = originals.setdefault(original, len(originals) + 1)
-        return masked if number == 1 else f"~{number}{MASK}".join(masked.split(MASK, 1))
-
-
 class EventMasker:
     """Writes the blobs of the masked events to the target as it goes. With no target, it only counts."""
 
@@ -89,11 +76,11 @@ class EventMasker:
         self._read_blob = Blobs(source)
         # digest -> its masked blob's digest, and how much was masked in it
         self._blobs: dict[str, tuple[str, int]] = {}
-        self._shared_names = _Names()
+        self._shared_names = MaskedNames()
         self.begin_trial()
 
     def begin_trial(self) -> None:
-        self._local_names, self._tree = _Names(), Tree()
+        self._local_names, self._tree = MaskedNames(), Tree()
         # A revision covers the files' names, so masking a name gives a new one.
         self._revisions: dict[str, str] = {}
         self._renamed: set[str] = set()
@@ -140,7 +127,7 @@ class EventMasker:
 
     def _free(self, value: Any) -> Any:
         if isinstance(value, dict):
-            names = _Names()
+            names = MaskedNames()
             return {names.apart(key, self._text(key)): self._free(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._free(item) for item in value]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # Long prompts can cost more by the token. Every provider's steps lie at a multiple of this.
 _SIZE_STEP = 8000
 _DAY = 86400
+_YEAR_3000 = 32_503_680_000
 _MILLION = 1_000_000
 # Requests of one model: their tokens (fresh, read from the cache, written to it, output), and one prompt's size.
 _Spending = tuple[str | None, tuple[int, ...], int]
@@ -39,7 +40,8 @@ def estimate_cost(trial: TrialState, row: TrialRow) -> float | None:
     total = total_usage(trial)
     if not price_table_version() or not (total.tokens_in or total.tokens_out):
         return None
-    day = None if trial.started.time is None else int(trial.started.time // _DAY)
+    # A log can state a time that no calendar holds. It is then priced as of today.
+    day = int(time // _DAY) if (time := trial.started.time) and 0 < time < _YEAR_3000 else None
     cost = 0.0
     for model, tokens, size in _spending(trial, total, row.model):
         if not model or (price := _price(model, day)) is None:

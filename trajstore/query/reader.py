@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
-from trajstore.base.errors import TrajstoreError
+from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.query.catalog import Catalog, resolve_trial
 from trajstore.query.indexing import Progress
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.query.tables import TABLES
 from trajstore.store.database import Database
+from trajstore.store.opening import file_stamp
 from trajstore.store.positions import last_position, streams_after, supersessions
-from trajstore.store.reading import intact_events
+from trajstore.store.reading import intact_events, read_streams
 from trajstore.store.streams import REVIEW, is_trial
 from trajstore_replay.labels.current import current_labels
 from trajstore_replay.log.descent import with_latest_imports
@@ -24,13 +25,16 @@ if TYPE_CHECKING:
 
 
 class Reader:
-    """Closing it closes the database too. Nothing is judged or indexed until something needs it."""
+    """Closing it closes the database too. Nothing is judged or indexed until something needs it.
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    A `strict` one raises where damage would leave out a trial or a label. Commands go on, and name the damage last.
+    """
+
+    def __init__(self, database: Database, *, strict: bool = False) -> None:
+        self.database, self._strict = database, strict
         self._catalog: Catalog | None = None
-        # The store's last position when they were read, and the labels by trial.
-        self._labels: tuple[int, dict[str, list[Label]]] = (0, {})
+        # The store's file and last position when they were read, and the labels by trial.
+        self._labels: tuple[object, dict[str, list[Label]]] = (None, {})
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +64,10 @@ class Reader:
             replaced = supersessions(self.database)
             stored = filter(is_trial, streams_after(self.database, 0))
             return (self.trial(trial) for trial in stored if trial not in replaced)
-        return map(self.trial, self.index().ids(as_query(filters), sort))
+        chosen = self.index().ids(as_query(filters), sort)
+        if self._strict and any(filters) and (damage := self.catalog.damage()):
+            raise DamagedStoreError(f"{self.database.name}: a filter could miss trials, since {damage[0]}")
+        return map(self.trial, chosen)
 
     def get(self, trial: str) -> StoredTrial:
         """By its id, a unique prefix of that, or a task that has one trial."""
@@ -82,10 +89,13 @@ class Reader:
         return StoredTrial(self.database, trial_id, partial(self._labels_of, trial_id), row)
 
     def _labels_of(self, trial_id: str) -> list[Label]:
-        if self._labels[0] != (position := last_position(self.database)):
-            labels = current_labels(intact_events(self.database, self.database.streams(REVIEW)))
+        database = self.database
+        if self._labels[0] != (position := (file_stamp(database.path)[0], last_position(database))):
+            labels = current_labels(
+                read_streams(database, REVIEW) if self._strict else intact_events(database, database.streams(REVIEW))
+            )
             by_trial = defaultdict(list)
-            for label in with_latest_imports(labels, supersessions(self.database) if labels else {}):
+            for label in with_latest_imports(labels, supersessions(database) if labels else {}):
                 by_trial[label.trial].append(label)
             self._labels = position, by_trial
         return list(self._labels[1].get(trial_id, ()))

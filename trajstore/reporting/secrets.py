@@ -6,11 +6,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from trajstore.project.settings import find_settings
+from trajstore_replay.log.descent import FORK_STEP, FORKED_FROM
+from trajstore_replay.metrics.attempts import RETRY_OF
+from trajstore_replay.text.masked_names import MaskedNames
 from trajstore_replay.text.secrets import Masker
 
 _Value = TypeVar("_Value")
 # Ids and the format's own words, which a broad pattern of the user's could otherwise break.
 _FIXED = frozenset({"kind", "id", "trial", "outcome", "verdict", "basis", "failure"})
+_FIXED_TAGS = frozenset({RETRY_OF, FORKED_FROM, FORK_STEP})
 
 
 class ReportMasker:
@@ -18,6 +22,8 @@ class ReportMasker:
 
     def __init__(self) -> None:
         self._masker = Masker(find_settings(Path.cwd()).mask_patterns)
+        # Two tasks or runs that were masked alike would be counted as one.
+        self._names = MaskedNames()
 
     def __call__(self, value: _Value) -> _Value:
         """Takes a text or a struct."""
@@ -33,7 +39,7 @@ class ReportMasker:
         if isinstance(value, dict) and top:
             return {key: item if key in _FIXED else self._walk(item) for key, item in value.items()}
         if isinstance(value, dict):
-            return {self._walk(key): self._walk(item) for key, item in value.items()}
+            return {self._walk(key): item if key in _FIXED_TAGS else self._walk(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return list(map(self._walk, value))
-        return self._masker.text(value)[0] if isinstance(value, str) else value
+        return self._names.apart(value, self._masker.text(value)[0]) if isinstance(value, str) else value

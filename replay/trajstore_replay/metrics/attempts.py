@@ -1,7 +1,7 @@
 """Which trials count towards a pass rate, and which of them pass."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -60,10 +60,10 @@ def passes(row: TrialRow) -> bool:
     return row.outcome == "pass" and all(row.criteria.values())
 
 
-def attempts_of(run: list[TrialRow]) -> list[Attempt]:
+def attempts_of(run: list[TrialRow], gone: Container[str]) -> list[Attempt]:
+    """`gone` are the trials that were `retried`."""
     # Where nothing was graded, counting the errors alone would give a rate of 0.
     graded = any(row.outcome for row in run)
-    gone = retried(run)
     return [Attempt(row, excluded="retried") if row.trial in gone else _attempt(row, graded) for row in run]
 
 

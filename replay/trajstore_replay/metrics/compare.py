@@ -171,7 +171,9 @@ def _side_warnings(letter: str, side: Side, rows: Sequence[TrialRow]) -> Iterato
     elif side.eligible < side.trials:
         yield f"Left out: {counted(side.trials - side.eligible, 'ineligible trial')} of {letter}, on paired tasks."
     counted_entries = _counted_entries(found := entries(rows))
-    if all(entry.scripted for entry in found):
+    if not found:
+        yield f"{letter} holds only replays, which are not counted."
+    elif all(entry.scripted for entry in found):
         yield f"{letter} is scripted scenarios, which test the runtime and say nothing about a model."
     elif len(counted_entries) > 1:
         differs = dict.fromkeys(key for entry in counted_entries for key in entry.differs)

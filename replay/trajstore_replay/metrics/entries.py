@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import combinations
 
 from msgspec import Struct
 
 from trajstore_replay.log.descent import FORK_STEP, FORKED_FROM, REPLAY_OF
-from trajstore_replay.metrics.attempts import Attempt, attempts_of
+from trajstore_replay.metrics.attempts import Attempt, attempts_of, retried
 from trajstore_replay.metrics.configuration import AGENT_VERSION
 from trajstore_replay.text.display import listing, natural
 from trajstore_schemas.summary import TrialRow
@@ -44,7 +45,8 @@ def entries(rows: Iterable[TrialRow]) -> list[ReportEntry]:
             runs[row.source == "suite", row.run, row.tags.get(FORKED_FROM, ""), row.tags.get(FORK_STEP, "")].append(row)
     found = []
     for key in sorted(runs, key=lambda key: (key[0], bool(key[2]), *map(natural, key[1:]))):
-        (scripted, run, origin, step), attempts = key, attempts_of(runs[key])
+        (scripted, run, origin, step), gone = key, retried(runs[key])
+        attempts = attempts_of(runs[key], gone)
         name = run or "(no run)"
         name += " (scripted)" * scripted + f" (forks of {origin[:8]}{f' at step {step}' * bool(step)})" * bool(origin)
         # With no rate at stake, as in everyday sessions, an upgrade of the agent does not split a run.
@@ -52,7 +54,9 @@ def entries(rows: Iterable[TrialRow]) -> list[ReportEntry]:
         groups = _alike(attempts) if has_rate else [_Group(attempts=attempts)]
         for number, (group, differs) in enumerate(zip(groups, _differences(groups), strict=True), 1):
             numbered = name + f" #{number}" * (len(groups) > 1)
-            found.append(ReportEntry(run, scripted, numbered, group.attempts, origin or None, differs))
+            # Whether errors count depends on whether this entry was graded, and not another of its name.
+            own = attempts_of([each.row for each in group.attempts], gone) if len(groups) > 1 else group.attempts
+            found.append(ReportEntry(run, scripted, numbered, own, origin or None, differs))
     return found
 
 
@@ -112,7 +116,7 @@ def _differences(groups: list[_Group]) -> list[dict[str, str]]:
     for what, unlike in (("task version", other_task_version), ("budget", lambda a, b: _disagree(a, b, ("budget",)))):
         tasks = defaultdict(list)
         for task, held in sorted(holders.items(), key=lambda item: natural(item[0])):
-            if any(unlike(held[0][0], versions) for versions, _ in held):
+            if any(unlike(a, b) for (a, _), (b, _) in combinations(held, 2)):
                 for versions, differs in held:
                     tasks[id(differs)].append(f"{task} {_shown(versions, what)}")
         for differs in found:

@@ -8,7 +8,7 @@ from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.detectors.hint import Hint
 from trajstore_replay.log.attachments import Attachments
 from trajstore_replay.log.state import TrialState
-from trajstore_replay.metrics.totals import summarise
+from trajstore_replay.metrics.totals import outcome_of, summarise
 from trajstore_replay.model.steps import StepView, step_views
 from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
@@ -85,16 +85,16 @@ class TrialView:
 
     @property
     def task(self) -> str | None:
-        return self.row.task
+        return self._row.task if self._row else self.attached.task or self.state.started.task
 
     @property
     def run(self) -> str | None:
-        return self.row.run
+        return self._row.run if self._row else self.attached.run or self.state.started.run
 
     @property
     def outcome(self) -> str | None:
         """The grader's result: "pass", "fail" or None."""
-        return self.row.outcome
+        return self._row.outcome if self._row else outcome_of(self.attached.grade)
 
     @property
     def hints(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.log.describe import relative_path
 from trajstore_replay.log.state import CallState, TrialState
@@ -39,12 +40,12 @@ def signed_lines(diff: str) -> Iterator[tuple[str, str]]:
         yield line[:1] if in_hunks and line.startswith(("+", "-", "@")) else "", line
 
 
-def diff_steps(trial: TrialState, start: int, end: int) -> list[FileDiff]:
+def diff_steps(trial: TrialState, start: int, end: int, line: Timeline | None = None) -> list[FileDiff]:
     """From the state after `start` (0: the beginning) to the state after `end`."""
     if trial.hashed:
         return diff_files(trial, trial.files_at(start), trial.files_at(end))
     diffs: list[FileDiff] = []
-    for change in timeline(trial).changes:
+    for change in (line or timeline(trial)).changes:
         if start < change.step <= end and all(diff.step != change.step for diff in diffs[-1:]):
             calls = trial.steps[change.step - 1].calls
             diffs += [diff for call in calls for diff in logged_edits(trial, call)] or [

@@ -168,7 +168,7 @@ def _final_diffs(trial: TrialView) -> tuple[list[FileDiff], str]:
     else:
         line = trial.timeline
         left = {*line.history.differing(line.initial, line.final)}
-        edits = diff_steps(state, 0, len(state.steps)) if left else []
+        edits = diff_steps(state, 0, len(state.steps), line) if left else []
         diffs = [edit for edit in edits if any(f"/{edit.path}".endswith(f"/{path.lstrip('/')}") for path in left)]
         source = "edit by edit, as logged"
     # A submitted diff can hold changes that were there before the agent began.

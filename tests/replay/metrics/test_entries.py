@@ -109,3 +109,13 @@ def test_trials_outside_the_default_sandbox_are_named():
     assert report.runs[0].unsandboxed == {"--no-sandbox": 2, "--mount": 1}
     for warnings in (report.warnings, compared(rows, trials("P", "B")).warnings):
         assert "2 trials ran with --no-sandbox" in " ".join(warnings)
+
+
+def test_an_ungraded_entry_gets_no_rate_from_a_graded_one_of_its_name():
+    rows = ran("P P") + ran("?", command="./b.sh", status="error") + ran("? ?", command="./b.sh")
+    assert sorted(entry[1:] for entry in rates(rows)) == [(0, 0), (2, 2)]
+
+
+def test_a_side_of_replays_is_called_so():
+    found = compared(trials("P"), trials("P", "B", tags={"replay_of": "x"}))
+    assert [text for text in found.warnings if text.startswith("B")] == ["B holds only replays, which are not counted."]
