@@ -11,7 +11,14 @@ import pytest
 
 import trajstore
 from docs.generate import contexts
+from trajstore.cli.scan import FoundHint
+from trajstore.harness.grading.regrading import Regraded
+from trajstore.query.tables import TABLES
+from trajstore.review.suggesting.first_pass import SuggestionCounts
 from trajstore.store.schema import FORMAT_VERSION
+from trajstore_replay.detectors.hint import MEANINGS
+from trajstore_replay.failures.triage import Triage
+from trajstore_replay.text.filters import LABEL_FIELDS, LIST_FIELDS, NUMBER_FIELDS, TEXT_FIELDS
 from trajstore_schemas.codec import KnownEvent
 from trajstore_schemas.integrity import Verification
 from trajstore_schemas.report import Comparison, Report
@@ -43,21 +50,34 @@ def command_line():
                 yield from (f"{context.command_path} {flag}" for flag in option.opts + option.secondary_opts)
 
 
+def read_model(db):
+    """By what the docs call each object, since they do not show the classes."""
+    with trajstore.read(shutil.copy(FIXTURES / "format-1.db", db)) as store:
+        trial = store.get("live")
+        step = next(step for step in trial.steps if step.calls)
+        for name, value in {"store": store, "trial": trial, "step": step, "call": step.calls[0]}.items():
+            yield from (f"read {name}.{key}" for key in dir(value))
+        for name, method in {"store.trials": store.trials, "trial.files": trial.files}.items():
+            yield from (f"read {name}({parameter})" for parameter in inspect.signature(method).parameters)
+    yield from (f"table {name}.{column}" for name, table in TABLES.items() for column in table.types)
+    yield from (f"filter {name}" for name in (*TEXT_FIELDS, *NUMBER_FIELDS, *LIST_FIELDS, *LABEL_FIELDS))
+    yield from (f"hint {name}" for name in MEANINGS)
+
+
 def json_fields():
-    _, shapes = msgspec.json.schema_components([KnownEvent, Verification, TrialRow, Report, Comparison])
+    """The tests of `fork` and `replay` hold the fields that those two commands put together themselves."""
+    published = [KnownEvent, Verification, TrialRow]
+    printed = [Report, Comparison, Regraded, FoundHint, Triage, SuggestionCounts]
+    _, shapes = msgspec.json.schema_components(published + printed)
     return (f"json {name}.{field}" for name, shape in shapes.items() for field in shape["properties"])
-
-
-def public():
-    return {*python_api(), *command_line(), *json_fields()}
 
 
 def promised():
     return set((FIXTURES / "promises.txt").read_text().splitlines())
 
 
-def test_nothing_that_was_promised_is_gone():
-    assert promised() - public() == set()
+def test_nothing_that_was_promised_is_gone(db):
+    assert promised() - {*python_api(), *read_model(db), *command_line(), *json_fields()} == set()
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
