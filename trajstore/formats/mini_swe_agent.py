@@ -33,7 +33,7 @@ _NAME = "mini-swe-agent"
 _SUBMIT_MARKER = re.compile(r"COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|(?:MINI|MICRO)_SWE_AGENT_FINAL_OUTPUT")
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>\s*")
 _TIMED_OUT = re.compile(r"</command> timed out|timed out (?:after|and has been killed)")
-_LOST_OUTPUT = re.compile(r"\n?</output_head>\s*<elided_chars>\s*([^<]*?)\n?</elided_chars>\s*<output_tail>\n?")
+_LOST_OUTPUT = re.compile(r"</output_head>\s*<elided_chars>\s*([^<]*?)\n?</elided_chars>\s*<output_tail>\n?")
 _NOT_RUN = ("Command not executed", "Commands not executed", "action was not executed")
 _CREDENTIAL = re.compile(r"key$|token$|secret|password|headers", re.IGNORECASE)
 _STATUSES = {"Submitted": "submitted", "LimitsExceeded": "budget_exhausted", "TimeExceeded": "budget_exhausted"}
@@ -224,7 +224,8 @@ def _untagged(text: str) -> str:
     """A command's own output, out of the default observation templates."""
     if text.startswith("<warning>") and "<output_head>" in text:
         shown = text.partition("<output_head>")[2].removeprefix("\n").rstrip().removesuffix("</output_tail>")
-        return _LOST_OUTPUT.sub(r"\n[... \1 ...]\n", shown, count=1)
+        head, *rest = _LOST_OUTPUT.split(shown, maxsplit=1)
+        return "{}\n[... {} ...]\n{}".format(head.removesuffix("\n"), *rest) if rest else shown
     if text.startswith(("<output>", "The last command")) and "<output>" in text:
         start = text.index("<output>") + len("<output>")
         start += text.startswith("\n", start)

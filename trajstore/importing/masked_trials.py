@@ -36,8 +36,8 @@ def masked_events(events: list[TrialEvent], masker: Masker) -> tuple[list[TrialE
 
 
 def _may_change(events: object, masker: Masker) -> bool:
-    """Most events hold no secret, which one quick search shows."""
+    """Most events hold no secret, which one quick search shows. MessagePack holds each text as it is."""
     try:
-        return masker.may_change(msgspec.json.encode(events))
-    except (UnicodeEncodeError, TypeError):
+        return masker.may_change(msgspec.msgpack.encode(events))
+    except (UnicodeEncodeError, TypeError, OverflowError):
         return True

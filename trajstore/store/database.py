@@ -107,7 +107,8 @@ class Database(StoreFile):
         hashes = chain(previous, bodies)
         if packed.blobs:
             connection.executemany(_INSERT_BLOB, packed.blobs.items())
-        connection.executemany(_INSERT_EVENT, zip(repeat(stream), count(length), bodies, hashes))
+        # sqlite3 looks for an adapter for each `bytes`, and for no `bytearray`.
+        connection.executemany(_INSERT_EVENT, zip(repeat(stream), count(length), map(bytearray, bodies), hashes))
         return length + len(bodies), hashes[-1] if hashes else previous
 
     def _insert_alone(self, stream: str, packed: Packed) -> tuple[int, str] | None:

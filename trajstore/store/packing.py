@@ -53,7 +53,7 @@ def compress(content: bytes) -> bytes:
     except AttributeError:
         import zstandard
 
-        compressor = _contexts.compressor = zstandard.ZstdCompressor(level=3)
+        compressor = _contexts.compressor = zstandard.ZstdCompressor(level=1)
     data: bytes = compressor.compress(content)
     return data
 

@@ -48,9 +48,9 @@ class Masker:
         text, more = self._without_given(content.decode(errors="surrogateescape"))
         return text.encode(errors="surrogateescape"), count + more
 
-    def may_change(self, json_text: bytes) -> bool:
+    def may_change(self, encoded: bytes) -> bool:
         """A quick look at encoded events. False is certain."""
-        return bool(self._given) or may_hold_secret(json_text)
+        return bool(self._given) or may_hold_secret(encoded)
 
     def event(self, event: _E) -> tuple[_E, int]:
         """Text that is already in a blob is left as it is."""
