@@ -88,7 +88,7 @@ def test_opencode_s_run_output_and_a_timeout(db, tmp_path):
 @pytest.mark.parametrize(
     ("source", "marks", "output"),
     [
-        ("qwen-code", {"qwen_code_version": "1"}, "Output: no\nError: (none)\nExit Code: 1\nSignal: (none)"),
+        ("qwen-code", {"qwen_code_version": "1"}, "Command: make test\nDirectory: .\nOutput: no\nExit Code: 1"),
         ("amp", {"session_id": "T-1"}, '{"output": "no", "exitCode": 1}'),
     ],
 )

@@ -77,6 +77,7 @@ def _totals(log: Log) -> Usage | None:
 
 def _trial(log: Log, session: Json, totals: Usage | None) -> ParsedTrial:
     conversation = Conversation(_NAME, agent=_NAME, session=session.get("sessionId"), workspace=session.get("cwd"))
+    conversation.describe(workspace=_workspace(log, session))
     conversation.message("system", session.get("system_prompt"))
     for message in objects(session["messages"]):
         role = as_keyword(message.get("role"))
@@ -87,6 +88,12 @@ def _trial(log: Log, session: Json, totals: Usage | None) -> ParsedTrial:
         else:
             log.unknown_record(f"message with role {role}", message)
     return ParsedTrial(conversation.end(usage=totals))
+
+
+def _workspace(log: Log, session: Json) -> Any:
+    """The SDK keeps it in the session's manifest."""
+    manifest = log.follow(f"{session['sessionId']}.json") if "sessionId" in session else None
+    return as_dict(manifest.text()).get("cwd") if manifest else None
 
 
 def _reply(conversation: Conversation, message: Json) -> None:

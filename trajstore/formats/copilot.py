@@ -1,4 +1,4 @@
-"""The `events.jsonl` of GitHub Copilot's command line and SDK."""
+"""The `events.jsonl` of GitHub Copilot's command line and SDK, and its `--output-format json`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -30,7 +30,7 @@ _FAMILIES = frozenset(
     """session assistant hook permission subagent skill mcp model command commands user_input elicitation
     exit_plan_mode external_tool pending_messages tool_search capabilities sampling ui workflow""".split()  # noqa: SIM905
 )
-_PROGRESS = ("tool.execution_progress", "tool.execution_partial_result")
+_PROGRESS = ("tool.execution_progress", "tool.execution_partial_result", "tool.shell_output")
 _DENIED = ("denied", "rejected")
 
 
@@ -107,6 +107,9 @@ class _Session:
         elif kind in ("session.error", "abort") and agent is None:
             self.status = "interrupted" if kind == "abort" else "error"
             self.error = text_of(first_of(data, "message", "reason"))
+        elif kind == "result" and "exitCode" in event:
+            conversation.describe(session=event.get("sessionId"))
+            self.status = self.status or ("error" if event["exitCode"] else None)
         elif kind == "session.compaction_complete":
             conversation.notice("compacted", data.get("summaryContent"), time=time)
         elif kind == "session.snapshot_rewind":

@@ -5,7 +5,21 @@ from collections.abc import Callable, Iterator
 from trajstore.formats.builder.contract import Log, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import requests_of
-from trajstore.formats.builder.values import Json, as_dict, as_name, dig, objects, sessions_in, usage_of
+from trajstore.formats.builder.values import (
+    Json,
+    as_dict,
+    as_name,
+    dig,
+    objects,
+    reasoning_of,
+    sessions_in,
+    text_of,
+    usage_from,
+    usage_of,
+)
+from trajstore.formats.gemini_stream import answer_as_shown
+from trajstore_schemas.base import Usage
+from trajstore_schemas.events import Decision
 
 
 def imitator_of(log: Log) -> str | None:
@@ -49,16 +63,17 @@ def _trial(
         agent = parent and f"subagent-{parent}"
         conversation.describe(session=line.get("session_id"), workspace=line.get("cwd"), model=line.get("model"))
         if kind == "assistant":
-            usage, model = usage_of(message.get("usage")), message.get("model")
-            conversation.decide(message.get("content"), usage=usage, agent=agent, parent=parent, model=model)
+            content, usage = message.get("content"), _usage(name, message)
+            if name == "qwen-code" and _is_unfinished(conversation, agent):
+                conversation.amend(text_of(content), reasoning_of(content), usage)
+            else:
+                conversation.decide(content, usage=usage, agent=agent, parent=parent, model=message.get("model"))
             for request in requests_of(message):
                 conversation.call(*request, agent=agent)
         elif kind == "user":
             for block in objects(message.get("content")):
                 if block.get("type") == "tool_result":
-                    # No error flag does not show that a command passed: only its text can.
-                    failed = block.get("is_error")
-                    conversation.answer(block.get("tool_use_id"), block.get("content"), "error" if failed else None)
+                    _answer(conversation, name, block)
             conversation.user(message.get("content"), agent=agent)
         elif kind == "tool_call" and add_call:
             add_call(conversation, line)
@@ -68,4 +83,27 @@ def _trial(
             log.unknown_record(str(kind), line)
     status = "unknown" if not result else "error" if result.get("is_error") else "success"
     detail = dig(result, "error", "message") or result.get("error")
-    return ParsedTrial(conversation.end(status, detail, usage=usage_of(result.get("usage"))))
+    return ParsedTrial(conversation.end(status, detail, usage=_usage(name, result)))
+
+
+def _answer(conversation: Conversation, name: str, block: Json) -> None:
+    """No error flag does not show that a command passed: only its text can."""
+    call_id, text, failed = block.get("tool_use_id"), text_of(block.get("content")), bool(block.get("is_error"))
+    if name == "qwen-code":
+        answer_as_shown(conversation, call_id, text, failed)
+    else:
+        conversation.answer(call_id, text, "error" if failed else None)
+
+
+def _is_unfinished(conversation: Conversation, agent: str | None) -> bool:
+    """Qwen Code writes a reply's thinking, words and calls on lines of their own, and its usage on the last."""
+    last = conversation.events[-1] if conversation.events else None
+    return isinstance(last, Decision) and last.agent == agent and not (last.usage and last.usage.tokens_in)
+
+
+def _usage(name: str, holder: Json) -> Usage | None:
+    """Under Anthropic's names, Qwen Code's input count includes the cache."""
+    counts = as_dict(holder.get("usage"))
+    if name == "qwen-code":
+        return usage_from(*map(counts.get, ("input_tokens", "output_tokens", "cache_read_input_tokens")))
+    return usage_of(counts)

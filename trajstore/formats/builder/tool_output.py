@@ -45,7 +45,9 @@ _OPENHANDS_FOOTER = re.compile(
 _GEMINI_FOOTER = re.compile(
     r"^(?:Error: \(none\)\n)?((?:(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*\n?)+)\s*\Z", re.MULTILINE
 )
-_UNTRUSTED = re.compile(r"\s*<untrusted_context>\n?(.*?)\n?</untrusted_context>", re.DOTALL)
+_UNTRUSTED = re.compile(
+    r"\s*(Output too large\.[^\n]*\n)?<untrusted_context>\n?(.*?)\n?</untrusted_context>", re.DOTALL
+)
 _IN_BACKGROUND = re.compile(
     r"Command (?:(?:is )?running in|moved to)(?: the)? background|Background (?:shell|command) started"
     r"|Command (?:is )?still running"
@@ -105,8 +107,10 @@ def read_command_output(text: str) -> Reading:
 def without_untrusted_tags(text: str) -> str:
     """Gemini CLI puts a tool's whole answer between these, exit code and all."""
     tagged = _UNTRUSTED.match(text)
+    if not tagged:
+        return text
     # A hook can add text after the tags. It goes first, so that the footer stays last.
-    return "\n".join(filter(None, (text[tagged.end() :].strip(), tagged[1]))) if tagged else text
+    return "\n".join(filter(None, (text[tagged.end() :].strip(), (tagged[1] or "").strip(), tagged[2])))
 
 
 def read_edit_output(text: str) -> Reading:

@@ -230,7 +230,8 @@ _TOOLS: dict[Callable[[Arguments], Actions], str] = {
         plan_mode_respond act_mode_respond create_plan switch_mode report_intent focus_chain skills use_skill
         activate_skill read_bash list_bash stop_bash read_powershell read_agent memory_search memory_get
         schedule_wakeup list_mcp_resources_tool read_mcp_resource_tool plan_enter plan_exit store_memory show_file
-        fetch_copilot_cli_documentation look_at find_thread""",
+        fetch_copilot_cli_documentation look_at find_thread list_background_processes read_background_output
+        session_store_sql invalid""",
     _submit: """submit finish final_answer submit_answer mark_task_complete task_complete attempt_completion
         submit_and_exit""",
     _delegate: "task agent spawn_agent delegate delegate_to_agent invoke_agent run_subagent",

@@ -14,6 +14,7 @@ from trajstore.formats.builder.values import (
     dig,
     first_of,
     objects,
+    sum_of,
     text_of,
     time_of,
     total_usage,
@@ -181,6 +182,8 @@ def _usage(holder: Json) -> Usage | None:
     """A cost of 0 is written for subscriptions and unknown prices, so it is no cost."""
     tokens = as_dict(holder.get("tokens"))
     cached, written = dig(tokens, "cache", "read"), dig(tokens, "cache", "write")
-    return usage_beside_cache(
-        tokens.get("input"), tokens.get("output"), cached, written, as_float(holder.get("cost")) or None
-    )
+    fresh, out = tokens.get("input"), tokens.get("output")
+    # Only some versions leave the reasoning out of `output`, and the total shows it.
+    if tokens.get("total") and as_int(tokens["total"]) == sum_of(fresh, cached, written, out, tokens.get("reasoning")):
+        out = sum_of(out, tokens.get("reasoning"))
+    return usage_beside_cache(fresh, out, cached, written, as_float(holder.get("cost")) or None)
