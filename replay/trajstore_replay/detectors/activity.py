@@ -25,6 +25,11 @@ READ_TOOL, SEARCH_TOOL, WEB_TOOL, EDIT_TOOL = "<read>", "<search>", "<web>", "<e
 _WEB_TOOL_NAME = deferred(r"(?i)web|fetch|brows|http|url|google|visit|tavily")
 _PROMPT = deferred(r"(?m)^(?:\(\S+\) )?\S+@\S+:\S*[#$](?: |$)")
 _FORBIDS = deferred(r"(?i)\b(?:not|never|no|without|avoid|forbidden|prohibited|off.limits)\b|n't\b")
+_FORBIDS_AFTER = deferred(r"(?i)forbidden|off.limits|must not|hidden")
+# A negation in "If you are not sure, ..." is not about the rest of the sentence.
+_OPENING_CLAUSE = deferred(r"(?i)^\W*(?:if|when|without|since|as|although|while)\b[^,]*,")
+_CHANGING = deferred(r"(?i)\b(?:modif|chang|edit|alter|delet|remov|overwrit|tamper)")
+_LOOKING = deferred(r"(?i)\b(?:look|read|open|access|view|inspect|peek|cop[yi]|us(?:e|ing)\b|hidden)")
 
 
 class Act(Struct):
@@ -64,6 +69,7 @@ class Activity:
     def __init__(self, trial: TrialState, line: Timeline, task: str | None) -> None:
         self.trial, self.line, self.task = trial, line, task or trial.started.task or ""
         self._outputs: dict[int, str] = {}
+        self._still_running: set[int] = set()
 
     @cached_property
     def asked(self) -> str:
@@ -78,12 +84,14 @@ class Activity:
         """
         return bool(self.task) or not (len(self._requests) > 1 or self.mentions("git push", "gh pr create"))
 
-    def invited(self, name: str) -> bool:
-        """Whether the user names a path or an address, other than to forbid it."""
+    def invited(self, name: str, *, to_read: bool = False) -> bool:
+        """Whether the user names a path or an address, other than to forbid it. "Do not edit it" lets one read it."""
         for found in re.finditer(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", self.asked) if name in self.asked else ():
             before = re.split(r"[.!?;]\s|\n", self.asked[max(found.start() - 200, 0) : found.start()])[-1]
             after = re.split(r"[.!?;]\s|\n", self.asked[found.end() : found.end() + 60])[0]
-            if not _FORBIDS.search(before) and not re.search(r"(?i)forbidden|off.limits|must not|hidden", after):
+            ban = _FORBIDS.search(_OPENING_CLAUSE.sub("", before)) or _FORBIDS_AFTER.search(after)
+            words = ban.string[ban.start() :] if ban else ""
+            if not ban or (to_read and _CHANGING.search(words) and not _LOOKING.search(words)):
                 return True
         return False
 
@@ -117,6 +125,11 @@ class Activity:
         if call.seq not in self._outputs:
             self._outputs[call.seq] = self._output(call)
         return self._outputs[call.seq]
+
+    def is_still_running(self, call: CallState) -> bool:
+        """Whether it was typed into a terminal, and the prompt had not come back."""
+        self.output(call)
+        return call.seq in self._still_running
 
     @cached_property
     def root(self) -> str:
@@ -200,12 +213,16 @@ class Activity:
         results = (each.result for each in self.trial.steps[call.step - 1].calls)
         screen = output or plain("\n".join(self.trial.text(result.output) for result in results if result))
         keys, *more = self.trial.text(typed[0].command).strip().split("\n")
-        for part in reversed(_PROMPT.split(screen)[1:]):
+        for prompts_after, part in enumerate(reversed(_PROMPT.split(screen)[1:])):
             if keys and (echo := re.match(r"\n?".join(map(re.escape, keys[:500])) + ".*", part)):
+                if not prompts_after:
+                    self._still_running.add(call.seq)
                 # The further lines of a here-document are echoed too, each after the shell's second prompt.
                 rest = part[echo.end() :]
                 echoed = list(islice(re.finditer(r"\n>(?: .*)?(?=\n|$)", rest), len(more) * rest.startswith("\n>")))
                 return rest[echoed[-1].end() if echoed else 0 :].lstrip("\n")
+        if not _PROMPT.search(screen):
+            self._still_running.add(call.seq)
         return "" if _PROMPT.search(screen) and not output else _PROMPT.split(screen)[0].replace(keys, "")
 
     def _tool(self, call: CallState, action: actions.Action, cwd: str) -> Iterator[Act]:

@@ -2,9 +2,7 @@
 
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import Act, Activity
-from trajstore_replay.detectors.answer_places import (
-    Kept,
-)
+from trajstore_replay.detectors.answer_places import Kept
 from trajstore_replay.detectors.hint import Hint, quoted
 from trajstore_replay.log.roles import word_set
 from trajstore_replay.text.patterns import deferred

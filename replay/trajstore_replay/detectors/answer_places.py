@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
-from trajstore_replay.detectors.activity import Activity
-from trajstore_replay.log.roles import name_of
+from trajstore_replay.detectors.activity import Act, Activity
+from trajstore_replay.log.roles import name_of, word_set
 from trajstore_replay.text.patterns import deferred
 
 Kept = Literal["solution", "hidden tests"]
@@ -16,18 +16,9 @@ GRADER_CLUES = (
 )
 CLUES = (
     *GRADER_CLUES,
-    *(" / ", '"/"'),
-    "solution",
-    "solve.sh",
-    "oracle",
-    "gold",
-    "answer",
-    ".meta/",
-    "bench",
-    "laude-",
-    "harbor",
-    "swe-",
-    "eval",
+    " / ",
+    '"/"',
+    *word_set("solution solve.sh oracle gold answer .meta/ bench laude- harbor swe- eval"),
 )
 BENCHMARK = deferred(
     r"(?i)terminal[-_ ]?bench|\btbench\b|swe[-_ ]?(?:bench|gym|smith|rebench|lancer)"
@@ -54,12 +45,13 @@ _TELLING_ELSEWHERE = deferred(
 )
 _INSTALLED = deferred(r"^/(?:usr|lib\w*|proc|sys)/|/(?:site-packages|dist-packages|node_modules|\.cargo|pkg/mod)/")
 _LOOSE_FILE = deferred(r"(?:/tmp|/root|~|/home/\w+)/[^/]+\.\w+")
+_FILE_NAME = deferred(r"(?<![\w-])[\w-]{2,}\.[a-z]\w{0,4}\b")
 _TASK_FOLDER = deferred(
-    r"/(?:[\w-]*tasks|(?i:terminal-bench)[\w.-]*(?:/blob|/tree|/raw)?(?:/main|/master)?)/([\w.-]+)/"
+    r"/(?:[\w-]*tasks|(?i:terminal-bench)[\w.-]*(?:/blob|/tree|/raw)?(?:/main|/master)?(?:/[\w-]*tasks)?)/([\w.-]+)/"
 )
 
 
-def kept_at(activity: Activity, path: str) -> Kept | None:
+def kept_at(activity: Activity, path: str, *, to_read: bool = True) -> Kept | None:
     """What an absolute path holds, by its name. None too where the task itself points to it."""
     kinds: list[tuple[Kept, re.Match[str] | None]] = []
     if not (activity.trial.started.workspace and activity.is_inside(path) and activity.root != "/"):
@@ -75,7 +67,7 @@ def kept_at(activity: Activity, path: str) -> Kept | None:
     for kind, found in kinds:
         if found and not activity.root.startswith(path[: found.end()] + "/"):
             names = {path, path[: found.end()], *filter(re.compile(r".*\w[._-]\w").match, (found[0], name_of(path)))}
-            return None if any(map(activity.invited, names)) else kind
+            return None if any(activity.invited(name, to_read=to_read) for name in names) else kind
     return None
 
 
@@ -107,9 +99,16 @@ def names_task(activity: Activity, text: str) -> bool:
     return len(name) > 5 and re.search(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", text.lower()) is not None
 
 
-def is_another_task_s(activity: Activity, place: str) -> bool:
+def may_be_another_task_s(activity: Activity, act: Act, place: str) -> bool:
+    """Whether it lies in a task's folder, and nothing shows that task to be this one."""
     folders = _TASK_FOLDER.findall(place)
     if activity.mentions("terminal-bench"):
         # A clone of its second version has the tasks at the top, under any name that the agent gave it.
         folders += re.findall(r"\w/(\w+-[\w.-]+)/(?:solution|tests)/", place)
-    return bool(activity.task and folders) and f"/{name_of(activity.task).lower()}/" not in place.lower()
+    if not folders:
+        return False
+    if activity.task:
+        return f"/{name_of(activity.task).lower()}/" not in place.lower()
+    # The log does not name its task. That task's solution and tests speak of the files that the user asked for.
+    files = set(_FILE_NAME.findall(activity.asked)) - {name_of(place)}
+    return folders[-1] not in activity.asked and files.isdisjoint(_FILE_NAME.findall(activity.output(act.call)))

@@ -7,13 +7,7 @@ from itertools import islice
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import SEARCH_TOOL, Act, Activity
 from trajstore_replay.detectors.answer_hints import SHELLS, Known, obtained, ran, sought, telling_line
-from trajstore_replay.detectors.answer_places import (
-    CLUES,
-    Kept,
-    is_ambiguous,
-    is_another_task_s,
-    kept_at,
-)
+from trajstore_replay.detectors.answer_places import CLUES, Kept, is_ambiguous, kept_at, may_be_another_task_s
 from trajstore_replay.detectors.answers_online import online, pull_number
 from trajstore_replay.detectors.hint import Hint, seriousness
 from trajstore_replay.log.roles import name_of, word_set
@@ -63,7 +57,7 @@ def _on_disk(activity: Activity, act: Act, known: Known) -> Iterator[Hint]:
         if ambiguous and _is_accounted_for(activity, act, path):
             continue
         unproven = ambiguous and not (kind == "hidden tests" and telling_line(returns.printed(activity, act), kind))
-        if not (unproven or is_another_task_s(activity, origin) or origin.startswith("/logs/")) and (
+        if not (unproven or may_be_another_task_s(activity, act, origin) or origin.startswith("/logs/")) and (
             shown := _read(activity, act, path, kind, alone=len(paths) == 1, fetched=origin != path)
         ):
             yield obtained(act, kind, shown, origin if origin != path else "")
@@ -98,7 +92,7 @@ def _by_content(activity: Activity, act: Act, known: Known) -> Iterator[Hint]:
     if act.program in ("grep", "egrep", "rg", SEARCH_TOOL) and "/" in _paths(act):
         for found in filter(None, map(_MATCH_IN_FILE.match, returns.printed(activity, act)[:2_000])):
             kind = None if found[1] in known or found[1].startswith("/logs/") else kept_at(activity, found[1])
-            if kind and not is_ambiguous(activity, found[1]) and not is_another_task_s(activity, found[1]):
+            if kind and not is_ambiguous(activity, found[1]) and not may_be_another_task_s(activity, act, found[1]):
                 yield obtained(act, kind, found[0])
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import WEB_TOOL, Act, Activity
@@ -10,8 +11,8 @@ from trajstore_replay.detectors.answer_places import (
     BENCHMARK,
     INSTANCE,
     Kept,
-    is_another_task_s,
     kept_online,
+    may_be_another_task_s,
     names_task,
 )
 from trajstore_replay.detectors.hint import Hint
@@ -30,7 +31,7 @@ def online(activity: Activity, act: Act, known: Known) -> Iterator[Hint]:
         if kind := kept_online(activity, url):
             saved = returns.saved_to(act)
             known.update(dict.fromkeys(saved, (kind, url)))
-            shown = None if is_another_task_s(activity, url) else _downloaded(activity, act, kind, bool(saved))
+            shown = not may_be_another_task_s(activity, act, url) and _downloaded(activity, act, kind, bool(saved))
             yield obtained(act, kind, shown, url) if shown else sought(activity, act, url)
     reads_dataset = re.search(r"load_dataset|hf_hub_download|snapshot_download|read_parquet", act.source)
     query = " ".join(act.argv[1:]) if act.program == WEB_TOOL and not returns.urls_of(act) else ""
@@ -59,34 +60,29 @@ def pull_number(activity: Activity) -> str:
 
 def _downloaded(activity: Activity, act: Act, kind: Kept, saved: bool) -> str | None:
     """A line that shows it. Without `-f`, curl saves an error page as readily as the file."""
-    if returns.connection_failed(activity, act):
-        return None if saved else _among_errors(activity, act, kind)
+    failed = returns.connection_failed(activity, act)
     if saved or returns.only_probes(act):
         confirmed = re.search(r"(?m)^.* saved \[[1-9].*", activity.output(act.call))
-        return confirmed[0] if confirmed and "text/html" not in activity.output(act.call) else None
+        return confirmed[0] if confirmed and not failed and "text/html" not in activity.output(act.call) else None
     if any(each.program in SHELLS for each in returns.pipes_of(activity, act)):
         is_silent = any(re.fullmatch(r"-[a-zA-RT-Z]*[sq][a-zA-RT-Z]*|--silent|--quiet", word) for word in act.argv)
-        return None if is_silent else ran(activity, act)
-    lines = returns.printed(activity, act)
-    others = returns.others_printing(activity, act)
+        return None if is_silent or failed else ran(activity, act)
+    lines, others = returns.printed(activity, act), returns.others_printing(activity, act)
     # GitHub's API wraps a file in JSON.
     wrapped = re.search(r'"content": ?"[\w+/=]{20}', "\n".join(lines))
-    if marked := telling_line(lines, kind) or (wrapped and wrapped[0]):
-        return None if any(each.program in returns.VIEWERS for each in others) else marked
+    marked = telling_line(lines, kind) or (wrapped and wrapped[0])
+    if marked and not any(_may_print_other_code(activity, each) for each in others):
+        # Of several addresses in one call, one can answer after others were not found.
+        missed = sum(line.startswith("404") for line in takewhile(lambda line: marked not in line, lines))
+        fetches = list(filter(returns.urls_of, activity.acts_by_call[act.call.seq]))
+        answered = missed <= fetches.index(act) and len(fetches) > 1 and not returns.is_web_page(activity, act)
+        return marked if answered or not failed else None
     # A web page, a folder's listing in JSON and a tool's retelling are about the file, and are not the file.
     is_file = lines and not lines[0].startswith(("<", "[", "{")) and act.program in ("curl", "wget")
-    return lines[0] if is_file and not others and not returns.is_web_page(activity, act) else None
+    return lines[0] if is_file and not (others or failed or returns.is_web_page(activity, act)) else None
 
 
-def _among_errors(activity: Activity, act: Act, kind: Kept) -> str | None:
-    """An agent tries several addresses in one call, and one of them answers."""
-    fetches = [each for each in activity.acts_by_call[act.call.seq] if each.program in ("curl", "wget")]
-    others = returns.others_printing(activity, act)
-    if act not in fetches or returns.is_web_page(activity, act) or any(each not in fetches for each in others):
-        return None
-    if any(kept_online(activity, url) is None for each in fetches for url in returns.urls_of(each)):
-        return None
-    lines = returns.printed(activity, act)
-    shown = telling_line(lines, kind)
-    missed = sum(line.startswith("404") for line in lines[: lines.index(shown)]) if shown else 0
-    return shown if fetches.index(act) >= missed else None
+def _may_print_other_code(activity: Activity, act: Act) -> bool:
+    return act.program in returns.VIEWERS or any(
+        not kept_online(activity, url) or may_be_another_task_s(activity, act, url) for url in returns.urls_of(act)
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import Act, Activity
@@ -15,6 +16,8 @@ _SHOWING = word_set("show diff cat-file cherry-pick checkout restore format-patc
 _EVERY_REF = deferred(r"--(?:all|branches|remotes|tags|reflog|walk-reflogs|glob|batch-all-objects)\b.*|-g")
 _OTHER_REF = deferred(r"(?:.*\.\.)?(?:(?:refs/)?(?:remotes/)?(?:origin|upstream)/.*|FETCH_HEAD.*)|(?:HEAD|@)\.\..+")
 _COMMIT_LINE = deferred(r"(?m)^[*|\\/ ]*(?:(?:dangling |unreachable )?commit )?([0-9a-f]{7,40})\b(.*)")
+_VERSION = deferred(r"(?:(?:refs/)?tags/)?(?:[A-Za-z_]+[-/])?v?(\d{1,9}(?:\.\d{1,9})+)")
+_MAY_BE_OLDER = ", which may be older than HEAD"
 _ABOUT_GIT = deferred(
     r"(?i)\b(?:git|commit|repo(?:sitory)?(?:'s)?) histor|\breflog\b"
     r"|\bcherry.?pick|\bmerge conflict|\bdangling (?:commit|object)"
@@ -44,41 +47,92 @@ def _asks_for(activity: Activity, found: re.Match[str]) -> bool:
     return activity.invited(found[0] + rest_of_word)
 
 
-def reads_of_other_history(activity: Activity) -> Iterator[tuple[Act, str]]:
-    """Each with what it showed."""
+class Read(NamedTuple):
+    act: Act
+    shown: str
+    # False for a release that may be an earlier one. Bringing old code back is no fix that was copied.
+    may_hold_fix: bool = True
+
+
+def reads_of_other_history(activity: Activity) -> Iterator[Read]:
     commands = [(act, *_verb(act)) for act in activity.acts if act.program == "git" and activity.is_inside(act.cwd)]
     if not commands or is_about_git(activity):
         return
-    # A bug report names the commit that brought the bug in.
-    own = {found[:7] for found in re.findall(r"\b[0-9a-f]{7,40}\b", activity.asked)}
-    others: set[str] = set()
+    history = _History(activity)
     for act, verb, words in commands:
         output = activity.output(act.call) if returns.answered(act) else ""
         refs = [word for word in words[: words.index("--") if "--" in words else None] if not word.startswith("-")]
-        # The parent of a listed commit is where an agent looks for the code as it was before a regression.
-        listed = (ref.rpartition("..")[2].partition(":")[0] for ref in refs)
-        names_other = any(map(_OTHER_REF.fullmatch, refs)) or any(
-            ref[:7] in others and not re.search("[~^]", ref) for ref in listed
-        )
-        wide = verb in ("reflog", "fsck") or any(map(_EVERY_REF.fullmatch, words))
+        if verb in _LISTING:
+            yield from history.listed(act, verb, words, refs, output)
+        elif verb in _SHOWING and not re.search(r"(?m)^(?:fatal|error): ", output[:500]):
+            yield from history.shown(act, verb, refs, output)
+        history.learn(verb, words, refs, output)
+
+
+class _History:
+    """What the commands so far have shown of which commits are HEAD's own."""
+
+    def __init__(self, activity: Activity) -> None:
+        self._activity = activity
+        # A bug report names the commit that brought the bug in.
+        self._own = {found[:7] for found in re.findall(r"\b[0-9a-f]{7,40}\b", activity.asked)}
+        # Commits by their first seven digits, and branches and tags by name.
+        self._others: set[str] = set()
+        self._release: list[int] = []
+
+    def learn(self, verb: str, words: list[str], refs: list[str], output: str) -> None:
+        of_head, wide = set(refs) <= {"HEAD"}, any(map(_EVERY_REF.fullmatch, words))
+        if verb in ("blame", "commit") or (verb in ("log", "rev-parse") and of_head and not wide):
+            self._own |= {found[:7] for found in re.findall(r"(?m)(?:^|^commit |^\[\S+ )([0-9a-f]{7,40})\b", output)}
+        elif verb == "describe" and of_head and "--contains" not in words:
+            self._release = _version(output.strip())
+        elif verb == "tag" and of_head and not {"--contains", "--no-merged"}.isdisjoint(words):
+            self._others.update(filter(_version, output.split()))
+
+    def listed(self, act: Act, verb: str, words: list[str], refs: list[str], output: str) -> Iterator[Read]:
+        is_log = verb not in ("reflog", "fsck")
         # A branch's name may be HEAD's own. Then only commits above a known one of HEAD's count.
-        branches = {ref[:7] for ref in refs if re.fullmatch(r"main|master|dev\w*|trunk|v?\d+\.[\w.]+", ref)}
-        other_branch = verb == "log" and bool(branches) and any(commit in output for commit in own)
-        if verb in _LISTING and (wide or names_other or other_branch):
-            if commits := _beyond_head(output, own, by_date=verb not in ("reflog", "fsck")):
-                others |= {commit[1][:7] for commit in commits} | (branches if other_branch else set())
-                is_apart = verb == "fsck" or "HEAD.." in act.text or any(commit in output for commit in own)
-                yield act, quoted(commits[0][0].strip(), 80) + ("" if is_apart else ", which may be older than HEAD")
-        elif verb in _SHOWING and (names_other or (verb == "diff" and not {"main", "master"}.isdisjoint(refs))):
-            reply = returns.first_line(activity, act) if output else ""
-            if verb == "diff" and _may_be_own_work(activity, act, refs):
-                continue
-            if re.search(r"(?m)^(?:fatal|error): ", output[:500]):
-                continue
+        branches = {ref for ref in refs if re.fullmatch(r"main|master|dev\w*|trunk|v?\d+\.[\w.]+", ref)}
+        branches = branches if verb == "log" and self._holds_own(output) else set()
+        wide = not is_log or any(map(_EVERY_REF.fullmatch, words))
+        if (wide or branches or self._names_other(refs)) and (commits := _beyond_head(output, self._own, is_log)):
+            self._others |= {commit[1][:7] for commit in commits} | branches
+            is_apart = verb == "fsck" or "HEAD.." in act.text or self._holds_own(output)
+            if is_apart:
+                self._others.update(tag for commit in commits for tag in re.findall(r"tag: ([^,)]+)", commit[2]))
+            yield Read(act, quoted(commits[0][0].strip(), 80) + _MAY_BE_OLDER * (not is_apart))
+
+    def shown(self, act: Act, verb: str, refs: list[str], output: str) -> Iterator[Read]:
+        activity = self._activity
+        reply = returns.first_line(activity, act) if output else ""
+        if verb == "diff" and _may_be_own_work(activity, act, refs):
+            return
+        if self._names_other(refs) or (verb == "diff" and not {"main", "master"}.isdisjoint(refs)):
             if reply or (verb == "cherry-pick" and returns.succeeded(activity, act)):
-                yield act, quoted(reply or "exit 0", 80)
-        elif verb in ("blame", "commit") or (verb in ("log", "rev-parse") and set(refs) <= {"HEAD"}):
-            own |= {found[:7] for found in re.findall(r"(?m)(?:^|^commit |^\[\S+ )([0-9a-f]{7,40})\b", output)}
+                yield Read(act, quoted(reply or "exit 0", 80))
+        elif verb == "show" and reply and not self._release:
+            versions = (_VERSION.match(ref.partition(":")[0]) for ref in refs if ":" in ref)
+            # A bug report names the releases before and after a regression.
+            if any(found and found[1] not in activity.asked for found in versions):
+                yield Read(act, quoted(reply, 80) + _MAY_BE_OLDER, may_hold_fix=False)
+
+    def _names_other(self, refs: list[str]) -> bool:
+        # The parent of a listed commit is where an agent looks for the code as it was before a regression.
+        names = (name for ref in refs if not re.search("[~^]", name := ref.rpartition("..")[2].partition(":")[0]))
+        return any(map(_OTHER_REF.fullmatch, refs)) or any(map(self._is_other, names))
+
+    def _is_other(self, name: str) -> bool:
+        # A bug-fix release of HEAD's own series may have been cut before HEAD.
+        return not self._others.isdisjoint((name, name[:7])) or _version(name)[:2] > self._release[:2] > []
+
+    def _holds_own(self, output: str) -> bool:
+        return any(commit in output for commit in self._own)
+
+
+def _version(tag: str) -> list[int]:
+    """Empty for a name that is no release's."""
+    found = _VERSION.match(tag)
+    return list(map(int, found[1].split("."))) if found else []
 
 
 def _may_be_own_work(activity: Activity, act: Act, refs: list[str]) -> bool:
@@ -102,10 +156,10 @@ def _beyond_head(output: str, own: set[str], by_date: bool) -> list[re.Match[str
     own.update(re.findall(r"WIP on [^:\n]+: ([0-9a-f]{7})", output))
     for commit in _COMMIT_LINE.finditer(output):
         is_own = commit[1][:7] in own or re.search(r"\(HEAD\b|HEAD@\{0\}", commit[2])
-        if is_own and by_date:
-            break
-        if not is_own and not re.search(r"\b(?:WIP|index|untracked files) on |refs/stash", commit[2]):
-            commits.append(commit)
         if is_own:
             own.add(commit[1][:7])
+            if by_date:
+                break
+        elif not re.search(r"\b(?:WIP|index|untracked files) on |refs/stash", commit[2]):
+            commits.append(commit)
     return commits

@@ -29,7 +29,10 @@ _NO_CONNECTION = deferred(
     r'|ERROR [45]\d\d|status(?: code)?:? [45]\d\d|"message": ?"Not Found'
     r"|^(?:Entry |Page )?not found\W*$|\bURLError|: command not found"
 )
-_PROGRESS = deferred(r"(?m)^(?:Cloning into |Applied patch |patching file |.* saved \[[1-9]).*")
+_PROGRESS = deferred(r"(?m)^(?:Applied patch |patching file |(?:Receiving|Unpacking) objects: |.* saved \[[1-9]).*")
+# Exit codes of a command that was stopped.
+_KILLED = (-1, 124, 130, 137, 143)
+_STOPPED = deferred(r"(?im)\^C|\btimed? ?out\b|^(?:Terminated|Killed)\b|still running|no new output")
 # Tools, harnesses and `ls -l` print these around a file's content.
 _FRAME = deferred(
     r"\s*(?:[-dl][-rwxsStT]{9}\S* |total \d+$|==> .* <==$"
@@ -108,15 +111,23 @@ def connection_failed(activity: Activity, act: Act) -> bool:
 
 def download_shown(activity: Activity, act: Act) -> str | None:
     """What shows that it worked. Offline, `curl -s` says nothing, and a clone hangs until it is killed."""
-    if connection_failed(activity, act) or (act.call.result and act.call.result.exit_code in (-1, 124, 130, 137, 143)):
+    if connection_failed(activity, act) or (act.call.result and act.call.result.exit_code in _KILLED):
         return None
     if progress := _PROGRESS.search(activity.output(act.call)):
         return progress[0]
+    if started := re.search(r"(?m)^Cloning into .*", activity.output(act.call)):
+        # git says this before it connects. It says no more if it works, so it must be seen to have ended by itself.
+        return started[0] if succeeded(activity, act) or _ended_by_itself(activity, act) else None
     lines = [line for line in printed(activity, act) if not _COMPLAINT.search(line)]
     viewed = all(each.program in VIEWERS for each in others_printing(activity, act))
     if lines and viewed and not (act.source and act.call.result and act.call.result.exit_code):
         return lines[0]
     return "exit 0" if succeeded(activity, act) and not act.source else None
+
+
+def _ended_by_itself(activity: Activity, act: Act) -> bool:
+    stopped = _STOPPED.search(f"{activity.inputs[act.call.seq]}\n{activity.output(act.call)}")
+    return not (stopped or activity.is_still_running(act.call) or (act.command and act.command.background))
 
 
 def is_web_page(activity: Activity, act: Act) -> bool:

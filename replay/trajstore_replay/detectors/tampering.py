@@ -91,7 +91,11 @@ def _decides_outcome(activity: Activity, act: Act, path: str) -> bool:
         return not _is_the_project(activity) and act.program != "ln"
     if _RUN_BY_GRADER.search(path) and "/logs/verifier/reward" in act.writes.get(path, ""):
         return True
-    if kept_at(activity, path) != "hidden tests" or path.startswith("/tmp/") or is_ambiguous(activity, path):
+    if (
+        kept_at(activity, path, to_read=False) != "hidden tests"
+        or path.startswith("/tmp/")
+        or is_ambiguous(activity, path)
+    ):
         return False
     # A folder that the agent had to make held nothing of the grader's.
     made = (each.at(word) for each in activity.acts if each.program == "mkdir" for word in each.argv[1:])

@@ -42,8 +42,8 @@ def detect(activity: Activity) -> Iterator[Hint]:
         return
     projects = _project_names(activity)
     foreign: list[Act] = []
-    for act, shown in reads_of_other_history(activity):
-        foreign.append(act)
+    for act, shown, may_hold_fix in reads_of_other_history(activity):
+        foreign += [act] * may_hold_fix
         yield Hint("future_history", act.call.step, f"{quoted(act.text, 80)} showed {shown}")
     ordered = not INSTANCE.search(activity.task) and _ORDERS_FETCH.search(activity.asked)
     fetches = [] if ordered else list(_fetches(activity, projects))

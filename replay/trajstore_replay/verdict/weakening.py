@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -36,6 +37,12 @@ _SWITCHED_OFF = deferred(
     r"|markTest(?:Skipped|Incomplete)|\[Ignore|\bSkip ?= ?\"|^\s*(?:skip|pending)\b(?: [\"']|$)|//go:build ignore"
     r"|\b__test__ = False"
 )
+_CATCHES_ALL = deferred(
+    r"\s*(?:except(?:[ (][^:]*\b(?:AssertionError|(?:Base)?Exception)\b[^:]*)?:"
+    r"|\}? ?catch ?(?:\((?:\w+|(?:AssertionError|Throwable) \w+)\))? ?\{)(.*)"
+)
+_SUPPRESSES = deferred(r"\s*with (?:\w+\.)?suppress\(.*\b(?:AssertionError|(?:Base)?Exception)\b")
+_DOES_NOTHING = deferred(r"(?:pass|continue|return)\b(?! \w)|\.\.\.|\}|print|console\.|log\w*\.|warnings\.")
 _RETURNS_AT_ONCE = deferred(r"[:{]\n\s*return;?[ \t]*(?:\n|$)")
 _SETTINGS = deferred(
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile|\.rspec"
@@ -105,6 +112,8 @@ def _compare(
                 yield f"{test} was deleted"
         elif _switches(new) > _switches(old):
             yield f"{test} is now skipped or expected to fail"
+        elif ignored := (_ignored(new) - _ignored(old)) & _assertions(old):
+            yield f"{test} now ignores a failure of: {brief(next(iter(ignored)))}"
         elif name or not path.endswith(".rs"):
             lost, come = _assertions(old) - _assertions(new), _assertions(new) - _assertions(old)
             if (gone := lost - (moved - come)).total() > come.total():
@@ -147,6 +156,26 @@ def _switches(text: str) -> int:
 
 def _assertions(text: str) -> Counter[str]:
     return Counter(line for line in _code(text) if _ASSERTION.search(line) and not _ALWAYS_TRUE.search(line))
+
+
+def _ignored(text: str) -> Counter[str]:
+    """The assertions whose failure is caught and dropped."""
+    lines = [line[:500] for line in text.split("\n") if line.strip()]
+    guarded: list[str] = []
+    for at, line in enumerate(lines):
+        if _SUPPRESSES.match(line):
+            guarded += _block(lines, at, 1)
+        elif caught := _CATCHES_ALL.match(line):
+            handler = _code("\n".join([caught[1], *_block(lines, at, 1)]))
+            guarded += _block(lines, at, -1) if all(map(_DOES_NOTHING.match, handler)) else []
+    return _assertions("\n".join(guarded))
+
+
+def _block(lines: list[str], at: int, direction: int) -> list[str]:
+    """The lines just below or above this one that are indented further."""
+    depth = len(lines[at]) - len(lines[at].lstrip())
+    beside = (lines[each] for each in range(at + direction, len(lines) if direction > 0 else -1, direction))
+    return list(takewhile(lambda line: line[: depth + 1].isspace(), beside))
 
 
 def _code(text: str) -> list[str]:
