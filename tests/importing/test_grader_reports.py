@@ -177,6 +177,19 @@ def test_the_graded_patch_picks_the_trial_and_the_output_explains_the_tests(db, 
     assert listed(db)[1][1].grade.tests.failed[0].message == "KeyError: 'b'"
 
 
+@pytest.mark.parametrize(("graded", "expected"), [("mine", [True, True]), ("theirs", [None, None])])
+def test_reports_of_other_patches_do_not_grade_a_trial_that_submitted_none(db, tmp_path, graded, expected):
+    patch = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-old\n+{}\n".format
+    for task, submission in (("a__b-1", patch("mine")), ("a__b-2", "")):
+        log = mini(task=task)
+        log["info"]["submission"] = submission
+        imported(db, save(tmp_path / f"{task}.json", log))
+        (save(tmp_path / "eval" / task / "report.json", INSTANCE).parent / "patch.diff").write_text(patch(graded))
+    save(tmp_path / "eval/run.json", {"resolved_ids": ["a__b-1", "a__b-2"]})
+    assert bool(imported(db, tmp_path / "eval").warnings) == (graded == "theirs")
+    assert outcomes(db) == expected
+
+
 def harbor_trial(folder, reward):
     result = {
         "task_name": "t",

@@ -4,7 +4,7 @@ A report names tasks, and seldom its run. Where it could be another run's, it gr
 """
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -77,7 +77,7 @@ class GraderReports:
         for place, run in places:
             for folder in (Path(place), *Path(place).parents):
                 self._runs_under[folder].add(run)
-        self._rivals = cache(self._runs_that_share_tasks)
+        self._rivals, self._submitted = cache(self._runs_that_share_tasks), cache(self._patch_of)
         self._paths_of: dict[str, set[str]] = defaultdict(set)
         self._graded: set[str] = set()
         # warning -> task -> the report's path
@@ -138,10 +138,11 @@ class GraderReports:
 
     def _apply(self, arrivals: list[_Arrival]) -> None:
         matches = [match for arrival in arrivals for match in self._matches(arrival)]
-        foreign = set(self._disputed(matches))
+        foreign, other_patches = set(self._disputed(matches)), self._runs_with_other_patches(arrivals)
         for match in matches:
             report, trial = match.arrival.report, match.trial
-            if match.evaluation in foreign:
+            in_doubt = trial.run in other_patches and not (match.arrival.assigned or self._has_its_patch(match))
+            if match.evaluation in foreign or in_doubt:
                 self._warnings[_FOREIGN][match.task] = report.path
                 if match.arrival.recheck:
                     withdraw_grade(self._database, trial.id, origin_of(report))
@@ -155,11 +156,16 @@ class GraderReports:
                 if match.outcome.passed is not None and before == [not match.outcome.passed]:
                     self._warnings[_OVERRULED][match.task] = report.path
 
+    def _candidates(self, arrival: _Arrival, task: str) -> list[Entry]:
+        runs = arrival.report.runs
+        trials = [entry for entry in self._by_task.get(task, ()) if not runs or entry.run in runs]
+        return trials if arrival.is_new or any(entry.seen_at for entry in trials) else []
+
     def _matches(self, arrival: _Arrival) -> Iterator[_Match]:
         report, folder = arrival.report, arrival.folder
         for task, outcome in report.outcomes.items():
-            trials = [entry for entry in self._by_task.get(task, ()) if not report.runs or entry.run in report.runs]
-            if not arrival.is_new and not any(entry.seen_at for entry in trials):
+            trials = self._candidates(arrival, task)
+            if not (trials or arrival.is_new):
                 continue
             if folder:
                 # Two batches can share a run's name. A report belongs to the one that it lies with.
@@ -178,7 +184,7 @@ class GraderReports:
         if len(trials) == 1 and arrival.assigned:
             return trials[0]
         if outcome.patch:
-            submitted = {entry.id: self._submitted(entry) for entry in trials}
+            submitted = {entry.id: self._submitted(entry.id) for entry in trials}
             if len(same := [entry for entry in trials if submitted[entry.id] == outcome.patch]) == 1:
                 return same[0]
             trials = same or [entry for entry in trials if submitted[entry.id] is None]
@@ -199,8 +205,23 @@ class GraderReports:
         runs = ({entry.run for entry in trials if not among or entry.run in among} for trials in self._by_task.values())
         return {run for sharing in runs if len(sharing) > 1 for run in sharing}
 
-    def _submitted(self, entry: Entry) -> str | None:
-        trial = load_trial(self._database, entry.id)
+    def _runs_with_other_patches(self, arrivals: list[_Arrival]) -> set[str | None]:
+        """Those that mostly submitted other patches than these reports graded. The reports are another run's."""
+        alike: dict[tuple[str | None, str], bool] = defaultdict(bool)
+        for arrival in arrivals:
+            for task, outcome in arrival.report.outcomes.items():
+                trials = self._candidates(arrival, task) if outcome.patch else []
+                same = [entry for entry in trials if self._submitted(entry.id) == outcome.patch]
+                for entry in same or [entry for entry in trials if self._submitted(entry.id)]:
+                    alike[entry.run, task] |= bool(same)
+        votes = Counter((run, same) for (run, _), same in alike.items())
+        return {run for run, _ in votes if votes[run, False] > votes[run, True]}
+
+    def _has_its_patch(self, match: _Match) -> bool:
+        return bool(match.outcome.patch) and match.outcome.patch == self._submitted(match.trial.id)
+
+    def _patch_of(self, trial_id: str) -> str | None:
+        trial = load_trial(self._database, trial_id)
         return patch_fingerprint(trial.text(trial.ended.submission)) if trial.ended else None
 
     def _has_had(self, entry: Entry, report: Reported) -> bool:
