@@ -1,4 +1,7 @@
-"""What a reviewer sees first, and the keys that lead on from there."""
+"""What a reviewer sees first, and the keys that lead on from msgspec.structs import replace
+from trajstore_schemas.summary import TrialRow
+from trajstore_tui.names import verdict_span
+from there."""
 
 import re
 
@@ -102,6 +105,12 @@ async def test_one_key_accepts_a_suggestion_which_a_blind_review_hides(db):
         assert (label.reviewer, label.cause, label.step, label.accepted_from) == ("first", "retrieval", 2, "m1")
         await ui.type("E4")
         assert [(label.step, label.accepted_from) for label in ui.bench.source.labels()] == [(3, None)]
+
+
+def test_no_colour_tells_a_blind_reviewer_of_a_hint():
+    clean = TrialRow("t", outcome="pass", verdict="supported")
+    rows = clean, replace(clean, hints=("answer_obtained",))
+    assert [len({verdict_span(row, hide_hints=blind) for row in rows}) for blind in (False, True)] == [2, 1]
 
 
 async def test_a_replay_gives_an_imported_trial_files_and_a_bisection_its_step(db, tmp_path):

@@ -34,14 +34,15 @@ def outcome_span(row: TrialRow, *, hide_hints: bool = False) -> Span:
     return outcome_text("pass", row.hints, short=True), "warn" if taints("pass", row.hints) else "good"
 
 
-def verdict_span(row: TrialRow) -> Span:
+def verdict_span(row: TrialRow, *, hide_hints: bool = False) -> Span:
     """Green only for a plain pass of a trial that did not fail."""
     if row.status == "damaged":
         return "damaged", "bad"
     text = "~" * (row.basis == "inferred") + verdict_text(row.verdict, row.notes, short=True)
     if row.violations or qualifiers(row.verdict, row.notes):
         return text + "!" * bool(row.violations), "bad" if row.violations else "warn"
-    is_doubted = row.outcome == "fail" or REPLAY_OF in row.tags or taints(row.outcome, row.hints)
+    # In a blind review, the colour would give a hint away.
+    is_doubted = hide_hints or row.outcome == "fail" or REPLAY_OF in row.tags or taints(row.outcome, row.hints)
     return text, "muted" if row.verdict == "supported" and is_doubted else tone_of(row.verdict)
 
 

@@ -48,6 +48,8 @@ class Agreement(Struct, frozen=True):
     # confusion[a][b]: how often the reviewer whose name sorts first said a, and the other said b. It is square.
     confusion: dict[str, dict[str, int]]
     disagreements: tuple[Disagreement, ...]
+    # The labels that no figure counts, since they were accepted from a model. They can still be in a disagreement.
+    accepted: int = 0
 
 
 class Score(Struct, frozen=True):
@@ -62,10 +64,10 @@ class Score(Struct, frozen=True):
     step: float | None
     agent: float | None
     step_within_one: float | None = None
-    # The reviewer is a model. It abstained on some of the `missing`, and the reference's labels that were
-    # `accepted` from it are left out of every figure.
+    # The reviewer is a model. It abstained on some of the `missing`.
     model: bool = False
     abstained: int = 0
+    # The trials that no figure counts, since either label was accepted from a model.
     accepted: int = 0
 
 
@@ -73,7 +75,9 @@ def agreement(labels: Iterable[Label], reviewers: Collection[str] = ()) -> Agree
     """From the labels that stand: of the reviewers named, or of all."""
     labels = list(labels)
     chosen = first_pass(label for label in labels if not reviewers or label.reviewer in reviewers)
-    units = [[unit[name] for name in sorted(unit)] for _, unit in sorted(chosen.items()) if len(unit) > 1]
+    shared = [[unit[name] for name in sorted(unit)] for _, unit in sorted(chosen.items()) if len(unit) > 1]
+    # People who accept one suggestion would agree for that reason alone.
+    units = [own for unit in shared if len(own := [label for label in unit if not label.accepted_from]) > 1]
     both = [pair for unit in units for pair in combinations(unit, 2)]
     with_causes = [(a, b) for a, b in both if has_cause(a) and has_cause(b)]
     causes = [found for unit in units if len(found := [label.cause for label in unit if has_cause(label)]) > 1]
@@ -92,18 +96,21 @@ def agreement(labels: Iterable[Label], reviewers: Collection[str] = ()) -> Agree
         reviewers=tuple(sorted({label.reviewer for unit in units for label in unit})),
         pairs=pairs,
         confusion=_confusion(with_causes),
-        disagreements=_disagreements(units, labels),
+        disagreements=_disagreements(shared, labels),
+        accepted=sum(bool(label.accepted_from) for unit in shared for label in unit),
     )
 
 
 def score(labels: Iterable[Label], reviewer: str, reference: str) -> Score:
     units = [unit for unit in first_pass(labels).values() if reference in unit]
-    pairs = [(unit[reviewer], unit[reference]) for unit in units if reviewer in unit]
+    shared = [(unit[reviewer], unit[reference]) for unit in units if reviewer in unit]
+    pairs = [(given, right) for given, right in shared if not (given.accepted_from or right.accepted_from)]
     return Score(
         reviewer,
         reference,
         n=len(pairs),
-        missing=len(units) - len(pairs),
+        missing=len(units) - len(shared),
+        accepted=len(shared) - len(pairs),
         cause=_share([given.cause == right.cause for given, right in pairs if has_cause(right)]),
         step=_share([given.step == right.step for given, right in pairs if right.step is not None]),
         agent=_share([given.agent == right.agent for given, right in pairs if right.agent]),

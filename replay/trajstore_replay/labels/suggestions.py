@@ -32,8 +32,8 @@ def model_scores(suggestions: Iterable[Suggested], labels: Iterable[Label], peop
 
 
 def _score(model: str, by_trial: dict[str, Suggested], person: str, labels: list[Label]) -> Score:
-    # A label that was taken from the model would agree with it for that reason alone.
-    independent = [label for label in labels if label.accepted_from != model]
+    # A label that was taken from a model is not the person's own opinion.
+    independent = [label for label in labels if not label.accepted_from]
     compared, abstained = [], 0
     for label in independent:
         suggested = by_trial.get(label.trial)

@@ -14,9 +14,13 @@ def agreement_page(
     found: Agreement, scores: Sequence[Score], causes: Sequence[str], names: Mapping[str, str], most: int | None = None
 ) -> Page:
     """`causes` are numbered in their order. `names` are the trials'. At `most` so many disagreements are listed."""
+    left_out = [f"The figures leave out {counted(found.accepted, 'label')} accepted from a model."] * bool(
+        found.accepted
+    )
     if not found.n:
         advice = "Give each reviewer the same queue with `trajstore tui DB --sample 50 --blind --reviewer NAME`."
-        return page("Agreement", ["No trial has been labelled by two reviewers yet.", advice], [], _scores(scores))
+        lead = ["No trial has been labelled by two reviewers yet.", *left_out, advice]
+        return page("Agreement", lead, [], [*_scores(scores), _disagreements(found.disagreements, names, most)])
     trials, steps = counted(found.cause_n, "trial"), counted(found.step_n, "pair") + " of labels"
     figures = [
         row("Cohen's kappa" + " (mean of pairs)" * (len(found.pairs) > 1), _figure(found.cohen_kappa), trials),
@@ -34,8 +38,8 @@ def agreement_page(
         *_scores(scores),
         _disagreements(found.disagreements, names, most),
     ]
-    lead = f"{counted(found.n, 'trial')} labelled by two or more of {', '.join(found.reviewers)}."
-    return page("Agreement", [lead], [], tables)
+    lead = [f"{counted(found.n, 'trial')} labelled by two or more of {', '.join(found.reviewers)}.", *left_out]
+    return page("Agreement", lead, [], tables)
 
 
 def _figure(value: float | None) -> str:
@@ -74,7 +78,7 @@ def _scores(scores: Sequence[Score]) -> list[Table]:
                 for s in models
             ],
             names=2,
-            note="The n trials leave out those where the model abstained, or the person accepted its suggestion.",
+            note="The n trials leave out those where the model abstained, or the person accepted a suggestion.",
         ),
     ]
 

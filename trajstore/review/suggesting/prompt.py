@@ -1,6 +1,7 @@
 """What a model is shown of a trial. The instructions are ours alone, and the trial follows them as one JSON value."""
 
 import json
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -16,6 +17,10 @@ _TESTS_NAMED = 20
 _SHORTEST_TEXT = 120
 # A step that edits, fails or claims may be so many times longer than the others.
 _FAVOUR = 4
+# A server that runs an open model reads these as the end of a message or a change of speaker, wherever they stand.
+_CHAT_MARKER = re.compile(
+    r"<(?=[|\uff5c]|/?(?:s|think|bos|eos|\w+_of_turn|\w+\|)>|</?SYS>)|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+)\])"
+)
 
 _INSTRUCTIONS = """You review the record of an AI agent's attempt at a task, and say why the attempt failed.
 
@@ -116,7 +121,8 @@ def _cut(value: Any, limit: int) -> Any:
 
 
 def _encoded(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return _CHAT_MARKER.sub(lambda marker: f"\\u{ord(marker[0]):04x}", text)
 
 
 def _size(value: object) -> int:

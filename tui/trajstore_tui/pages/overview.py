@@ -111,6 +111,8 @@ def _facts(trial: TrialView, book: LabelBook, room: int | None) -> Iterator[Summ
         elif hidden and line.topic == "outcome" and trial.outcome == "pass":
             # Whether a pass is clean would give its hints away.
             yield SummaryLine("outcome", "pass")
+        elif hidden and line.topic == "verdict" and line.tone == "good":
+            yield SummaryLine("verdict", line.text, step=line.step)
         elif line.topic != "diff" and not (hidden and line.topic == "hint"):
             yield line
 

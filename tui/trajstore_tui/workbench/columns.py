@@ -89,7 +89,7 @@ class Columns:
             "try": ("-" if row.attempt is None else str(row.attempt), "muted"),
             "status": (one_line(row.status or "not ended"), "muted"),
             "outcome": outcome_span(row, hide_hints=self.book.hides(row.trial)),
-            "verdict": verdict_span(row),
+            "verdict": verdict_span(row, hide_hints=self.book.hides(row.trial)),
             "hint": (_first_of(hints[0], len(hints)) if hints else "", "bad" if taints("pass", hints) else "warn"),
             "steps": (str(row.steps), "muted"),
             "cost": (cost_text(row), "muted"),
