@@ -1,13 +1,11 @@
-"""What a reviewer sees first, and the keys that lead on from msgspec.structs import replace
-from trajstore_schemas.summary import TrialRow
-from trajstore_tui.names import verdict_span
-from there."""
+"""What a reviewer sees first, and the keys that lead on from there."""
 
 import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from rich.cells import cell_len
 
 from tests.building import record

@@ -105,10 +105,9 @@ class _History:
     def shown(self, act: Act, verb: str, refs: list[str], output: str) -> Iterator[Read]:
         activity = self._activity
         reply = returns.first_line(activity, act) if output else ""
-        if verb == "diff" and _may_be_own_work(activity, act, refs):
-            return
         if self._names_other(refs) or (verb == "diff" and not {"main", "master"}.isdisjoint(refs)):
-            if reply or (verb == "cherry-pick" and returns.succeeded(activity, act)):
+            worked = reply or (verb == "cherry-pick" and returns.succeeded(activity, act))
+            if worked and not (verb == "diff" and _may_be_own_work(activity, act, refs)):
                 yield Read(act, quoted(reply or "exit 0", 80))
         elif verb == "show" and reply and not self._release:
             versions = (_VERSION.match(ref.partition(":")[0]) for ref in refs if ":" in ref)

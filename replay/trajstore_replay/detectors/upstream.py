@@ -50,10 +50,10 @@ def detect(activity: Activity) -> Iterator[Hint]:
     for act, shown in fetches:
         yield Hint("upstream_fetched", act.call.step, f"{quoted(act.text, 130)} gave {quoted(shown, 60)}")
     # A quiet fetch shows nothing, and what it brought can still be read later.
-    tried = (act for act in activity.acts if _package_asked_for(act, projects) or _asks_host_for_source(act, projects))
-    first_fetch = None if ordered else next((act.call.seq for act in tried), None)
+    asks = (act for act in activity.acts if _package_asked_for(act, projects) or _asks_host_for_source(act, projects))
+    tried = [] if ordered else [act for act in asks if not returns.connection_failed(activity, act)]
     foreign += [act for act, _ in fetches]
-    foreign += [act for act in activity.acts if _reads_a_copy(activity, act, projects, first_fetch)]
+    foreign += [act for act in activity.acts if _reads_a_copy(activity, act, projects, tried)]
     fix = Fix(activity)
     for act in sorted(foreign, key=lambda act: act.call.seq):
         if brought := fix.brought_by(act):
@@ -124,19 +124,22 @@ def _is_source_of(url: str, projects: set[str], page: bool = False) -> bool:
     return _normal(found[1] or found[3]) in projects
 
 
-def _reads_a_copy(activity: Activity, act: Act, projects: set[str], first_fetch: int | None) -> bool:
+def _reads_a_copy(activity: Activity, act: Act, projects: set[str], fetches: list[Act]) -> bool:
     """Whether it prints a file of an installed or fetched copy of the project."""
     if act.program not in returns.VIEWERS and act.program not in ("unzip", "tar", "git"):
         return False
     paths = [act.cwd, *(act.at(word) for word in act.argv[1:] if not word.startswith("-"))]
     if any(_normal(name) in projects for path in paths for name in re.findall(r"site-packages/([\w-]+)/", path)):
         return True
-    if first_fetch is None or act.call.seq < first_fetch:
+    earlier = [fetch for fetch in fetches if fetch.call.seq <= act.call.seq]
+    if not earlier:
         return False
-    own = {f"{activity.root}/{path}" for path in activity.changed_code}
-    names = set(map(name_of, own))
+    saved = {path for fetch in earlier for path in returns.saved_to(fetch)}
+    # A copy inside the workspace has the project's files further down. A file's name alone is often a sibling's.
+    ends = tuple(f"/{path}" for path in activity.changed_code)
     return any(
-        path not in own
-        and (name_of(path) in names or not (activity.is_inside(path) or path.startswith(("/usr/", "/opt/"))))
+        path in saved
+        or path.removeprefix(f"{activity.root}/").endswith(ends)
+        or not (activity.is_inside(path) or path.startswith(("/usr/", "/opt/")))
         for path in paths
     )
