@@ -13,8 +13,8 @@ from trajstore.custody.merge import add_stores
 from trajstore.custody.redact import first_secret, redact
 from trajstore.custody.subset import copy_selection
 from trajstore.export.atif_writer import to_atif
-from trajstore.export.html_writer import as_html
-from trajstore.export.markdown_writer import as_markdown
+from trajstore.export.html_writer import trials_as_html
+from trajstore.export.markdown_writer import trials_as_markdown
 from trajstore.export.table_writers import write_parquet, write_sqlite
 from trajstore.query.catalog import Query
 from trajstore.query.reader import Reader
@@ -150,6 +150,6 @@ WRITERS: dict[str, Callable[[_Job], None]] = {
     "csv": _csv,
     "parquet": lambda job: write_parquet(job.draft, job.trials),
     "tables": lambda job: write_sqlite(job.draft, job.trials()),
-    "markdown": lambda job: _document(job, as_markdown, "\n\n"),
-    "html": lambda job: _document(job, as_html, "\n"),
+    "markdown": lambda job: _document(job, trials_as_markdown, "\n\n"),
+    "html": lambda job: _document(job, trials_as_html, "\n"),
 }

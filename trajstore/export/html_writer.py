@@ -44,7 +44,7 @@ _INDEX = ("task", "trial", "run", "outcome", "failure", "verdict", "basis", "ste
 _ON_A_PHONE = ("task", "outcome", "verdict")
 
 
-def as_html(trials: Callable[[], Iterable[TrialView]]) -> Iterator[str]:
+def trials_as_html(trials: Callable[[], Iterable[TrialView]]) -> Iterator[str]:
     """Yields it piece by piece."""
     rows = [trial.row for trial in trials()]
     title = counted(len(rows), "trial")

@@ -16,7 +16,7 @@ _LAID_OUT = re.compile(r"^(?:[ \t]+\S|```)", re.MULTILINE)
 _BEGINS_A_BLOCK = re.compile(r"^(\d*)([-+=.)])", re.MULTILINE)
 
 
-def as_markdown(trials: Callable[[], Iterable[TrialView]]) -> Iterator[str]:
+def trials_as_markdown(trials: Callable[[], Iterable[TrialView]]) -> Iterator[str]:
     """Yields it block by block."""
     if len(rows := [trial.row for trial in trials()]) != 1:
         index = trial_table(rows)

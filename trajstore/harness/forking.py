@@ -20,7 +20,7 @@ from trajstore.reporting.secrets import ReportMasker
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.folders import scratch_folder
-from trajstore_replay.log.descent import FORKED_FROM
+from trajstore_replay.log.descent import FORK_STEP, FORKED_FROM
 from trajstore_replay.log.scope import allowed
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.text.secrets import Masker
@@ -58,7 +58,7 @@ def fork_assignment(
     started = assignment.started
     # The original's fault belongs to its own history, and so does the status that the fault was to cause.
     tags = {key: value for key, value in started.tags.items() if key not in ("fault", "expected_status")}
-    tags |= {FORKED_FROM: original.id, "fork_step": str(step)}
+    tags |= {FORKED_FROM: original.id, FORK_STEP: str(step)}
     written = (change.path for each in original.snapshots[1:] if each.step <= step for change in each.changes)
     if BEGAN_OUT_OF_SCOPE in original.started.tags or not all(allowed(started.policy, path) for path in written):
         tags[BEGAN_OUT_OF_SCOPE] = "yes"
@@ -80,7 +80,7 @@ def _conversation(database: Database, trial: TrialState, step: int) -> list[Chat
     messages, seen = conversation_through(trial, step), {trial.id}
     while (parent := trial.started.tags.get(FORKED_FROM)) and parent not in seen and database.head(parent):
         seen.add(parent)
-        forked_at = trial.started.tags.get("fork_step", "")
+        forked_at = trial.started.tags.get(FORK_STEP, "")
         trial = load_trial(database, parent)
         messages[:1] = conversation_through(trial, int(forked_at) if forked_at.isdecimal() else 0)
     masked = ReportMasker().each(messages)

@@ -1,6 +1,7 @@
 """What a trial's side streams add to it. The order of the streams does not matter."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
@@ -27,6 +28,10 @@ class Attachments(Struct):
     attempt: int | None = None
     supersedes: list[str] = []
     counted_elsewhere: Usage | None = None
+
+    @property
+    def outcome(self) -> Literal["pass", "fail"] | None:
+        return None if self.grade is None or self.grade.passed is None else "pass" if self.grade.passed else "fail"
 
 
 def attachments(events: Iterable[Event]) -> Attachments:

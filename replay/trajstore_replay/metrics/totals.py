@@ -1,7 +1,7 @@
 """A trial's totals."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from trajstore_replay.detectors.hint import Hint
 from trajstore_replay.failures.errors_met import errors_met
@@ -38,7 +38,7 @@ def summarise(trial: TrialState, attached: Attachments, judgement: Judgement, hi
         attempt=started.attempt if attached.attempt is None else attached.attempt,
         source=started.source,
         status=trial.ended.status if trial.ended else None,
-        outcome=outcome_of(grade),
+        outcome=attached.outcome,
         verdict=judgement.verdict,
         steps=len(trial.steps),
         tool_calls=len(calls),
@@ -68,10 +68,6 @@ def summarise(trial: TrialState, attached: Attachments, judgement: Judgement, hi
         hints=tuple(dict.fromkeys(hint.kind for hint in hints)),
         errors=errors_met(trial, tests),
     )
-
-
-def outcome_of(grade: Graded | None) -> Literal["pass", "fail"] | None:
-    return None if grade is None or grade.passed is None else "pass" if grade.passed else "fail"
 
 
 def total_usage(trial: TrialState) -> Usage:

@@ -10,8 +10,11 @@ from msgspec import Struct
 from trajstore_replay.checks.facts import Check, Timeline
 from trajstore_replay.log.describe import call_arguments, call_title, result_word, went_wrong
 from trajstore_replay.log.state import CallState, Step, TrialState
+from trajstore_replay.text.patterns import deferred
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.judgement import CheckResult
+
+_FENCED = deferred(r"(?s)```\w*\n(.*?)```")
 
 
 class _Facts(Struct):
@@ -89,6 +92,12 @@ class StepView:
     @property
     def text(self) -> str:
         return self._trial.text(self.state.decision.text)
+
+    @property
+    def prose(self) -> str:
+        """The text without its commands. Some agents write those into their reply, and the calls show them anyway."""
+        commands = {call.command.strip() for call in self.calls if call.command}
+        return _FENCED.sub(lambda block: block[0] * (block[1].strip() not in commands), self.text)
 
     @property
     def reasoning(self) -> str:

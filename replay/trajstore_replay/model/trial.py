@@ -8,7 +8,7 @@ from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.detectors.hint import Hint
 from trajstore_replay.log.attachments import Attachments
 from trajstore_replay.log.state import TrialState
-from trajstore_replay.metrics.totals import outcome_of, summarise
+from trajstore_replay.metrics.totals import summarise
 from trajstore_replay.model.steps import StepView, step_views
 from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
@@ -94,7 +94,7 @@ class TrialView:
     @property
     def outcome(self) -> str | None:
         """The grader's result: "pass", "fail" or None."""
-        return self._row.outcome if self._row else outcome_of(self.attached.grade)
+        return self._row.outcome if self._row else self.attached.outcome
 
     @property
     def hints(self) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """A trial for a colleague to read, in one neutral form for Markdown and HTML. Its text is printable, not escaped."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -86,12 +85,7 @@ def _step(trial: TrialView, step: StepView) -> Iterator[Passage]:
     for role, text in step.messages:
         yield from _passage(f"{role} message", text, "prose", fold=role != "user" or text == trial.goal, titled=True)
     yield from _passage("reasoning", step.reasoning, "prose", fold=True)
-    commands = {(call.command or "").strip() for call in step.calls}
-    # Some agents write the command into their reply, and it follows as the call anyway.
-    said = re.sub(
-        r"```\w*\n(.*?)```", lambda block: block[0] * (block[1].strip() not in commands), step.text, flags=re.S
-    )
-    yield from _passage("reply", said, "prose")
+    yield from _passage("reply", step.prose, "prose")
     for call in step.calls:
         yield from _call(trial, call)
     if trial.state.hashed and step.changed_paths:

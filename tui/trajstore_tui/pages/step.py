@@ -68,7 +68,7 @@ def _step(
     yield from _messages(trial, step.state.messages)
     yield from section("Reasoning", step.reasoning, "thought", keep)
     if step.text != step.claim:
-        yield from section(step.agent or "Agent", _without_commands(step), "", keep if step.calls else PROSE_KEPT)
+        yield from section(step.agent or "Agent", step.prose, "", keep if step.calls else PROSE_KEPT)
     for call in step.state.calls:
         yield from _call(trial, call, needle)
         for check in (check for check in step.checks if check.call is call):
@@ -86,13 +86,6 @@ def _step(
         yield from (GAP, Block(f"⚑ Claim about {revision_name(view, step.revision)}", "heading"))
         if step.claim:
             yield Block(step.claim, "claim", keep=PROSE_KEPT)
-
-
-def _without_commands(step: StepView) -> str:
-    """Some agents end each reply with its command, which the call shows anyway."""
-    words, fence, rest = step.text.rstrip().removesuffix("```").rpartition("```")
-    is_repeated = fence and any(call.command == rest.partition("\n")[2].strip() for call in step.calls)
-    return words if is_repeated else step.text
 
 
 def _messages(trial: TrialState, messages: Iterable[Message]) -> Iterator[Block]:
