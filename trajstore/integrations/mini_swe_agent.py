@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from trajstore.api.writing import Store, Trial
-from trajstore.formats.builder.tool_output import Reading, ended_with
+from trajstore.formats.builder.tool_output import ToolOutput, ended_with
 from trajstore.formats.builder.values import as_dict, dig, objects, reasoning_of, text_of, usage_from, usage_of
 from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
@@ -78,15 +78,15 @@ class _Run:
         try:
             done = self._execute(action, *arguments, **options)
         except Submitted as submitted:
-            self._finish(call_id, Reading(text_of(submitted.messages[0].get("content")), "ok", 0))
+            self._finish(call_id, ToolOutput(text_of(submitted.messages[0].get("content")), "ok", 0))
             raise
         except Exception as error:
-            self._finish(call_id, Reading(f"{type(error).__name__}: {error}"))
+            self._finish(call_id, ToolOutput(f"{type(error).__name__}: {error}"))
             raise
         self._finish(call_id, ended_with(done["output"], done["returncode"], done.get("exception_info") or ""))
         return done
 
-    def _finish(self, call_id: str, reading: Reading) -> None:
+    def _finish(self, call_id: str, reading: ToolOutput) -> None:
         status = reading.status or "unknown"
         self._tracker.finish(Result(call_id, status, reading.output, reading.exit_code, time=time.time()))
 

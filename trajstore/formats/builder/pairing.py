@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from trajstore.formats.builder.tool_output import TERMINAL, Reading, read_command_output, read_edit_output
+from trajstore.formats.builder.tool_output import TERMINAL, ToolOutput, read_command_output, read_edit_output
 from trajstore.formats.builder.values import as_int, as_name, first_of, status_of, text_of, time_of
 from trajstore_schemas.actions import Action, Code, Delete, Edit, Shell, Undo, Write
 from trajstore_schemas.events import Call, Decision, Gap, Message, Result, ResultStatus, TrialEvent
@@ -40,7 +40,7 @@ class Pairing:
     ) -> None:
         """Ends a call as stated. An exit code settles a status of "ok" or "unknown"."""
         if call := self._find(call_id, output, time):
-            self.settle(call, Reading(text_of(output), status, as_int(exit_code)), time)
+            self.settle(call, ToolOutput(text_of(output), status, as_int(exit_code)), time)
 
     def answer(
         self, call: Any, content: Any, status: ResultStatus | None = None, exit_code: Any = None, time: Any = None
@@ -53,20 +53,20 @@ class Pairing:
         if (found := call if isinstance(call, Call) else self._find(call, text, time)) is None:
             return
         if as_int(exit_code) is not None:
-            reading = Reading(text, status, as_int(exit_code))
+            reading = ToolOutput(text, status, as_int(exit_code))
         elif runs_command(found) or found.id in self._inputs:
             reading = read_command_output(text)
         elif any(isinstance(action, Write | Edit | Delete | Undo) for action in found.actions):
             reading = read_edit_output(text)
         else:
-            reading = Reading(text)
+            reading = ToolOutput(text)
         if status == "error" and reading.status == "ok":
             # What a failed command printed can look like a harness's report of success.
-            reading = Reading(text)
+            reading = ToolOutput(text)
         stated = status if status in ("refused", "timed_out", "cancel_confirmed") else reading.status or status
         self.settle(found, reading._replace(status=stated), time)
 
-    def settle(self, call: Call, reading: Reading, time: Any = None) -> None:
+    def settle(self, call: Call, reading: ToolOutput, time: Any = None) -> None:
         self._unanswered[call.id] = [other for other in self._unanswered[call.id] if other is not call]
         if call.id in self._inputs:
             self._follow_process(call, reading, time)
@@ -132,7 +132,7 @@ class Pairing:
                 first, output=f"{first.output}\n{output}"
             )
 
-    def _hold(self, process: str, call: Call, reading: Reading, time: Any) -> None:
+    def _hold(self, process: str, call: Call, reading: ToolOutput, time: Any) -> None:
         # Until an exit arrives, the call has the status that its harness gives it, if any.
         stand_in: TrialEvent = Message("harness", reading.output or "The process is running.", time=time_of(time))
         if reading.status:
@@ -140,7 +140,7 @@ class Pairing:
         self.events.append(stand_in)
         self._running[process] = (call, reading.output, stand_in)
 
-    def _follow_process(self, call: Call, reading: Reading, time: Any) -> None:
+    def _follow_process(self, call: Call, reading: ToolOutput, time: Any) -> None:
         process, keys = self._inputs.pop(call.id)
         self._add_result(call, reading.output, "unknown" if runs_command(call) else "ok", None, time)
         if process not in self._running:

@@ -8,7 +8,7 @@ from trajstore.formats.builder.values import as_dict, as_int, as_name, first_of,
 from trajstore_schemas.events import ResultStatus
 
 
-class Reading(NamedTuple):
+class ToolOutput(NamedTuple):
     output: str
     # None: the text does not say.
     status: ResultStatus | None = None
@@ -84,7 +84,7 @@ _EDIT_REJECTED = re.compile(
 )
 
 
-def read_command_output(text: str) -> Reading:
+def read_command_output(text: str) -> ToolOutput:
     """The output of a shell command, without its wrapping."""
     text = without_untrusted_tags(text)
     clean = text.replace("\r\n", "\n")
@@ -92,16 +92,16 @@ def read_command_output(text: str) -> Reading:
         if reading := read(clean):
             return reading
     if _TIMED_OUT.search(clean):
-        return Reading(text, "timed_out")
+        return ToolOutput(text, "timed_out")
     if _NO_NEW_OUTPUT.search(clean):
-        return Reading(text, "timed_out", running=TERMINAL)
+        return ToolOutput(text, "timed_out", running=TERMINAL)
     if process := _STILL_RUNNING.search(clean, max(0, len(clean) - _FOOTER_SIZE)):
-        return Reading(text, "unknown", running=process[1])
+        return ToolOutput(text, "unknown", running=process[1])
     if _IN_BACKGROUND.match(clean):
-        return Reading(text, "unknown")
+        return ToolOutput(text, "unknown")
     if _NOT_RUN.match(clean):
-        return Reading(text, "refused")
-    return Reading(text, "cancel_confirmed" if _CANCELLED.search(clean) else None)
+        return ToolOutput(text, "refused")
+    return ToolOutput(text, "cancel_confirmed" if _CANCELLED.search(clean) else None)
 
 
 def without_untrusted_tags(text: str) -> str:
@@ -113,38 +113,38 @@ def without_untrusted_tags(text: str) -> str:
     return "\n".join(filter(None, (text[tagged.end() :].strip(), (tagged[1] or "").strip(), tagged[2])))
 
 
-def read_edit_output(text: str) -> Reading:
+def read_edit_output(text: str) -> ToolOutput:
     """Many editors reject an edit in words alone."""
     if reading := _codex_header(text) or _json_wrapping(text):
         return reading
     if _EDIT_REJECTED.match(text):
-        return Reading(text, "error")
+        return ToolOutput(text, "error")
     if text.startswith("Traceback (most recent call last)"):
         # The editor crashed, before or after it wrote.
-        return Reading(text, "unknown")
-    return Reading(text, "refused" if _NOT_RUN.match(text) else None)
+        return ToolOutput(text, "unknown")
+    return ToolOutput(text, "refused" if _NOT_RUN.match(text) else None)
 
 
-def ended_with(output: str, exit_code: int | None, exception: str = "") -> Reading:
+def ended_with(output: str, exit_code: int | None, exception: str = "") -> ToolOutput:
     """Harnesses write -1 for a command that gave them no exit code."""
     if exit_code != -1:
-        return Reading(output, None if exit_code is None else status_of(exit_code), exit_code)
+        return ToolOutput(output, None if exit_code is None else status_of(exit_code), exit_code)
     timed_out = "timed out" in exception or _TIMED_OUT.search(output)
-    return Reading("\n".join(filter(None, (output, exception))), "timed_out" if timed_out else "unknown")
+    return ToolOutput("\n".join(filter(None, (output, exception))), "timed_out" if timed_out else "unknown")
 
 
-def _codex_header(text: str) -> Reading | None:
+def _codex_header(text: str) -> ToolOutput | None:
     header = _CODEX_HEADER.match(text)
     if not header:
         return None
     output = text[header.end() :]
     if session := re.search(r"^Process running with session ID (\S+)", header[1], re.MULTILINE):
-        return Reading(output, running=session[1])
+        return ToolOutput(output, running=session[1])
     code = re.search(rf"^(?:Exit code:|Process exited with code) {_NUMBER}", header[1], re.MULTILINE)
     return _unless_timed_out(ended_with(output, int(code[1]) if code else None))
 
 
-def _json_wrapping(text: str) -> Reading | None:
+def _json_wrapping(text: str) -> ToolOutput | None:
     wrapping = as_dict(text)
     code = as_int(first_of(as_dict(wrapping.get("metadata")) | wrapping, "returncode", "exit_code", "exitCode"))
     streams = [text_of(wrapping[key]) for key in _STREAMS if key in wrapping]
@@ -153,21 +153,21 @@ def _json_wrapping(text: str) -> Reading | None:
     exception = as_name(wrapping.get("exception_info")) or ""
     # mini-swe-agent says this of every command in the turn that submits, whether it ran or not.
     if exception == "action was not executed":
-        return Reading("", "unknown")
+        return ToolOutput("", "unknown")
     return _unless_timed_out(ended_with("\n".join(filter(None, streams)), code, exception))
 
 
-def _returncode_tags(text: str) -> Reading | None:
+def _returncode_tags(text: str) -> ToolOutput | None:
     tags = _RETURNCODE.match(text)
     if not tags:
         return None
     if tags[1] == "action was not executed":
-        return Reading("", "unknown")
+        return ToolOutput("", "unknown")
     output = text[tags.end() :].rstrip().removeprefix("<output>\n").removesuffix("</output>")
     return ended_with(output, int(tags[2]), tags[1] or "")
 
 
-def _leading_code(text: str) -> Reading | None:
+def _leading_code(text: str) -> ToolOutput | None:
     code = _LEADING_CODE.match(text)
     if not code:
         return None
@@ -177,21 +177,21 @@ def _leading_code(text: str) -> Reading | None:
     return next((footer for footer in footers if footer and footer.status != "ok"), reading)
 
 
-def _trailing_code(text: str) -> Reading | None:
+def _trailing_code(text: str) -> ToolOutput | None:
     code = _TRAILING_CODE.search(text, max(0, len(text) - _FOOTER_SIZE))
     return ended_with(text[: code.start()].rstrip("\n"), int(code[1] or code[2])) if code else None
 
 
-def _openhands_footer(text: str) -> Reading | None:
+def _openhands_footer(text: str) -> ToolOutput | None:
     footer = _OPENHANDS_FOOTER.search(text, max(0, len(text) - _FOOTER_SIZE))
     if not footer:
         return None
     if footer[1] == "-1":
-        return Reading(text, "timed_out", running=TERMINAL)
+        return ToolOutput(text, "timed_out", running=TERMINAL)
     return ended_with(text[: footer.start()].rstrip("\n"), int(footer[1]))
 
 
-def _gemini_footer(text: str) -> Reading | None:
+def _gemini_footer(text: str) -> ToolOutput | None:
     footer = _GEMINI_FOOTER.search(text, max(0, len(text) - _FOOTER_SIZE))
     if not footer:
         return None
@@ -204,17 +204,19 @@ def _gemini_footer(text: str) -> Reading | None:
     # Later versions leave out an exit code of 0.
     exit_code = as_int(fields.get("Exit Code", 0))
     if exit_code is None or (not exit_code and fields.get("Signal", "0").strip() not in ("0", "(none)")):
-        return Reading(output, "unknown")
+        return ToolOutput(output, "unknown")
     return ended_with(output, exit_code)
 
 
-def _unless_timed_out(reading: Reading) -> Reading:
-    return Reading(reading.output, "timed_out") if reading.exit_code and _TIMED_OUT.match(reading.output) else reading
+def _unless_timed_out(reading: ToolOutput) -> ToolOutput:
+    return (
+        ToolOutput(reading.output, "timed_out") if reading.exit_code and _TIMED_OUT.match(reading.output) else reading
+    )
 
 
 _STREAMS = ("output", "output_head", "output_tail", "stdout", "stderr")
 _FOOTERS = (_openhands_footer, _gemini_footer, _trailing_code)
-_WRAPPINGS: tuple[Callable[[str], Reading | None], ...] = (
+_WRAPPINGS: tuple[Callable[[str], ToolOutput | None], ...] = (
     _codex_header,
     _json_wrapping,
     _returncode_tags,

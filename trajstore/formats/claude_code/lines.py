@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from trajstore.formats.builder.contract import Log
 from trajstore.formats.builder.conversation import BY_USER, UNLISTED, Conversation
 from trajstore.formats.builder.pairing import runs_command
-from trajstore.formats.builder.tool_output import Reading
+from trajstore.formats.builder.tool_output import ToolOutput
 from trajstore.formats.builder.toolmap import actions_of
 from trajstore.formats.builder.values import Json, as_dict, as_name, dig, first_of, objects, text_of, usage_of
 from trajstore.formats.claude_code.replies import replies_in
@@ -219,9 +219,9 @@ class SessionReader:
         started = _IN_BACKGROUND.match(output)
         task = as_name(report.get("backgroundTaskId") or (started and started[1]))
         if task and status == "ok" and runs_command(call):
-            trial.settle(call, Reading(output, "unknown", running=task), time)
+            trial.settle(call, ToolOutput(output, "unknown", running=task), time)
             return
-        trial.settle(call, Reading(output, status, exit_code), time)
+        trial.settle(call, ToolOutput(output, status, exit_code), time)
         if (task := self._polls.pop(call.id, None)) and (ended := _BACKGROUND_END.search(output)):
             trial.process_ended(task, output[ended.end() :], int(ended[1]), time)
 

@@ -5,7 +5,7 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
-from trajstore.formats.builder.tool_output import Reading, ended_with
+from trajstore.formats.builder.tool_output import ToolOutput, ended_with
 from trajstore.formats.builder.toolmap import actions_of
 from trajstore.formats.builder.values import (
     Json,
@@ -55,15 +55,15 @@ def _change(path: str, change: Json) -> tuple[Action, ...]:
     return (Edit(path),)
 
 
-def reading_of(item: Json) -> Reading:
+def reading_of(item: Json) -> ToolOutput:
     output = text_of(first_of(item, "aggregated_output", "stdout", "result"))
     if "aggregated_output" not in item:
         output += text_of(item.get("stderr") or as_dict(item.get("error")).get("message"))
     status, exit_code = _STATUSES.get(str(item.get("status"))), as_int(item.get("exit_code"))
     if status == "refused" or exit_code is None:
-        return Reading(output, status)
+        return ToolOutput(output, status)
     return (
-        Reading(output, "timed_out")
+        ToolOutput(output, "timed_out")
         if exit_code == 124 and "timed out" in output[:200]
         else ended_with(output, exit_code)
     )

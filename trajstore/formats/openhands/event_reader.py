@@ -7,7 +7,7 @@ from typing import Any
 from trajstore.formats.builder.contract import Log
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.pairing import runs_command
-from trajstore.formats.builder.tool_output import TERMINAL, Reading, read_command_output, read_edit_output
+from trajstore.formats.builder.tool_output import TERMINAL, ToolOutput, read_command_output, read_edit_output
 from trajstore.formats.builder.toolmap import actions_of
 from trajstore.formats.builder.values import (
     Json,
@@ -148,7 +148,9 @@ class EventReader:
         if call and exit_code == -1:
             # The suffix tells a command that is still running from one that the busy terminal did not take.
             said = read_command_output(text + text_of(metadata.get("suffix"))).status
-            reading = Reading(text, "refused") if said == "refused" else Reading(text, "timed_out", running=TERMINAL)
+            reading = (
+                ToolOutput(text, "refused") if said == "refused" else ToolOutput(text, "timed_out", running=TERMINAL)
+            )
             self.conversation.settle(call, reading, time)
         elif call and status == "error" and exit_code is None and runs_command(call):
             self.conversation.answer(call, text, "timed_out" if "timed out" in text else "refused", time=time)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
 from trajstore.formats.builder.conversation import Conversation
-from trajstore.formats.builder.tool_output import NO_OUTPUT, Reading, read_command_output
+from trajstore.formats.builder.tool_output import NO_OUTPUT, ToolOutput, read_command_output
 from trajstore.formats.builder.values import (
     Json,
     as_dict,
@@ -129,7 +129,7 @@ def _add_call(
     if isinstance(first, Shell):
         # There are no exit codes here, so any that the text shows is the command's own output.
         status = read_command_output(output).status
-        conversation.settle(call, Reading(output, status if status in ("timed_out", "refused") else "unknown"))
+        conversation.settle(call, ToolOutput(output, status if status in ("timed_out", "refused") else "unknown"))
     else:
         conversation.answer(call, output)
     result = conversation.events[-1]
