@@ -18,6 +18,7 @@ from tests.building import record
 from tests.custody.stores import add, label, talk
 from trajstore.export.exporting import ExportOrder, export
 from trajstore_schemas.actions import Edit, Shell
+from trajstore_schemas.afterwards import FailedTest, Graded, GraderTests
 from trajstore_schemas.events import Call, Claim, Decision, Ended, Message, Result, Started
 
 MARKUP = "<script>x</script><img src=//e.test/i></details></pre> [a](//e.test) ![b](c) `d` | \x1b[2J\u202e"
@@ -57,6 +58,15 @@ def test_a_trial_reads_from_its_outcome_down_to_its_steps(db, tmp_path, form):
     assert re.search(".*".join(map(re.escape, parts)), page.text, re.DOTALL)
     assert "left out" not in page.text
     assert page.named("details")
+
+
+@pytest.mark.parametrize("form", ["html", "markdown"])
+def test_many_failed_tests_are_folded_below_the_verdict(db, form):
+    add(db, "many", Started("t"), Decision("Done."), Ended("finished"))
+    tests = GraderTests(tuple(FailedTest(f"case{number}.") for number in range(200)))
+    add(db, "many/grade-1", Graded("many", False, tests=tests))
+    above, below = exported(db, form).text.split("no_claim, inferred")
+    assert (above.count("case"), below.count("case")) == (8, 200)
 
 
 @pytest.mark.parametrize("form", ["html", "markdown"])

@@ -55,6 +55,7 @@ def trials_as_html(trials: Callable[[], Iterable[TrialView]]) -> Iterator[str]:
         document = trial_document(trial)
         yield f'<article id="{anchor}"><h2><a href="#index">index</a>{escape(document.name)}</h2>'
         yield f'<p class="note">{escape(document.facts)}</p>{_lines(document.summary, anchor)}'
+        yield from map(_passage, document.tests)
         yield _titled("Final diff", "".join(map(_passage, document.diffs)))
         yield _titled("Labels", _lines(document.labels, anchor))
         yield _titled("Task", "".join(map(_passage, document.goal)))

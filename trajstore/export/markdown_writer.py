@@ -24,6 +24,7 @@ def trials_as_markdown(trials: Callable[[], Iterable[TrialView]]) -> Iterator[st
     for trial in trials():
         document = trial_document(trial)
         yield from (f"## {escaped(document.name)}", escaped(document.facts), _lines(document.summary))
+        yield from map(_passage, document.tests)
         yield from ["### Final diff"] * bool(document.diffs)
         yield from map(_passage, document.diffs)
         yield from ["### Labels", _lines(document.labels)] * bool(document.labels)

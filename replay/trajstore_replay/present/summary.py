@@ -88,10 +88,13 @@ def _grader(trial: TrialView, most: int | None) -> Iterator[SummaryLine]:
     yield _line("grader", f"{counts}, {tests.passed:,} passed{fixed}")
     shown = _some_of_each(tests.failed, most)
     for test in shown:
-        remarks = " (passed before)" * test.passed_before + f": {test.message}" * bool(test.message)
-        yield _line("test", test.name + remarks, "bad")
+        yield _line("test", failed_test_text(test), "bad")
     if more := len(tests.failed) - len(shown):
         yield _line("test", f"and {more:,} more")
+
+
+def failed_test_text(test: FailedTest) -> str:
+    return test.name + " (passed before)" * test.passed_before + f": {test.message}" * bool(test.message)
 
 
 def _some_of_each(failed: tuple[FailedTest, ...], most: int | None) -> list[FailedTest]:

@@ -6,10 +6,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trajstore_replay.failures.grader_output import grader_tests
 from trajstore_replay.model.steps import CallView, StepView
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.diffs import diff_steps, logged_edits
-from trajstore_replay.present.summary import SummaryLine, summary
+from trajstore_replay.present.summary import SummaryLine, failed_test_text, summary
 from trajstore_replay.present.trial_list import facts_of
 from trajstore_replay.text.display import one_line, printable
 from trajstore_schemas.labels import Label
@@ -21,6 +22,8 @@ _OPEN_LINES = 16
 _OPEN_CHARACTERS = 1500
 _OPEN_DIFF_LINES = 200
 _TITLE_LENGTH = 70
+# A longer list would bury the verdict and the diff.
+_TESTS_SHOWN = 8
 
 
 class Passage(Struct, frozen=True):
@@ -44,6 +47,8 @@ class TrialDocument(Struct, frozen=True):
     name: str
     facts: str
     summary: list[SummaryLine]
+    # All the failed tests, where the summary names only some.
+    tests: list[Passage]
     diffs: list[Passage]
     labels: list[SummaryLine]
     goal: list[Passage]
@@ -51,7 +56,7 @@ class TrialDocument(Struct, frozen=True):
 
 
 def trial_document(trial: TrialView) -> TrialDocument:
-    found = summary(trial, None)
+    found = summary(trial, _TESTS_SHOWN)
     texts = [(diff.path, printable(diff.text).strip("\n")) for diff in found.diffs]
     diffs = [Passage(one_line(path), text, "diff", text.count("\n") > _OPEN_DIFF_LINES) for path, text in texts]
     steps = [
@@ -63,6 +68,7 @@ def trial_document(trial: TrialView) -> TrialDocument:
         name=title_of(trial),
         facts=one_line(", ".join([f"trial {trial.id}", *facts_of(trial.row)]), 1000),
         summary=found.lines,
+        tests=list(_all_failed_tests(trial)),
         diffs=diffs,
         labels=list(map(_label, trial.labels)),
         goal=list(_passage("task", trial.goal, "prose")),
@@ -73,6 +79,12 @@ def trial_document(trial: TrialView) -> TrialDocument:
 def title_of(trial: TrialView) -> str:
     """A conversation has no task's name, so it goes by its first words."""
     return one_line(trial.task or "") or one_line(trial.goal, _TITLE_LENGTH) or one_line(trial.id)
+
+
+def _all_failed_tests(trial: TrialView) -> Iterator[Passage]:
+    tests = None if trial.outcome == "pass" else grader_tests(trial.state, trial.attached.grade)
+    if tests and len(tests.failed) > _TESTS_SHOWN + 1:
+        yield from _passage("all failed tests", "\n".join(map(failed_test_text, tests.failed)), "code", fold=True)
 
 
 def _label(label: Label) -> SummaryLine:
