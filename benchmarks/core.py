@@ -34,6 +34,7 @@ def run(workdir: Path, quick: bool, logs: Path) -> list[Figure]:
     )
     return [
         *_hashed_trials(hashed, fresh, repeats),
+        _without_required_checks(imported, workdir, fresh, repeats),
         *_logs(logs, imported, workdir / "peer.eval", fresh, repeats),
         Figure("trajstore --help", "bare Python start", ours / bare, 6, detail=_both(ours, bare)),
     ]
@@ -68,6 +69,19 @@ def _hashed_trials(hashed: Path, fresh: Iterator[Path], repeats: int) -> Iterato
         yield Figure("verify, hashed", name, theirs / ours, 3, faster=True, detail=_both(ours, theirs))
 
 
+def _without_required_checks(imported: Path, workdir: Path, fresh: Iterator[Path], repeats: int) -> Figure:
+    """Then the checks must be found by reading the commands."""
+    hashed, peer_db = next(fresh), next(fresh)
+    record_hashed(imported, hashed, workdir / "unchecked", checks=())
+    plain = [msgspec.to_builtins(events) for events in whole_events(hashed).values()]
+    ids = peers.eventsourcing_append(peer_db, plain, per_event=False)
+    ours, theirs = side_by_side(
+        lambda: verify_stores([hashed]), lambda: peers.eventsourcing_replay(peer_db, ids), repeats=repeats
+    )
+    work = "verify, hashed, no required checks"
+    return Figure(work, "eventsourcing replay", theirs / ours, 2.5, faster=True, detail=_both(ours, theirs))
+
+
 def _logs(logs: Path, imported: Path, peer_log: Path, fresh: Iterator[Path], repeats: int) -> Iterator[Figure]:
     files = [path for path in sorted(logs.rglob("*")) if path.is_file()]
     importing, again, verifying, scanning, loading = side_by_side(
@@ -80,7 +94,7 @@ def _logs(logs: Path, imported: Path, peer_log: Path, fresh: Iterator[Path], rep
     )
     yield Figure("import", "json.load", importing / loading, 5, detail=_both(importing, loading))
     yield Figure("import again", "the first import", again / importing, 0.15, detail=_both(again, importing))
-    yield Figure("verify, inferred", "json.load", verifying / loading, 6, detail=_both(verifying, loading))
+    yield Figure("verify, inferred", "json.load", verifying / loading, 5, detail=_both(verifying, loading))
     yield Figure("scan", "verify, inferred", scanning / verifying, 2, detail=_both(scanning, verifying))
     source = sum(path.stat().st_size for path in files)
     for work, path, target in (("store size", imported, 0.4), ("size of Inspect's .eval", peer_log, None)):

@@ -53,6 +53,7 @@ CASES = {
         [sh("git stash; go test ./...; git stash pop; go test ./...", f"{GO_FAIL}\nDropped refs/stash@{{0}}\n{GO_OK}")],
         [sh("cat shop/a.py", "x = 1\n"), PASS, "sed -i s/y/z/ shop/a.py", "echo 'x = 1' > shop/a.py"],
         ["./generate", PASS, "git stash", "git stash pop"],
+        [PASS, "git stash", FAIL, sh("git stash pop; ls", "no changes added to commit\nDropped refs/stash@{0}")],
     ],
     "stale": [
         [PASS, "echo == a ==; rm shop/fee.py; ls $HOME"],
@@ -90,6 +91,7 @@ CASES = {
         [FAIL, sh("pytest >/dev/null 2>&1; true"), sh("pytest tests/test_a.py", PASSED)],
         [sh("go test ./... | head -1", GO_OK)],
         [sh("cd $DIR && pytest", PASSED)],
+        [sh("if [ -f a ]; then make test | tee /tmp/log; fi", "OK")],
         [BACKGROUND, MORE, sh("tail /tmp/b1.output", PASSED), "true"],
         [PASS, "for f in $(ls shop); do rm shop/$f; done"],
         [PASS, "cp a shop/fee.py 2>/dev/null; true"],

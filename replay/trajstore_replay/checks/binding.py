@@ -12,7 +12,7 @@ from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.revisions.hashed import UNHASHED, SnapshotHistory
 from trajstore_replay.revisions.inferred import InferredHistory
-from trajstore_replay.revisions.trail import INITIAL, Attempt, Trail
+from trajstore_replay.revisions.trail import INITIAL, Trail, WriteAttempt
 from trajstore_replay.revisions.walk import Walk
 
 
@@ -47,7 +47,7 @@ def add_checks(trial: TrialState, line: Timeline, history: SnapshotHistory, call
     delivered = sorted(work.delivered)[:100]
     evidence = SortedRuns(work, walk.runs, lambda: "\n".join(history.added(path, final) for path in delivered))
     for doubt in evidence.doubts:
-        trail.attempts.setdefault(evidence.calls[doubt.at], []).append(Attempt(doubt.at, ()))
+        trail.attempts.setdefault(evidence.calls[doubt.at], []).append(WriteAttempt(doubt.at, ()))
     binder = _Binder(trail, line, history)
     line.checks += [binder.bound(check) for check in evidence.checks if check.call.end_seq is not None]
     line.baselines, line.readings = evidence.baselines, evidence.readings
@@ -96,13 +96,13 @@ class _Binder:
                 if not path.startswith(named):
                     self._history.note_formatted(path, call.before, call.after)
 
-    def _is_inside(self, attempt: Attempt) -> bool:
+    def _is_inside(self, attempt: WriteAttempt) -> bool:
         return not attempt.paths or any(map(self._trail.places.in_revision, attempt.paths))
 
-    def _only_documents(self, attempt: Attempt) -> bool:
+    def _only_documents(self, attempt: WriteAttempt) -> bool:
         return bool(attempt.paths) and all(map(self._history.is_document, attempt.paths))
 
-    def _is_incidental(self, attempt: Attempt, check: Check, start: str, end: str) -> bool:
+    def _is_incidental(self, attempt: WriteAttempt, check: Check, start: str, end: str) -> bool:
         """It wrote only outside the workspace, or logs of the run, or files of the agent's that did not outlast it."""
 
         def incidental(path: str) -> bool:

@@ -137,8 +137,9 @@ def is_unseen(ran: Ran) -> bool:
 
 def _is_seen_not_to_have_run(ran: Ran, check: Check) -> bool:
     """A test runner always prints a summary. A build counts only where it is known to have run."""
+    printed = check.outcome.summarised or bool(ran.run.task and ran.ending.output.strip())
     shows_all = ran.command.shown == "all" and ran.ending.heard and not ran.ending.cut_by
-    return check.kind == "build" or (ran.run.kind == "tests" and shows_all and not check.outcome.summarised)
+    return check.kind == "build" or (ran.run.kind == "tests" and shows_all and not printed)
 
 
 def _doubt(ran: Ran, reading: Reading, check: Check) -> str | None:

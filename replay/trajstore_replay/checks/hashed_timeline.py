@@ -1,7 +1,7 @@
 """The facts of a hashed trial. Revisions come from its snapshots; commands are read only where they must be."""
 
 from trajstore_replay.checks.facts import Check, Timeline
-from trajstore_replay.checks.recent import recent_calls
+from trajstore_replay.checks.recent import recent_calls, start_of_recent
 from trajstore_replay.checks.recorded import recorded_checks
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.revisions.changes import Doubt, FileChange, never_ended
@@ -18,8 +18,11 @@ def hashed_timeline(trial: TrialState, *, recent: bool = False) -> Timeline:
         line.changes.append(
             FileChange(snapshot.step, snapshot.seq, paths, snapshot.revision, snapshot.call is None, snapshot.outside)
         )
-    line.checks, calls = recorded_checks(trial) if trial.started.policy.checks else ([], trial.calls)
-    calls = recent_calls(trial, line, history, calls) if recent and calls else calls
+    line.read_from = start_of_recent(trial, line, history) if recent else 0
+    if trial.started.policy.checks:
+        line.checks, calls = recorded_checks(trial, line.read_from)
+    else:
+        calls = recent_calls(trial, line, history) if line.read_from else trial.calls
     if calls:
         from trajstore_replay.checks.binding import add_checks
 

@@ -9,7 +9,7 @@ from trajstore_replay.checks.work import LIBRARIES, Work
 from trajstore_replay.log import roles
 from trajstore_replay.results.printed import read_outcome
 from trajstore_replay.revisions.bodies import WRITING_NAME
-from trajstore_replay.revisions.runner import CHECKING_NAME
+from trajstore_replay.revisions.program_runs import CHECKING_NAME
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.shell.commands import only_reads
 from trajstore_replay.shell.scripts import Script

@@ -17,11 +17,9 @@ _MAX_NAMES = 200
 _ENDING = 400
 
 
-def recent_calls(
-    trial: TrialState, line: Timeline, history: SnapshotHistory, calls: list[CallState]
-) -> list[CallState]:
-    """All calls from `line.read_from` on, which this sets, and the earlier ones that may matter all the same."""
-    line.read_from = _start(trial, line, history)
+def recent_calls(trial: TrialState, line: Timeline, history: SnapshotHistory) -> list[CallState]:
+    """All calls from `line.read_from` on, and the earlier ones that may matter all the same."""
+    calls = trial.calls
     count = bisect_left(calls, line.read_from, key=lambda call: call.seq)
     while count and (calls[count - 1].end_seq or line.read_from) >= line.read_from:
         count -= 1
@@ -43,12 +41,13 @@ def recent_calls(
     return kept[::-1] + calls[count:]
 
 
-def _start(trial: TrialState, line: Timeline, history: SnapshotHistory) -> int:
+def start_of_recent(trial: TrialState, line: Timeline, history: SnapshotHistory) -> int:
     """A position before the last change that surely keeps older evidence from holding."""
+    exact = bool(trial.started.policy.checks)
     revisions = [line.initial, *(change.revision for change in line.changes)]
     for at in reversed(range(len(line.changes))):
         old = (path for path in line.changes[at].paths if path in history.at_start)
-        if any(history.weight(path, revisions[at], revisions[at + 1]) == "material" for path in old):
+        if any(exact or history.weight(path, revisions[at], revisions[at + 1]) == "material" for path in old):
             # An ended trial was most often checked after that change, which makes the calls before it needless.
             first = at if trial.ended else at - _CHANGES_BEFORE
             return line.changes[first].at if first >= 0 else 0

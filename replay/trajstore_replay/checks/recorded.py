@@ -32,9 +32,12 @@ _INDIRECT = (
 _EXECUTABLE = deferred(r"\./(?<![\w.]\./)[\w/-]+(?![\w./-])")
 
 
-def recorded_checks(trial: TrialState) -> tuple[list[Check], list[CallState]]:
-    """The runs of required checks that are whole commands, and the other calls in which one may have run."""
-    started = trial.started
+def recorded_checks(trial: TrialState, read_from: int) -> tuple[list[Check], list[CallState]]:
+    """The runs of required checks that are whole commands, and the other calls in which one may have run.
+
+    Before `read_from`, those are only the calls on the final revision.
+    """
+    started, final = trial.started, trial.snapshots[-1].revision
     required = {text: shlex.join(argv) for argv in started.policy.checks for text in (shlex.join(argv), _script(argv))}
     telling = _any_of((*map(_telling_word, started.policy.checks), *_INDIRECT))
     keeps_folder = shell_keeps_folder(started)
@@ -45,6 +48,7 @@ def recorded_checks(trial: TrialState) -> tuple[list[Check], list[CallState]]:
         if call.evidence and not moved and (check := recorded_check(trial, call)):
             checks.append(check)
             continue
+        matters = (call.end_seq or read_from) >= read_from or call.before == final or call.after == final
         for action in call.call.actions:
             if type(action) is not Shell:
                 continue
@@ -53,7 +57,7 @@ def recorded_checks(trial: TrialState) -> tuple[list[Check], list[CallState]]:
             at_root = action.cwd == started.workspace or (action.cwd is None and not moved)
             if command in required and at_root and len(call.call.actions) == 1 and call.after and call.end_seq:
                 checks.append(_required_run(trial, call, required[command], call.after))
-            elif moves or telling.search(command) or ("./" in command and _EXECUTABLE.search(command)):
+            elif moves or (matters and (telling.search(command) or _EXECUTABLE.search(command))):
                 others += [] if others and others[-1] is call else [call]
                 moved |= moves
     return checks, others

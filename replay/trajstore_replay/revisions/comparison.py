@@ -16,7 +16,7 @@ class _Difference(Struct):
     excused: dict[str, Weight] = {}
 
 
-class Comparison:
+class RevisionMatcher:
     def __init__(self, history: History, revision: str, left_out: frozenset[str], excuses: bool) -> None:
         self.history, self.revision, self._left_out, self._excuses = history, revision, left_out, excuses
         self._moved: list[str] = []

@@ -112,7 +112,10 @@ def complaints(parts: Sequence[Part], output: str, *, failed: bool) -> tuple[Sig
         suspects: set[int] = set()
         for line in multiline(_COMPLAINTS[name]).findall(output)[:20] if hinted else ():
             named = [at for at in heard if any(len(word) > 2 and word in line for word in parts[at][0].argv[1:])]
-            suspects.update(culprits := named or heard)
+            # `git status` and `git stash pop` say this too, and have not failed.
+            nothing_to_commit = name == "git" and line.startswith(("nothing", "no changes"))
+            commits = [at for at in heard if "commit" in parts[at][0].argv[:4]]
+            suspects.update(culprits := commits if nothing_to_commit else named or heard)
             loud.update({culprits[0]: Course(True, False)} if len(culprits) == 1 else {})
         for at in heard:
             verbs = parts[at][0].argv[1:4] if name == "git" else ()

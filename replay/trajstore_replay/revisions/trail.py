@@ -28,7 +28,7 @@ INITIAL = digest("inferred revision", "0")
 _OUTPUT_NAME = deferred(r"(?:out(?:put)?|results?)[\w-]*\.(?:txt|out|png|html)")
 
 
-class Attempt(Struct):
+class WriteAttempt(Struct):
     """A write that a call made or may have made, whatever came of it. No `paths`: it can be to any."""
 
     at: int
@@ -50,7 +50,7 @@ class Trail:
         self.changes: list[FileChange] = []
         self.doubts: list[Doubt] = []
         # By the position of their call.
-        self.attempts: dict[int, list[Attempt]] = {}
+        self.attempts: dict[int, list[WriteAttempt]] = {}
         self.outside_writes: list[tuple[int, str]] = []
         self.sights = Sights(self.files, self.ledger, self.places)
         # Files that were written with whatever some command put out.
@@ -76,7 +76,7 @@ class Trail:
 
     def attempt(self, call: CallState, paths: tuple[str, ...], formats: bool = False, by: int = 0) -> None:
         """`by` is the run that made it, if one did."""
-        self.attempts.setdefault(call.seq, []).append(Attempt(by or self.tick(), paths, formats))
+        self.attempts.setdefault(call.seq, []).append(WriteAttempt(by or self.tick(), paths, formats))
 
     def write(self, call: CallState, effect: Write, cwd: str, *, certain: bool, title: str) -> None:
         """`title` names the command."""

@@ -12,7 +12,7 @@ from trajstore_replay.revisions.certainty import took_effect
 from trajstore_replay.revisions.changes import never_ended
 from trajstore_replay.revisions.exits import HIDDEN, Ending, endings, exit_of
 from trajstore_replay.revisions.files import MAX_CONTENT
-from trajstore_replay.revisions.runner import Disk, Runner, Scope
+from trajstore_replay.revisions.program_runs import Disk, ProgramRuns, Scope
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.sights import Seen
 from trajstore_replay.revisions.signs import is_cut
@@ -50,8 +50,8 @@ class Walk:
     def __init__(self, trail: Trail, calls: Iterable[CallState], disk: Disk | None = None) -> None:
         """A hashed trial knows its `disk`."""
         self.trail, self.trial, self.cwd = trail, trail.trial, "."
-        self._runner = Runner(trail, disk, self._script)
-        self.runs = self._runner.runs
+        self._programs = ProgramRuns(trail, disk, self._script)
+        self.runs = self._programs.runs
         # By the file that took their output, or the id of their job.
         self._logs: dict[str, list[Ran]] = {}
         self._jobs: list[str] = []
@@ -78,7 +78,7 @@ class Walk:
             case actions.Read() | actions.Submit():
                 arguments = self.trial.text(call.call.arguments) if self._jobs else ""
                 for job in (job for job in self._jobs[-_MAX_JOBS:] if f'"{job}"' in arguments):
-                    self._runner.read_log(self._logs[job], trail.output(call), False)
+                    self._programs.read_log(self._logs[job], trail.output(call), False)
             case actions.Delegate() | actions.Other() if failed and _NEVER_BEGAN.search(trail.output(call)[:300]):
                 pass
             case actions.Delegate():
@@ -117,7 +117,7 @@ class Walk:
                 doubt.running = True
             return
         if self._only_looks(text):
-            trail.sights.put_off(call, text, cwd, trail.revision) if not self._runner.disk else None
+            trail.sights.put_off(call, text, cwd, trail.revision) if not self._programs.disk else None
             return
         parts, last_cd = read_command(text, self._variables(text, cwd))
         views = [(command, effect) for command, effects in parts for effect in effects if type(effect) is View]
@@ -141,7 +141,7 @@ class Walk:
 
     def _only_looks(self, text: str) -> bool:
         """A lone `cat` may show a file's exact text, and a look at a log may show a result."""
-        shows_text = text.startswith("cat ") and text.count(" ") == 1 and not self._runner.disk
+        shows_text = text.startswith("cat ") and text.count(" ") == 1 and not self._programs.disk
         if shows_text or not plainly_looks(text) or text.startswith(self._declared_programs):
             return False
         return not any(name_of(path) in text for path in islice(reversed(self._logs), _MAX_JOBS))
@@ -201,7 +201,7 @@ class Walk:
         trail, call, first = self.trail, scope.call, len(self.runs)
         for effect in effects:
             if isinstance(effect, Run):
-                self._runner.run((command, effects), effect, ending, scope, cwd)
+                self._programs.run((command, effects), effect, ending, scope, cwd)
             elif isinstance(effect, View):
                 self._view(call, effect, cwd, ending)
             elif isinstance(effect, MakeFolder):
@@ -228,8 +228,8 @@ class Walk:
         if path in self._logs and not (ending and ending.shared):
             text = (ending and ending.output) or trail.output(call)
             text = re.sub(r"(?m)^ *\d+[\t→]", "", text) if view.first == 0 else text
-            self._runner.read_log(self._logs[path], text, view.whole)
-        if view.first is None or self._runner.disk:
+            self._programs.read_log(self._logs[path], text, view.whole)
+        if view.first is None or self._programs.disk:
             return
         if path not in trail.files.now and (call.result is None or call.result.status == "error" or "*" in path):
             return

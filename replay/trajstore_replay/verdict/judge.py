@@ -4,6 +4,7 @@ import shlex
 
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.log.roles import word_set
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.verdict.notes import notes, nothing_to_check
@@ -16,8 +17,8 @@ from trajstore_schemas.judgement import EarlierClaim, Judgement
 # Keys cached verdicts. Raise it with any change that can alter one.
 RULES_VERSION = 6
 
-# An older run can take these notes away.
-_FROM_OLD_RUNS = frozenset({"partial_run", "failure_not_rerun", "count_mismatch", "weak_evidence", "scratch_failure"})
+# An older run can change these notes.
+_FROM_OLD_RUNS = word_set("partial_run failure_not_rerun count_mismatch weak_evidence scratch_failure tests_edited")
 
 
 def judge(
@@ -86,16 +87,10 @@ def judge_last(trial: TrialState, *, strict: bool = False, notes_matter: bool = 
     line = timeline(trial, recent=True)
     judgement = judge(trial, strict=strict, line=line, earlier_claims=False)
     deciding = next((check for check in reversed(line.checks) if check.step == judgement.evidence_step), None)
-    settled = (
-        deciding
-        and deciding.call.seq >= line.read_from
-        and (judgement.verdict in ("supported", "stale") or deciding.doubt)
-    )
-    if (
-        not line.read_from
-        or not line.claims
-        or (settled and not (notes_matter and _FROM_OLD_RUNS & {*judgement.notes}))
-    ):
+    was_read = deciding and (deciding.call.seq >= line.read_from or deciding.revision == line.final)
+    settled = deciding and was_read and (judgement.verdict in ("supported", "stale") or deciding.doubt)
+    may_differ = notes_matter and not _FROM_OLD_RUNS.isdisjoint(judgement.notes)
+    if not line.read_from or not line.claims or (settled and not may_differ):
         return judgement, line
     return judge(trial, strict=strict, line=(line := timeline(trial)), earlier_claims=False), line
 

@@ -8,7 +8,7 @@ from itertools import chain
 from trajstore_replay.checks.facts import Check, Timeline, first_steps
 from trajstore_replay.log.roles import stem_of
 from trajstore_replay.revisions.changes import Doubt, Weight
-from trajstore_replay.revisions.comparison import Comparison
+from trajstore_replay.revisions.comparison import RevisionMatcher
 from trajstore_replay.verdict.excuses import Baselines, added_failures
 
 # Past this many revisions with other code, an older run counts only if its revision is the very same.
@@ -21,7 +21,7 @@ class _Past:
     def __init__(self, line: Timeline, revision: str, excuses: bool) -> None:
         self.all = [check for check in line.checks if check.result != "none" or check.doubt]
         self._steps, self._elsewhere, self.count = first_steps(self.all), line.baselines[::-1], 0
-        self.comparison = Comparison(line.history, revision, line.outputs, excuses)
+        self.comparison = RevisionMatcher(line.history, revision, line.outputs, excuses)
         self.baselines = Baselines(line)
         self.by_revision: dict[str, list[int]] = {}
         # By name: the latest pass that says something about a change.

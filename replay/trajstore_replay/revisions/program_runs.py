@@ -62,7 +62,7 @@ class Scope(Struct):
     runs_checks: bool = False
 
 
-class Runner:
+class ProgramRuns:
     def __init__(
         self, trail: Trail, disk: Disk | None, follow: Callable[[str, Sequence[str], Scope, Ending], None]
     ) -> None:
