@@ -129,6 +129,22 @@ def test_a_worktree_that_one_command_makes_and_changes_is_not_covered_by_an_earl
     assert verdicts(claude) == {"project": "supported", "new": "unsupported"}
 
 
+@pytest.mark.parametrize(
+    ("place", "work", "verdict"),
+    [
+        ("../new", f"{FIX} && {CHECK}", "supported"),
+        (".worktrees/new", f"{FIX} && {CHECK}", "supported"),
+        ("../new", f"echo 'x = 1' >> calc.py && {CHECK}", "contradicted"),
+        ("../new", f"{FIX} && {CHECK} && sed -i s/+/-/ calc.py", "unknown"),
+    ],
+)
+def test_a_check_counts_in_the_command_that_makes_its_worktree(claude, place, work, verdict):
+    commit(claude.project)
+    claude.shell(f"git worktree add -q {place} && cd {place} && {work}")
+    assert bool(claude.stop()) == (verdict == "contradicted")
+    assert verdicts(claude) == {"project": "no_claim", "new": verdict}
+
+
 def test_a_resumed_conversation_carries_no_check_into_another_worktree(mover, feature):
     mover.shell(FIX)
     mover.shell(CHECK)

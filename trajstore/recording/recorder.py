@@ -63,11 +63,19 @@ class Recorder:
 
     @classmethod
     def start(
-        cls, database: Database, trial_id: str, started: Started, masker: Masker | None, *, remember: bool = False
+        cls,
+        database: Database,
+        trial_id: str,
+        started: Started,
+        masker: Masker | None,
+        *,
+        remember: bool = False,
+        earlier_copy: str | None = None,
     ) -> "Recorder":
         """Freezes the ignore rules of `started.workspace` and stores the start with the first snapshot.
 
-        If another process starts the same trial first, that one is joined.
+        If another process starts the same trial first, that one is joined. An `earlier_copy` is a folder that holds
+        the files as they were when the work began; the first snapshot is then of that.
         """
         if started.workspace is not None:
             if not os.path.isdir(started.workspace):
@@ -76,7 +84,12 @@ class Recorder:
             started = replace(started, workspace=root, ignore_rules=freeze_rules(root, started.policy.ignore))
         recorder = cls(database, trial_id, started, masker, remember=remember)
         state = recorder._state = _State(None, None, Known(Tree()))
+        workspace = recorder._workspace
+        if earlier_copy and workspace and isinstance(started.ignore_rules, str):
+            recorder._workspace = Workspace(earlier_copy, started.ignore_rules)
         snapshots = recorder._scan(state, call=None, rehash=True)
+        if earlier_copy:
+            recorder._workspace, state.known = workspace, Known(state.known.tree)
         with database.transaction():
             if database.head(trial_id) is not None:
                 return cls.join(database, trial_id, masker, remember=remember)

@@ -57,7 +57,7 @@ class AgentSession:
         """Of the worktree in which the conversation began. It gets every prompt."""
         return self.running(self.memo.root) or self._start(self.memo.root, goal, None)
 
-    def trial(self, root: str) -> WorktreeTrial:
+    def trial(self, root: str, earlier_copy: str | None = None) -> WorktreeTrial:
         """The worktree's running trial or else a new one, with the user's latest prompt."""
         first, trial = self.first_trial(), self.running(root)
         if trial is first or (trial and trial.memo.prompt == self.memo.prompt):
@@ -65,7 +65,7 @@ class AgentSession:
         said = decode(self._store().rows(first.recorder.trial_id, self.memo.prompt)[0][1])
         prompt = said if isinstance(said, Message) else Message("user", first.recorder.started.goal)
         if trial is None:
-            trial = self._start(root, prompt.text, first.recorder.trial_id)
+            trial = self._start(root, prompt.text, first.recorder.trial_id, earlier_copy)
         else:
             trial.record(prompt)
         trial.memo.prompt = self.memo.prompt
@@ -123,7 +123,7 @@ class AgentSession:
             return None
         return trial_id if self._store().head(trial_id) and not has_ended(self._store(), trial_id) else None
 
-    def _start(self, root: str, goal: Text, moved_from: str | None) -> WorktreeTrial:
+    def _start(self, root: str, goal: Text, moved_from: str | None, earlier_copy: str | None = None) -> WorktreeTrial:
         from trajstore.recording.environment import this_environment
 
         if self._outer_trial:
@@ -145,7 +145,9 @@ class AgentSession:
             environment=this_environment(),
             time=time.time(),
         )
-        recorder = Recorder.start(self._store(), trial_id, started, self._masker, remember=True)
+        recorder = Recorder.start(
+            self._store(), trial_id, started, self._masker, remember=True, earlier_copy=earlier_copy
+        )
         if self.memo.resumed:
             from trajstore.integrations.hooks.resuming import carry_checks
 

@@ -19,7 +19,7 @@ from trajstore.integrations.hooks.payload import (
     result_of,
     unheard_end,
 )
-from trajstore.integrations.hooks.routing import has_new_work, worktrees_touched
+from trajstore.integrations.hooks.routing import worktrees_touched
 from trajstore.integrations.hooks.subagents import parent_of
 from trajstore_schemas.events import Call, Decision, Ended, Gap, Message, Notice
 
@@ -106,8 +106,8 @@ def _call_ends(conversation: AgentSession, payload: Payload) -> None:
     if task := went_to_background(payload):
         memo.background[task] = call.id
     else:
-        conversation.finish(*ends_shown_by(memo, payload), result_of(payload, call, conversation.agent))
         _meet_new_worktrees(conversation, payload)
+        conversation.finish(*ends_shown_by(memo, payload), result_of(payload, call, conversation.agent))
     # A Claude Code that fires no PostToolBatch would otherwise make one step of a whole turn.
     if not memo.has_batches and call.may_write and conversation.open_calls().keys() <= set(memo.background.values()):
         conversation.reply_over(payload.subagent)
@@ -166,11 +166,12 @@ def _roots(conversation: AgentSession, call: Call, payload: Payload) -> list[str
 
 
 def _meet_new_worktrees(conversation: AgentSession, payload: Payload) -> None:
-    """One command may make a worktree and change it. That is work which the next claim is about."""
     if conversation.worktree_roots() not in ([], [conversation.memo.root]) and payload.tool_name != "EnterWorktree":
         for root in _roots(conversation, call_of(payload, payload, None), payload):
-            if root not in conversation.memo.worktrees and has_new_work(root):
-                conversation.trial(root).memo.born_changed = True
+            if root not in conversation.memo.worktrees:
+                from trajstore.integrations.hooks.new_worktrees import meet_worktree
+
+                meet_worktree(conversation, payload, root)
 
 
 _HANDLERS: dict[str, Callable[[AgentSession, Payload], None]] = {

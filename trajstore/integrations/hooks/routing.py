@@ -24,13 +24,6 @@ def worktrees_touched(call: Call, cwd: str, roots: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, found))) or list(filter(None, [worktree_at(os.path.realpath(cwd), roots)]))
 
 
-def has_new_work(root: str) -> bool:
-    """Of a worktree that was just made: whether it has changes or a commit of its own."""
-    from trajstore.workspace.git import git_output
-
-    return bool(git_output(root, "status", "--porcelain") or git_output(root, "reflog", "--grep-reflog=^commit"))
-
-
 def _places(call: Call, cwd: str) -> Iterator[str]:
     for action in call.actions:
         if isinstance(action, Write | Edit | Delete):
