@@ -315,6 +315,11 @@ def test_only_hashed_evidence_on_these_files_is_attested(project, work, db):
     assert (status, json.loads(text)["predicate"]["result"], "did not pass" in said) == (1, "FAILED", True)
 
 
+def test_a_project_with_no_store_is_told_how_to_get_one(project):
+    status, _, said = call("attest", "--note")
+    assert (status, "trajstore hook install" in said) == (2, True)
+
+
 def test_a_statement_does_not_hold_for_another_commit(project, work, db, tmp_path):
     work(FIX, CHECK)
     commit(project)

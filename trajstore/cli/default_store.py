@@ -32,6 +32,12 @@ def _completed(command: click.Command, args: list[str]) -> list[str]:
 
     store = default_store()
     if not store.is_file():
+        if first.required and not isinstance(word, str):
+            raise click.MissingParameter(
+                "This project has no store of its own; `trajstore hook install` sets one up.",
+                param_hint="'DB'",
+                param_type="argument",
+            )
         return args
     warn(f"Using this project's store, {store}")
     return [str(store), *args]
