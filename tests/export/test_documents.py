@@ -62,6 +62,7 @@ def test_a_trial_reads_from_its_outcome_down_to_its_steps(db, tmp_path, form):
 
 @pytest.mark.parametrize("form", ["html", "markdown"])
 def test_many_failed_tests_are_folded_below_the_verdict(db, form):
+    trajstore.open(db).close()
     add(db, "many", Started("t"), Decision("Done."), Ended("finished"))
     tests = GraderTests(tuple(FailedTest(f"case{number}.") for number in range(200)))
     add(db, "many/grade-1", Graded("many", False, tests=tests))
