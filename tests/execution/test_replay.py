@@ -322,3 +322,13 @@ def test_an_interrupted_run_leaves_whole_replays_and_resumes(call, imported, rep
     resumed = call("replay", *options).data
     assert len(resumed) == 2 and first in json.dumps(resumed)
     assert first not in json.dumps(call("replay", *options, "--again").data)
+
+
+def test_qwen_code_deletes_a_passage_with_its_line_end(replay):
+    ask, edit, edited, *_ = samples.qwen_code(*samples.PASSED).content
+    edit["message"]["parts"][1]["functionCall"]["args"] = {
+        "file_path": "app.py",
+        "old_string": "    return 10",
+        "new_string": "",
+    }
+    assert replay([ask, edit, edited])["files"]["app.py"] == APP.removesuffix("    return 10\n")

@@ -34,3 +34,12 @@ def test_text_is_stored_once():
     assert "timeout" in conversation.call(None, "bash", {"command": "ls", "timeout": 5}).arguments
     started, *rest = conversation.end()
     assert (started.goal, len(rest)) == ("Fix it.", 3)
+
+
+@pytest.mark.parametrize(
+    ("tool", "exit_code", "status"), [("bash", None, "unknown"), ("bash", 0, "ok"), ("ls", None, "ok")]
+)
+def test_a_command_passes_only_if_the_log_says_so(tool, exit_code, status):
+    conversation = Conversation("test")
+    conversation.result(conversation.call(None, tool, {"command": "pytest"}).id, "", exit_code=exit_code)
+    assert conversation.events[-1].status == status

@@ -118,6 +118,7 @@ def test_a_store_of_the_first_release_comes_right_and_keeps_its_labels(db, logs)
         "acp": (samples.CLAIM, 2, "contradicted", None),
     }
     assert (len(rows(db)), before["acp"][1], before["harbor"][3]) == (4, 1, "fail")
+    assert [row.run.partition("/")[0] for row in rows(db) if row.source == "qwen-code"] == ["qwen-code"]
     assert imported(db, logs).imported == 0
 
 

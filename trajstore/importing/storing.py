@@ -89,6 +89,9 @@ class Writer:
         # A log that has grown keeps the place that it was given.
         before = next((entry for entry in earlier if entry.task == trial.task and entry.id not in parts), None)
         kept = before.run if before else None
+        if before and kept and started.source != before.source == kept.partition("/")[0]:
+            # An earlier release took it for another agent's log, and named the run after that agent.
+            kept = None
         # A log that was first seen before any reply was named without its model.
         run = self._run or (kept if kept and kept != started.agent else trial.run)
         attempt = started.attempt

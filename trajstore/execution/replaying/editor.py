@@ -108,8 +108,7 @@ class Editor:
         if producer.expands_tabs and not in_window:
             text, old, new = text.expandtabs(), old.expandtabs(), new.expandtabs()
         if old:
-            if producer.tolerates == "quotes" and not new and not old.endswith("\n") and old + "\n" in text:
-                # Claude Code deletes a passage with its line end.
+            if producer.deletes_line_end and not new and not old.endswith("\n") and old + "\n" in text:
                 old += "\n"
             start = self._window_start(call, text) if in_window else position
             first_from = start if in_window or producer.takes_first or "patch" in tool else None

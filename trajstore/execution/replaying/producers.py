@@ -23,9 +23,11 @@ class Producer(Struct, frozen=True):
     evens_line_ends: bool = False
     # Writing over a file keeps its byte order mark.
     keeps_bom: bool = False
+    # Replacing a passage with nothing also deletes the line end after it.
+    deletes_line_end: bool = False
 
 
-_CLAUDE_CODE = Producer("folder", "quotes", keeps_bom=True)
+_CLAUDE_CODE = Producer("folder", "quotes", keeps_bom=True, deletes_line_end=True)
 _OPENHANDS = Producer("everything", "outer_blanks", drops_carriage_returns=True)
 _SWE_AGENT = Producer("everything", expands_tabs=True, drops_carriage_returns=True)
 _TERMINAL = Producer("everything", "blanks")
@@ -37,7 +39,7 @@ _BY_NAME = {
     r"openhands|codeact": _OPENHANDS,
     r"swe.?(?:agent|smith)": _SWE_AGENT,
     r"gemini.?cli": Producer(tolerates="indentation", evens_line_ends=True),
-    r"qwen.?code": Producer(tolerates="indentation"),
+    r"qwen.?code": Producer(tolerates="indentation", deletes_line_end=True),
     r"opencode": Producer(tolerates="inner_lines"),
     r"^pi\b|openclaw": Producer(tolerates="blanks"),
     r"cline": Producer(tolerates="blanks", takes_first=True),

@@ -36,9 +36,14 @@ class Pairing:
             self.events.append(Gap(reason))
 
     def result(
-        self, call_id: Any, output: Any, status: ResultStatus = "ok", exit_code: int | None = None, time: Any = None
+        self,
+        call_id: Any,
+        output: Any,
+        status: ResultStatus | None = None,
+        exit_code: int | None = None,
+        time: Any = None,
     ) -> None:
-        """Ends a call as stated. An exit code settles a status of "ok" or "unknown"."""
+        """Ends a call as stated. An exit code settles "ok" or "unknown". A command with neither ends "unknown"."""
         if call := self._find(call_id, output, time):
             self.settle(call, ToolOutput(text_of(output), status, as_int(exit_code)), time)
 
