@@ -1,6 +1,9 @@
 """Writes the JSON Schemas and the command reference. A test fails when they have drifted."""
 
+import inspect
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +13,12 @@ from trajstore.cli.main import cli
 from trajstore_schemas.published import json_schemas
 
 ROOT = Path(__file__).resolve().parent.parent
+_INTRODUCTION = """# Command reference
+
+`make generate` writes this page. `trajstore COMMAND --help` adds examples, and `trajstore --version` prints the version.
+
+`DB` is a store. Inside a project with [hooks](hooks.md), commands that only read or label can omit it. `TRIAL` is an id, a unique
+prefix, or a task that has one trial. `TASK` is a task file, its folder, or a folder of tasks. `FILTER` is as for `ls`."""
 
 
 def generated() -> dict[Path, str]:
@@ -17,9 +26,57 @@ def generated() -> dict[Path, str]:
         ROOT / "schemas" / f"{name}.schema.json": json.dumps(schema, indent=2) + "\n"
         for name, schema in json_schemas().items()
     }
-    sections = [f"## {context.command_path}\n\n```text\n{context.get_help()}\n```\n" for context in contexts()]
-    files[ROOT / "docs/cli.md"] = "\n".join(["# Commands\n\nWritten by `make generate` from `--help`.\n", *sections])
+    files[ROOT / "docs/cli.md"] = reference()
     return files
+
+
+def reference() -> str:
+    """Each command's help without its examples. An option that several commands have is described once."""
+    root, *members = contexts()
+    commands = [context for context in members if not isinstance(context.command, click.Group)]
+    uses = Counter(option for context in commands for option in _options(context))
+    descriptions = Counter(flags for (flags, _), count in uses.items() if count > 1)
+    shared = sorted(option for option, count in uses.items() if count > 1 and descriptions[option[0]] == 1)
+    blocks = [_INTRODUCTION, *_notes(root), "## Shared options", _listed(shared), "## Commands"]
+    for context in commands:
+        options = _options(context)
+        usage = [piece for piece in context.command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+        blocks += [f"### `{' '.join([*context.command_path.split()[1:], *usage])}`"]
+        blocks += [" ".join((context.command.help or "").split())]
+        blocks += [_listed([option for option in options if option not in shared])]
+        if names := [f"`{_long_name(flags)}`" for flags, text in options if (flags, text) in shared]:
+            blocks += [f"Shared: {', '.join(names)}."]
+        blocks += _notes(context)
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _options(context: click.Context) -> list[tuple[str, str]]:
+    records = [option.get_help_record(context) for option in context.command.params]
+    return [(flags, _without_range(text)) for flags, text in filter(None, records)]
+
+
+def _long_name(flags: str) -> str:
+    return str(max(re.findall(r"-[a-z-]+", flags), key=len))
+
+
+def _without_range(text: str) -> str:
+    return " ".join(re.sub(r"(; )?[0-9<=]*x[<>]=?[0-9]+(; )?", "", text).replace("[]", "").split())
+
+
+def _listed(options: list[tuple[str, str]]) -> str:
+    width = max((len(flags) for flags, _ in options if len(flags) <= 24), default=0)
+    return _fenced("\n".join(f"{flags:<{width}}  {text}" for flags, text in options)) if options else ""
+
+
+def _notes(context: click.Context) -> list[str]:
+    """The parts of the epilog that no other page has."""
+    parts = inspect.cleandoc(context.command.epilog or "").replace("\b\n", "").split("\n\n")
+    notes = [part for part in parts if part.startswith(("Filters", "Exit status"))]
+    return [_fenced(note) if "\n " in note else note for note in notes]
+
+
+def _fenced(text: str) -> str:
+    return f"```text\n{text}\n```"
 
 
 def contexts(
