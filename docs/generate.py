@@ -15,10 +15,13 @@ from trajstore_schemas.published import json_schemas
 ROOT = Path(__file__).resolve().parent.parent
 _INTRODUCTION = """# Command reference
 
-`make generate` writes this page. `trajstore COMMAND --help` adds examples, and `trajstore --version` prints the version.
+`make generate` writes this page. `trajstore COMMAND --help` adds details and examples, and `trajstore --version` prints
+the version.
 
-`DB` is a store. Inside a project with [hooks](hooks.md), commands that only read or label can omit it. `TRIAL` is an id, a unique
-prefix, or a task that has one trial. `TASK` is a task file, its folder, or a folder of tasks. `FILTER` is as for `ls`."""
+- `DB` is a store. Most commands default to the one that [hooks](hooks.md) keep for this project.
+- `TRIAL` is an id, a unique prefix, or a task that has one trial.
+- `TASK` is a [task file](evaluating.md#tasks), its folder, or a folder of tasks.
+- `FILTER` is as for `ls`."""
 
 
 def generated() -> dict[Path, str]:
@@ -31,18 +34,20 @@ def generated() -> dict[Path, str]:
 
 
 def reference() -> str:
-    """Each command's help without its examples. An option that several commands have is described once."""
+    """Each command's summary and options. An option that several commands have is described once."""
     root, *members = contexts()
     commands = [context for context in members if not isinstance(context.command, click.Group)]
     uses = Counter(option for context in commands for option in _options(context))
     descriptions = Counter(flags for (flags, _), count in uses.items() if count > 1)
     shared = sorted(option for option, count in uses.items() if count > 1 and descriptions[option[0]] == 1)
-    blocks = [_INTRODUCTION, *_notes(root), "## Shared options", _listed(shared), "## Commands"]
+    no_json = [f"`{_name(context)}`" for context in commands if "--json" not in dict(_options(context))]
+    blocks = [_INTRODUCTION, *_notes(root), "## Shared options", _listed(shared)]
+    blocks += [f"Every command takes `--json`, except {', '.join(no_json)}.", "## Commands"]
     for context in commands:
-        options = _options(context)
+        options = [option for option in _options(context) if option[0] != "--json"]
         usage = [piece for piece in context.command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
-        blocks += [f"### `{' '.join([*context.command_path.split()[1:], *usage])}`"]
-        blocks += [" ".join((context.command.help or "").split())]
+        blocks += [f"### `{' '.join([_name(context), *usage])}`"]
+        blocks += [_summary(context)]
         blocks += [_listed([option for option in options if option not in shared])]
         if names := [f"`{_long_name(flags)}`" for flags, text in options if (flags, text) in shared]:
             blocks += [f"Shared: {', '.join(names)}."]
@@ -50,8 +55,18 @@ def reference() -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _name(context: click.Context) -> str:
+    return context.command_path.removeprefix("trajstore ")
+
+
+def _summary(context: click.Context) -> str:
+    """The help's first paragraph, and what the others say about the exit status."""
+    first, _, rest = inspect.cleandoc(context.command.help or "").partition("\n\n")
+    return " ".join(" ".join([first, *re.findall(r"[^.]*\b[Ee]xits? with [^.]*\.", rest)]).split())
+
+
 def _options(context: click.Context) -> list[tuple[str, str]]:
-    records = [option.get_help_record(context) for option in context.command.params]
+    records = [option.get_help_record(context) for option in context.command.params if isinstance(option, click.Option)]
     return [(flags, _without_range(text)) for flags, text in filter(None, records)]
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from docs.generate import ROOT, contexts, generated
@@ -53,3 +54,14 @@ def test_every_command_has_help_and_an_example():
     for context in contexts():
         assert context.command.help, context.command_path
         assert hasattr(context.command, "commands") or "Example" in context.get_help(), context.command_path
+
+
+def test_the_reference_names_every_option_under_its_command():
+    shared, *sections = generated()[ROOT / "docs/cli.md"].split("\n### `")
+    commands = [context for context in contexts() if not isinstance(context.command, click.Group)]
+    for context, section in zip(commands, sections, strict=True):
+        assert f"trajstore {section}".startswith(context.command_path)
+        for option in context.command.params:
+            if isinstance(option, click.Option) and not option.hidden:
+                assert max(option.opts, key=len) in f"{section} --json", context.command_path
+                assert all(flag in section + shared for flag in option.opts + option.secondary_opts)

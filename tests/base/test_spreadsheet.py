@@ -37,7 +37,7 @@ def test_rows_are_numbered_by_their_first_line_and_long_cells_are_read():
     ]
 
 
-@pytest.mark.parametrize(("text", "message"), [("1,2\n", "no header row"), ("id,a,A\n", "'a' is there twice")])
+@pytest.mark.parametrize(("text", "message"), [("1,2\n", "no header row"), ("id,a,A\n", "'a' appears twice")])
 def test_a_bad_header_is_refused(text, message):
     with pytest.raises(TrajstoreError, match=message):
         list(read_csv(text, "file", ["id"]))

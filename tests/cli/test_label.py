@@ -64,7 +64,7 @@ def test_a_cause_is_added_and_used_beside_another_taxonomy(db, cli, trials):
         (["add", "t0", "--reviewer", " ", "--cause", "execution"], "name is empty"),
         (["agreement", "--against", "z"], "no labels by 'z'"),
         (["import", "missing.csv"], "missing.csv: No such file"),
-        (["export", "-o", "run.db"], "it is an input of this call"),
+        (["export", "-o", "run.db"], "it is an input of this command"),
     ],
 )
 def test_a_wrong_call_is_explained(db, cli, trials, arguments, message):

@@ -103,4 +103,4 @@ def test_ls_fits_a_narrow_terminal_and_keeps_the_ends_of_names(db, tmp_path):
     os.close(screen)
     assert max(len(header), len(row)) <= 80
     assert "12345" in row
-    assert b"No room for try" in done.stderr
+    assert b"Too narrow for try" in done.stderr

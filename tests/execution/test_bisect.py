@@ -98,7 +98,7 @@ def test_checks_run_on_the_true_content_of_what_the_store_masks(call, imported, 
     assert (found["pattern"], found["step"], found["exact"]) == ("broke", 1, True)
     assert "[masked]" in call("diff", trial).stdout
     shutil.rmtree(repo)
-    assert "lacks the true content of app.py, test.pem" in call("bisect", trial, "--yes", "--", check).stdout
+    assert "lacks the exact content of app.py, test.pem" in call("bisect", trial, "--yes", "--", check).stdout
 
 
 def test_a_tasks_grader_as_the_check(call, db, tmp_path):

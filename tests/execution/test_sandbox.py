@@ -93,7 +93,7 @@ def test_the_workspace_appears_at_the_logs_path(work, place):
 def test_no_mount_point_is_made_through_a_link(work):
     with Sandbox().around(work, "/tmp/deep/app") as box:
         (box.tmp / "deep").symlink_to(work)
-        with pytest.raises(TrajstoreError, match="a link is in its way"):
+        with pytest.raises(TrajstoreError, match="contains a symbolic link"):
             box.run("true")
 
 

@@ -48,7 +48,7 @@ def test_an_ambiguous_match_is_a_warning_that_run_settles(db, tmp_path):
     for run in ("old", "new"):
         imported(db, save(tmp_path / f"{run}.json", mini(run)), run=run)
     report = save(tmp_path / "report.json", {"a__b-1": INSTANCE})
-    assert "several trials match" in imported(db, report).warnings[0]
+    assert "matches several trials" in imported(db, report).warnings[0]
     assert outcomes(db) == [None, None]
     assert imported(db, report, run="new").graded == 1
     assert outcomes(db) == [None, True]
@@ -149,7 +149,7 @@ def test_another_run_s_reports_grade_nothing_even_where_they_agree(db, tmp_path)
     imported(db, *logs, save(tmp_path / "one/run.json", {"resolved_ids": ["a"], "unresolved_ids": ["b"]}))
     for task in "abc":
         save(tmp_path / "two" / task / "report.json", instance(unfixed=["x"]))
-    assert "may be another's" in imported(db, tmp_path / "two").warnings[0]
+    assert "may belong to another" in imported(db, tmp_path / "two").warnings[0]
     assert (outcomes(db), failures(db)) == ([True, False, None], [(None, None)] * 3)
     assert "replaced" in imported(db, tmp_path / "two", run=listed(db)[0][1].run).warnings[0]
     assert outcomes(db) == [False] * 3
@@ -206,7 +206,7 @@ def harbor_trial(folder, reward):
 def test_a_report_does_not_replace_a_trial_s_own_reward(db, tmp_path):
     harbor_trial(tmp_path / "all/job/t__1", 1)
     save(tmp_path / "all/other/results.json", {"task_id": "t", "is_resolved": False})
-    assert "may be another's" in imported(db, tmp_path / "all").warnings[0]
+    assert "may belong to another" in imported(db, tmp_path / "all").warnings[0]
     assert outcomes(db) == [True]
 
 

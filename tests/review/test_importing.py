@@ -56,7 +56,7 @@ def test_a_file_reads_alike_however_it_was_saved(db, trials, content):
     ("row", "message"),
     [
         ("t9,a,execution", "no trial or task 't9'"),
-        ("1.23457E+15,a,execution", "took the id for a number"),
+        ("1.23457E+15,a,execution", "converted the id to a number"),
         ("t2,a,exeuction", "Did you mean execution"),
         ("t2,a,", "no cause"),
         ("t2,,execution", "no reviewer"),
@@ -65,7 +65,7 @@ def test_a_file_reads_alike_however_it_was_saved(db, trials, content):
         ("t2,a,execution,2.5", "whole number"),
         ("t2,a,execution,1.000", "whole number"),
         ("t2,a,execution,1,,one, two", "more cells than the header"),
-        ('t2,a,execution,1,,"open\nt3,a,execution', "quote is not closed"),
+        ('t2,a,execution,1,,"open\nt3,a,execution', "unclosed quote"),
     ],
 )
 def test_a_bad_row_is_named_and_nothing_is_applied(db, trials, row, message):

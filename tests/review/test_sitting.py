@@ -121,7 +121,7 @@ def test_a_label_follows_a_log_that_grew_and_can_be_corrected_there(db, cli, tmp
         (lambda session, trial: session.label(trial, "execution", more_causes=["x"]), "no cause 'x'"),
         (lambda session, trial: session.label(trial, "execution", step=0), "count from 1"),
         (lambda session, trial: session.label("beef", "execution"), "no trial beef"),
-        (lambda session, trial: session.add_cause("a,b"), "cannot name a cause"),
+        (lambda session, trial: session.add_cause("a,b"), "is not a valid cause name"),
     ],
 )
 def test_a_wrong_call_stores_nothing(database, trials, call, message):

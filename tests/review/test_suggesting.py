@@ -211,7 +211,7 @@ def test_a_long_trial_is_shortened_until_the_endpoint_takes_it(db, server):
         ((401, {"error": f"bad key {KEY}"}), [], 1, "refuses"),
         ((503, {}), [], 3, "3 trials in a row"),
         (says(), ["--max-cost", 0.003, "--price-in", 1, "--price-out", 10], 2, "--max-cost was reached"),
-        (says(), ["--max-cost", 1], 1, "states no cost"),
+        (says(), ["--max-cost", 1], 1, "reports no cost"),
     ],
 )
 def test_it_stops_early_and_says_why(db, server, reply, options, asked, why):
@@ -229,7 +229,7 @@ def test_it_stops_early_and_says_why(db, server, reply, options, asked, why):
         (["--endpoint", "localhost:8000"], 2, "http or https URL"),
         (["--context", 100], 2, "leaves no room"),
         (["--price-in", 1], 2, "both --price-in and --price-out"),
-        (["--api-key-env", "NOT_SET"], 2, "no variable that is set"),
+        (["--api-key-env", "NOT_SET"], 2, "must name a variable that is set"),
     ],
 )
 def test_these_calls_send_nothing(db, server, options, status, message):

@@ -42,8 +42,8 @@ def test_a_teams_file(tmp_path, name, text):
         ("causes: [a]\nverison: 2", "verison: unknown key"),
         ("version: ''\ncauses: [a]", "version: it must not be empty"),
         ("causes: []", "causes: .*at least 1"),
-        ("causes: [Wrong file, wrong_file]", "wrong_file is there twice"),
-        ("causes: ['=cmd()']", "cannot name a cause"),
+        ("causes: [Wrong file, wrong_file]", "wrong_file appears twice"),
+        ("causes: ['=cmd()']", "is not a valid cause name"),
         ("name: default\ncauses: [a]", "built-in"),
     ],
 )

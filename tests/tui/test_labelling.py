@@ -82,7 +82,7 @@ async def test_further_causes_agent_and_note_survive_a_corrected_cause(store):
 async def test_a_cause_added_in_mid_review_gets_the_next_key(store):
     async with terminal(store) as ui:
         await ui.type("enter", "Wbad, name", "enter")
-        assert "cannot name a cause" in ui.text
+        assert "is not a valid cause name" in ui.text
         await ui.type("ctrl+u", "Flaky test: Fails now and then.", "enter", "9")
         assert "9 flaky_test" in ui.text
     assert stored_labels(store) == [("fee", "first", "flaky_test", 3)]

@@ -126,7 +126,7 @@ def named_trial() -> tuple[Database, str]:
     path, trial_id = os.environ.get("TRAJSTORE_DB"), os.environ.get("TRAJSTORE_TRIAL")
     if not path or not trial_id:
         raise TrajstoreError(
-            "no trial is named: TRAJSTORE_DB and TRAJSTORE_TRIAL must be set."
+            "there is no current trial: TRAJSTORE_DB and TRAJSTORE_TRIAL must be set."
             ' `trajstore run` sets them, and so does `eval "$(trajstore start DB --task NAME)"`.'
         )
     return Database(path, write=True), trial_id

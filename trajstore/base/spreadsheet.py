@@ -33,7 +33,7 @@ def read_csv(text: str, name: str, required: Collection[str]) -> Iterator[tuple[
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     separator, header_line, header = _find_header(text, name, required)
     if twice := [column for column in header if column and header.count(column) > 1]:
-        raise TrajstoreError(f"{name}: line {header_line}: the column {twice[0]!r} is there twice. Remove one.")
+        raise TrajstoreError(f"{name}: line {header_line}: the column {twice[0]!r} appears twice. Remove one.")
     for line, cells in _records(text, separator):
         if isinstance(cells, str):
             yield line, cells
@@ -79,4 +79,4 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str] | str]]
         except StopIteration:
             return
         except csv.Error:
-            yield line, 'a quote is not closed where its cell ends. Inside quotes, write a quote as "".'
+            yield line, 'a cell has an unclosed quote. Inside quotes, write a quote as "".'

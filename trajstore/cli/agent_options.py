@@ -14,7 +14,7 @@ from trajstore.cli.sandbox import mount_option, no_sandbox_option
 from trajstore_schemas.experiment import Setup
 
 parallel_option = click.option(
-    "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Run N trials at once."
+    "--jobs", "-j", type=click.IntRange(1, 256), default=1, metavar="N", help="Run N trials in parallel."
 )
 retry_option = click.option(
     "--retry-errors", is_flag=True, help="Repeat the trials that ended in `error`. Reports list them as retried."

@@ -26,14 +26,14 @@ _commit_option = click.option("--commit", default="HEAD", show_default=True, met
 @_commit_option
 @require_option
 @fail_on_option
-@click.option("--note", is_flag=True, help="Also keep it as a git note on the commit's tree.")
+@click.option("--note", is_flag=True, help="Also save it as a git note on the commit's tree.")
 @json_option
 def attest_command(
     db: Path, commit: str, required: tuple[tuple[str, ...], ...], fail_on: tuple[str, ...], note: bool, as_json: bool
 ) -> None:
     """Print what `verify --commit` finds as an in-toto statement, for your signing tool.
 
-    Exits with 1 if a check failed on the commit's files. If none ran on them, it also prints no statement.
+    Exits with 1 if a check failed on the commit's files, or none ran on them.
     """
     demands, found = Demands(required, fail_on), find_commit(Path(), commit)
     with judged_trials([db], require_intact(db)) as trials:

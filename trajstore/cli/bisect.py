@@ -97,7 +97,7 @@ def bisect_command(
     say(bisection_text(found, state.text(found.command)), _COLOURS.get(found.pattern, "green"), bold=True)
     say(f"{SHOWN_BY_RUNNING.capitalize()}: {counted(found.runs, 'run')}.", dim=True)
     if bisection.inexact:
-        say(f"The store lacks the true content of {listing(sorted(bisection.inexact))}.", "yellow")
+        say(f"The store lacks the exact content of {listing(sorted(bisection.inexact))}.", "yellow")
     print_diffs(diffs)
     if found.pattern in ("broke", "never_passed") and (output := state.text(found.output).strip()):
         say("The failing check ends with:", bold=True)

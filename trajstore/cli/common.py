@@ -14,11 +14,9 @@ from trajstore_replay.text.display import printable
 PATH = click.Path(path_type=Path, readable=False)
 
 store_argument = click.argument("db", type=PATH)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else.")
-jobs_option = click.option(
-    "--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Spread the work over N processes."
-)
-cluster_option = click.option("--cluster", metavar="ADDRESS", help="Spread the work over a Dask cluster.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+jobs_option = click.option("--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Use N processes.")
+cluster_option = click.option("--cluster", metavar="ADDRESS", help="Use this Dask cluster.")
 
 VERDICT_COLOURS = {
     "supported": "green",

@@ -24,8 +24,7 @@ _LISTED = 20
 def seal_command(db: Path, as_json: bool) -> None:
     """Print every stream's length and head hash, always as JSON. A damaged store is refused.
 
-    Keep the seal where the store's writers cannot reach, such as git or CI. `verify --seal` then catches a deleted
-    trial, a cut tail or a rewritten chain, and accepts what was appended later.
+    Keep the seal in git or CI. `verify --seal` then detects deleted or rewritten events.
     """
     with Database(db) as database:
         # The heads come first, so that the check covers all that they vouch for.
@@ -40,7 +39,7 @@ def seal_command(db: Path, as_json: bool) -> None:
 @click.argument("out", type=PATH)
 @json_option
 def backup_command(db: Path, out: Path, as_json: bool) -> None:
-    """Copy a store as of one moment into one new file, and verify the copy. Writers need not stop."""
+    """Copy a store to a new file, even during writes, and verify the copy."""
     with progress("Verifying") as update:
         result = backup(db, out, update)
     trials, events = len(result.trials), result.integrity.events
@@ -57,8 +56,7 @@ def backup_command(db: Path, out: Path, as_json: bool) -> None:
 def salvage_command(db: Path, out: Path, as_json: bool) -> None:
     """Copy every intact trial and label of a damaged store to a new one. Stop its writers first.
 
-    The damaged file is left as it is. What is left out is named, as far as any trace of it remains, and
-    the exit status is then 1.
+    DB is unchanged. If anything was lost, list it and exit with 1.
     """
     saved = salvage(db, out)
     if as_json:
@@ -71,10 +69,10 @@ def salvage_command(db: Path, out: Path, as_json: bool) -> None:
 def _print_salvaged(saved: Salvaged, out: Path) -> None:
     say(f"Copied {counted(saved.trials, 'trial')} ({counted(saved.events, 'event')}) to {out}.")
     lines = [f"lost: {stream}: {reason}" for stream, reason in saved.lost.items()]
-    lines += [f"unfinished: {trial}: it was still running, or lost its tail" for trial in saved.unfinished]
+    lines += [f"unfinished: {trial}: it was still running, or its last events are lost" for trial in saved.unfinished]
     for line in lines[:_LISTED]:
         say(f"  {line}", "yellow")
     if len(lines) > _LISTED:
         say(f"  and {len(lines) - _LISTED:,} more; --json lists them all.")
     check = quoted("trajstore", "verify", out, "--seal")
-    say(f"A trial that left no trace cannot be named here. Next: {check} FILE, if you kept a seal.", dim=True)
+    say(f"A completely lost trial cannot be listed here. Next: {check} FILE, if you kept a seal.", dim=True)

@@ -44,7 +44,7 @@ Example:
 def experiment_command(
     db: Path, file: Path, jobs: int, retry_errors: bool, mounts: tuple[Path, ...], no_sandbox: bool, as_json: bool
 ) -> None:
-    """Run a baseline and variants that each change one thing, and compare every variant with the baseline.
+    """Run a baseline and its variants, and compare each variant with the baseline.
 
     FILE is JSON, TOML or YAML, and its paths are relative to it. Repeat the command to resume the runs.
     """

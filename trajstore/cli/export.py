@@ -40,13 +40,13 @@ Examples:
     "--format",
     "format_name",
     type=click.Choice(list(WRITERS), case_sensitive=False),
-    help="By default, it follows from OUT's extension.",
+    help="[default: from OUT's extension]",
 )
 @where_option
 @click.option("--labels/--no-labels", default=None, help="Include labels. By default a store and ATIF have none.")
-@click.option("--table", type=click.Choice(list(TABLES)), help="The table to write as CSV. By default, trials.")
-@click.option("--force", is_flag=True, help="Replace OUT if it is a file, but never a store.")
-@click.option("--no-mask", is_flag=True, help="Write secrets as they are stored.")
+@click.option("--table", type=click.Choice(list(TABLES)), help="The table to write as CSV.  [default: trials]")
+@click.option("--force", is_flag=True, help="Overwrite OUT, unless it is a store.")
+@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
 @json_option
 def export_command(
     dbs: tuple[Path, ...],
@@ -61,7 +61,7 @@ def export_command(
 ) -> None:
     """Write the trials of one or more stores in another format. OUT may be - for standard output.
 
-    Secrets are masked. The formats store and jsonl keep every byte, so they refuse trials that hold one.
+    Secrets are masked. The lossless formats, store and jsonl, refuse trials that contain one.
     """
     format_name = format_name or format_of(out)
     if table and format_name != "csv":

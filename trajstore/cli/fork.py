@@ -48,7 +48,7 @@ The forks of each step form a run of their own. Repeat the command to resume it.
     metavar="N",
     help="Start after this step; 0 is the beginning. Repeatable.",
 )
-@click.option("--message", metavar="TEXT", help="Tell the agent this before it goes on.")
+@click.option("--message", metavar="TEXT", help="Tell the agent this before it continues.")
 @click.option("--trials", type=click.IntRange(1, 10_000), default=1, metavar="K", help="Trials from each step.")
 @click.option(
     "--task", "task_path", type=PATH, metavar="TASK", help="Grade with this task.  [default: the trial's own]"
@@ -70,7 +70,7 @@ def fork_command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Start new trials from a step of an old one, with its files and its conversation up to there.
+    """Start new trials from a step of an old one, with its files and conversation.
 
     With several steps, the pass rates show where the original went wrong.
     """

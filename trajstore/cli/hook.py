@@ -28,8 +28,8 @@ _APPROVE_IN_CODEX = (
 )
 
 _AGENT = click.Choice(AGENTS)
-_user_option = click.option("--user", is_flag=True, help="Your own settings, for every project.")
-_local_option = click.option("--local", is_flag=True, help="Claude Code's settings.local.json, which git leaves out.")
+_user_option = click.option("--user", is_flag=True, help="Use your user settings, which apply to every project.")
+_local_option = click.option("--local", is_flag=True, help="Use Claude Code's uncommitted settings.local.json.")
 _gate_option = click.option("--gate", is_flag=True, help="Block a claim that is stale, contradicted or unsupported.")
 
 
@@ -43,12 +43,12 @@ def hook_command() -> None:
 @_gate_option
 @_user_option
 @_local_option
-@click.option("--no-mask", is_flag=True, help="Store this project's secrets as they are.")
+@click.option("--no-mask", is_flag=True, help="Do not mask this project's secrets.")
 @json_option
 def install_command(agent: str, gate: bool, user: bool, local: bool, no_mask: bool, as_json: bool) -> None:
-    """Add the hooks to the project's settings for AGENT. The rest of that file is kept.
+    """Add the hooks to the agent's settings for this project.
 
-    The project's trajstore settings are frozen now, so run it again when they change.
+    Run it again after changing the project's trajstore settings.
     """
     if user and no_mask:
         raise TrajstoreError("--no-mask is for one project. Leave out --user.")
@@ -98,7 +98,7 @@ def uninstall_command(agent: str, user: bool, local: bool, as_json: bool) -> Non
 @click.argument("agent", type=_AGENT, required=False)
 @json_option
 def status_command(agent: str | None, as_json: bool) -> None:
-    """Show where the hooks are installed, and whether their events arrive in this project's store."""
+    """Show where the hooks are installed, and whether events arrive."""
     status = hook_status([agent] if agent else AGENTS)
     if as_json:
         emit_json(status)

@@ -54,7 +54,7 @@ Examples:
 Exit status:
   0  every log was read
   1  a log could not be read, or none was found
-  2  wrong call or unusable store
+  2  invalid arguments or an unusable store
 """
 
 

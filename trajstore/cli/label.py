@@ -62,11 +62,11 @@ def label_command() -> None:
 @store_argument
 @click.argument("trial")
 @reviewer_option
-@click.option("--cause", "causes", multiple=True, required=True, help="Repeat it for more causes, the main one first.")
+@click.option("--cause", "causes", multiple=True, required=True, help="The cause. Repeatable, the main one first.")
 @click.option("--step", type=int, metavar="N", help="The decisive step, counted from 1.")
 @click.option("--agent", metavar="NAME", help="The agent at fault, in a trial with several.")
 @click.option("--note", default="", help="Free text.")
-@click.option("--settle", is_flag=True, help="Settle a disagreement. This changes no agreement figure.")
+@click.option("--settle", is_flag=True, help="Settle a disagreement. Agreement figures are unchanged.")
 @taxonomy_option
 @json_option
 def add_command(
@@ -173,7 +173,7 @@ def list_command(db: Path, reviewers: tuple[str, ...], where: str, as_json: bool
 )
 @reviewers_option
 @where_option
-@click.option("--no-mask", is_flag=True, help="Write secrets in notes as they are stored.")
+@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
 @json_option
 def export_command(
     db: Path,
@@ -184,7 +184,7 @@ def export_command(
     no_mask: bool,
     as_json: bool,
 ) -> None:
-    """Write people's current labels as CSV, JSON Lines or JSON."""
+    """Export reviewers' current labels as CSV, JSON Lines or JSON."""
     with open_catalog(db) as catalog:
         labels = chosen_labels(catalog, where, reviewers)
         labels = labels if no_mask else list(map(ReportMasker(), labels))

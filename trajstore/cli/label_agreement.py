@@ -32,7 +32,7 @@ _DISAGREEMENTS_SHOWN = 40
 def agreement_command(db: Path, reviewers: tuple[str, ...], against: str | None, where: str, as_json: bool) -> None:
     """Measure how well reviewers agree on causes and decisive steps.
 
-    A model's suggestions are scored against each person, and take no part in the other figures.
+    A model's suggestions are scored separately, against each person.
     """
     with open_catalog(db) as catalog:
         labels, suggestions = chosen_labels(catalog, where), stored_suggestions(catalog, where)

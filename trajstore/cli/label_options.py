@@ -20,7 +20,7 @@ reviewers_option = click.option(
     "--reviewer", "reviewers", multiple=True, metavar="NAME", help="Only this reviewer's labels. Repeatable."
 )
 taxonomy_option = click.option(
-    "--taxonomy", metavar="NAME|FILE", help="The causes: default, mast, one in the store, or a JSON, TOML or YAML file."
+    "--taxonomy", metavar="NAME|FILE", help="The causes: default, mast, a stored taxonomy or a file."
 )
 
 

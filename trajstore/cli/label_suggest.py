@@ -47,7 +47,7 @@ _SHORTEST_KEY = 8
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A request field, such as temperature=0.")
 @click.option("--price-in", type=_PRICE, metavar="USD", help="The price of a million input tokens.")
 @click.option("--price-out", type=_PRICE, metavar="USD", help="The price of a million output tokens.")
-@click.option("--max-cost", type=_PRICE, metavar="USD", help="Ask about no more trials once this much is spent.")
+@click.option("--max-cost", type=_PRICE, metavar="USD", help="Stop once this much is spent.")
 @click.option("--jobs", "-j", type=click.IntRange(1, 64), default=1, metavar="N", help="Send N requests at a time.")
 @taxonomy_option
 @click.option("--again", is_flag=True, help="Also ask about trials that this model has already answered.")
@@ -56,7 +56,7 @@ _SHORTEST_KEY = 8
 def suggest_command(
     db: Path, filters: tuple[str, ...], endpoint: str, model: str, as_json: bool, **options: Any
 ) -> None:
-    """Ask a model why each trial failed: a cause, the decisive step and a quotation.
+    """Ask a model to suggest a cause and a decisive step for each failed trial.
 
     FILTER is as for `ls`; the default is every trial that did not pass. The trials are sent to the endpoint with
     secrets masked. Suggestions never count as a person's labels. Run it again to resume.
@@ -112,7 +112,7 @@ def suggest_command(
 
 def _key(variable: str | None) -> str:
     if variable and not os.environ.get(variable):
-        raise TrajstoreError("--api-key-env names no variable that is set. Give the variable's name, not the key.")
+        raise TrajstoreError("--api-key-env must name a variable that is set. Give its name, not the key.")
     key = os.environ.get(variable or "OPENAI_API_KEY", "").strip()
     if not (key.isascii() and key.isprintable()):
         raise TrajstoreError(f"the key in {variable or 'OPENAI_API_KEY'} holds characters that cannot be sent.")
@@ -128,7 +128,7 @@ def _check(endpoint: str, model: str, prices: tuple[float | None, float | None])
     if not (usable and endpoint.isprintable()):
         raise TrajstoreError("--endpoint must be an http or https URL, such as http://localhost:8000/v1.")
     if not model.strip():
-        raise TrajstoreError("--model is empty. Give the name that the endpoint knows the model by.")
+        raise TrajstoreError("--model is empty. Give the model's name on that endpoint.")
     if prices.count(None) == 1:
         raise TrajstoreError("give both --price-in and --price-out, or neither.")
 
@@ -156,7 +156,7 @@ def _print_tally(db: Path, tally: "SuggestionCounts") -> None:
         if tally.cost_estimate_usd is not None:
             say(f"Cost: about {money(tally.cost_estimate_usd)}, estimated from list prices.{tokens}")
         elif tally.cost_usd is None:
-            say(f"Cost: unknown. The endpoint states none; give --price-in and --price-out.{tokens}")
+            say(f"Cost: unknown. The endpoint reports none; give --price-in and --price-out.{tokens}")
         else:
             say(f"Cost: {'at least ' * tally.cost_partial}{money(tally.cost_usd)}.{tokens}")
     if tally.suggested:

@@ -23,6 +23,8 @@ Filters (all must hold; a comma means "or", and a leading - means "not"):
   failure:cut_off   test:test_fee   hint:loop   error:KeyError*   note:partial_run
   violation:incomplete   steps>20   cost<0.5   outcome:none
   unlabelled   cause:retrieval   reviewer:NAME   WORD (in a task or run name)
+  Also: trial, source, origin, basis, agent, model, difficulty, type, fault,
+  attempt, tool_calls, tokens_in, tokens_out, seconds.
 
 \b
 Examples:
@@ -52,7 +54,10 @@ def open_catalog(db: Path) -> Iterator[Catalog]:
 @store_argument
 @filters_argument
 @click.option(
-    "--sort", default="", metavar="FIELDS", help="Such as task,attempt, or -cost for the most expensive first."
+    "--sort",
+    default="",
+    metavar="FIELDS",
+    help="Sort by these, such as task,attempt, or -cost for the most expensive first.",
 )
 @click.option("--limit", type=click.IntRange(min=0), metavar="N", help="List at most N trials.")
 @json_option
@@ -80,7 +85,7 @@ def ls_command(db: Path, filters: tuple[str, ...], sort: str, limit: int | None,
 @where_option
 @json_option
 def search_command(db: Path, text: str, where: str, as_json: bool) -> None:
-    """Find plain text, in any letter case, in tasks, messages, reasoning, arguments and output."""
+    """Find text in tasks, messages, reasoning, arguments and output, ignoring case."""
     if not text:
         raise click.UsageError("The text to find is empty.")
     with open_reader(db) as reader:

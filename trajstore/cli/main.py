@@ -20,7 +20,7 @@ COMMANDS = {
     },
     "Look": {
         "ls": ("listing", "List trials, filtered and sorted."),
-        "show": ("show", "Print what happened in a trial, then its steps."),
+        "show": ("show", "Print a trial's summary and steps."),
         "search": ("listing", "Find text in all trials."),
         "diff": ("trial_files", "Show what changed between two steps."),
         "checkout": ("trial_files", "Write a trial's files, as of any step, into an empty folder."),
@@ -33,7 +33,7 @@ COMMANDS = {
     "Review": {
         "triage": ("triage", "Group failures by kind, hint and recurring error."),
         "scan": ("scan", "Find signs that a pass was not earned, and other hints."),
-        "tui": ("tui", "Step through trials and tag failure causes."),
+        "tui": ("tui", "Review trials in the terminal, and label why they failed."),
         "label": ("label", "Add, list, export and import labels; measure agreement."),
     },
     "Record": {
@@ -52,12 +52,12 @@ COMMANDS = {
         "regrade": ("regrade", "Grade stored trials again, with a task's current grader."),
         "report": ("report", "Pass rates, pass@k, cost and causes, by run."),
         "compare": ("report", "Compare two runs, paired by task."),
-        "plan": ("report", "Work out pass@k and pass^k for a given success rate."),
+        "plan": ("report", "Calculate pass@k and pass^k for a given success rate."),
         "suite": ("suite", "Test the runtime's guards with scripted scenarios."),
     },
     "Keep and share": {
         "attest": ("attest", "Write a commit's evidence as an in-toto statement."),
-        "attested": ("attest", "Check a commit's statement, and sum it up in Markdown."),
+        "attested": ("attest", "Check a commit's attestation, and summarise it in Markdown."),
         "seal": ("custody", "Print every stream's length and head hash."),
         "backup": ("custody", "Copy a store safely, even during writes."),
         "salvage": ("custody", "Copy every intact trial of a damaged store."),
@@ -140,9 +140,9 @@ Examples:
 
 \b
 Exit status:
-  0  fine
+  0  success
   1  findings, or some input could not be read
-  2  wrong call or unusable file
+  2  invalid arguments or an unusable file
   3  the store is damaged
 """
 
@@ -152,6 +152,6 @@ Exit status:
 def cli() -> None:
     """Record, replay, verify and review the runs of LLM agents.
 
-    The store comes first in every command. Leave it out to read the one that hooks keep for this project.
-    `trajstore COMMAND --help` tells more.
+    The first argument is the store. Omit it to read the store that hooks keep for this project.
+    See `trajstore COMMAND --help` for details.
     """

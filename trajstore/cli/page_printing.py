@@ -59,7 +59,7 @@ def print_fitted(table: Table, optional: Sequence[str] = ()) -> None:
     ]
     print_table((*widths, ""), rows, right=table.columns[table.names :])
     if left_out := [name for name in left_out if cells[name] != {name, UNKNOWN}]:
-        warn(f"No room for {', '.join(left_out)}. Piped output has every column.")
+        warn(f"Too narrow for {', '.join(left_out)}. Piped output has every column.")
 
 
 def _room() -> int:

@@ -57,7 +57,7 @@ The kinds are message, decision, call, result, claim, supplement, gap and notice
     "--check", "checks", multiple=True, metavar="CMD", callback=split_checks, help="A required check. Repeatable."
 )
 @click.option("--allow", multiple=True, metavar="GLOB", help="Files that may be written. Repeatable.")
-@click.option("--no-mask", is_flag=True, help="Store secrets as they are.")
+@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
 @json_option
 def start_command(
     db: Path,
@@ -97,11 +97,16 @@ def start_command(
 @click.command("exec", epilog=_SESSION, context_settings={"allow_interspersed_args": False})
 @click.argument("command", metavar="-- CMD...", nargs=-1, required=True)
 @click.option("--why", default="", metavar="TEXT", help="What the agent says about this step.")
-@click.option("--timeout", type=click.FloatRange(min=0, min_open=True), help="Seconds. Then the exit status is 124.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Stop the command after this long, and exit with 124.",
+)
 def exec_command(command: tuple[str, ...], why: str, timeout: float | None) -> None:
     """Run a command in this folder, as one step of the current trial.
 
-    Its output (standard output and error together, once it ends) and its exit status are passed on.
+    When it ends, print its combined output and exit with its status.
     """
     with _current() as recorder:
         Trial(recorder).decision(why)
@@ -117,7 +122,7 @@ def exec_command(command: tuple[str, ...], why: str, timeout: float | None) -> N
 @click.argument("text")
 @json_option
 def claim_command(text: str, as_json: bool) -> None:
-    """Claim that the current trial's work is done, and print the judgement. The exit status is 1 unless it is sound."""
+    """Claim that the work is done, and print the verdict. Exits with 1 unless it is supported, with no violation."""
     from trajstore.cli.verification_text import print_judgement
 
     with _current() as recorder:
@@ -132,7 +137,7 @@ def claim_command(text: str, as_json: bool) -> None:
 def append_command(file: BinaryIO, as_json: bool) -> None:
     """Append events to the current trial: JSON Lines, from FILE or standard input. All are stored, or none.
 
-    Append a call before it runs and its result after, so that the workspace is seen at both moments.
+    Append a call before it runs and its result after: the workspace is hashed both times.
     """
     source = "standard input" if file.name == "<stdin>" else file.name
     with _current() as recorder:
@@ -146,7 +151,7 @@ def append_command(file: BinaryIO, as_json: bool) -> None:
 
 @click.command("end", epilog=_SESSION)
 @click.option("--status", metavar="WORD", help="How it ended, such as error.  [default: follows from the verdict]")
-@click.option("--detail", default="", metavar="TEXT", help="Why it ended so.")
+@click.option("--detail", default="", metavar="TEXT", help="Why it ended.")
 @json_option
 def end_command(status: str | None, detail: str, as_json: bool) -> None:
     """End the current trial, and print its verdict and how many secrets were masked."""

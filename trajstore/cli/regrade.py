@@ -40,11 +40,9 @@ def regrade_command(db: Path, paths: tuple[Path, ...], as_json: bool, sandbox: S
             named = [row for row in catalog.rows() if row.task in tasks]
         rows = list(filter(can_be_regraded, named))
         if imported := sum(row.basis != "hashed" for row in named):
-            warn(
-                f"Skipping {counted(imported, 'trial')} with no files. `trajstore replay` makes trials that have them."
-            )
+            warn(f"Skipping {counted(imported, 'trial')} with no files. Run `trajstore replay` on them first.")
         if not rows:
-            raise TrajstoreError(f"{db}: it holds no finished trial with files of {listing(list(tasks))}.")
+            raise TrajstoreError(f"{db}: no finished trial has stored files for {listing(list(tasks))}.")
         used = [task for name, task in tasks.items() if any(row.task == name for row in rows)]
         confirm(sandbox, yes, [(f"The grader of {task.spec.task_id}:", shlex.join(task.spec.grader)) for task in used])
         results = list[Regraded]()

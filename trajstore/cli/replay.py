@@ -52,9 +52,11 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--commit", metavar="REV", help="The commit that it started from.  [default: HEAD]")
 @click.option("--bases", type=PATH, metavar="FILE", help="A CSV of each task's commit: columns task and base.")
 @click.option("--workdir", metavar="PATH", help="The workspace's path in the log.  [default: read from the log]")
-@click.option("--jobs", "-j", type=click.IntRange(min=1), metavar="N", help="Trials at once.  [default: up to 4]")
-@click.option("--again", is_flag=True, help="Also replay trials that were already replayed in this way.")
-@click.option("--no-mask", is_flag=True, help="Store outputs and files without masking secrets.")
+@click.option(
+    "--jobs", "-j", type=click.IntRange(min=1), metavar="N", help="Replay N trials in parallel.  [default: up to 4]"
+)
+@click.option("--again", is_flag=True, help="Repeat replays that already exist.")
+@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
 @json_option
 @sandbox_options
 def replay_command(
@@ -91,7 +93,7 @@ def replay_command(
         done = {} if again else dict(_already_replayed(reader.database, plans))
         waiting = [plan for plan in plans if plan.trial.id not in done]
         if done:
-            warn(f"{counted(len(done), 'trial')} already replayed in this way. --again repeats that.")
+            warn(f"{counted(len(done), 'trial')} already replayed with these options. Pass --again to repeat.")
         if waiting:
             confirm(sandbox, yes, (shown for plan in waiting for shown in _commands(plan)))
         results = _replay_all(reader.database, waiting, jobs or min(4, os.cpu_count() or 1))
@@ -107,7 +109,7 @@ def replay_command(
     if any(replayed.base_misfits for replayed, _ in replays):
         warn("The base does not fit the log's diff. Name the agent's starting point with --repo and --commit.")
     if any(done[plan.trial.id].differing for plan in finished if _was_masked(plan.trial)):
-        warn("Secrets in the log were masked, which can change a file. For the true ones, import it with --no-mask.")
+        warn("Secrets in the log were masked, which can change a file. To keep them, import it with --no-mask.")
     findings = any(replayed.fidelity == "diverged" or replayed.base_misfits for replayed, _ in replays)
     raise SystemExit(2 if not replays else 1 if findings or len(replays) < len(plans) else 0)
 

@@ -62,17 +62,15 @@ def _output_options(command: _Command) -> _Command:
     "--by",
     type=click.Choice(GROUPINGS, case_sensitive=False),
     multiple=True,
-    help="Break each run down; may be repeated. By default: difficulty and type, where they vary.",
+    help="Group each run's trials. Repeatable.  [default: difficulty and type]",
 )
-@click.option(
-    "-k", "ks", type=_ATTEMPTS, multiple=True, metavar="K", help="The k of pass@k and pass^k; may be repeated."
-)
+@click.option("-k", "ks", type=_ATTEMPTS, multiple=True, metavar="K", help="The k of pass@k and pass^k. Repeatable.")
 @where_option
 @_output_options
 def report_command(dbs: tuple[Path, ...], by: tuple[str, ...], ks: tuple[int, ...], where: str, **output: Any) -> None:
-    """Report pass rates, pass@k, pass^k, cost and failure causes, by run. Several stores count as one set.
+    """Report pass rates, pass@k, pass^k, cost and failure causes, by run. Several stores are combined.
 
-    Trials that share a run's name but had another agent, or another version of a task, are counted apart.
+    A run with several agents or task versions gets an entry for each.
     """
     _check_outputs(**output)
     with progress("Reading") as update:
@@ -107,7 +105,7 @@ def compare_command(db: Path, run_a: str, run_b: str, seed: int, where: str, **o
 @click.option("-k", "--k", type=_ATTEMPTS, required=True, metavar="K", help="The number of attempts.")
 @json_option
 def plan_command(p: float, k: int, as_json: bool) -> None:
-    """Work out the chance that at least one, and that all, of k independent attempts succeed."""
+    """Calculate pass@k and pass^k for k independent attempts."""
     if math.isnan(p):
         raise click.BadParameter("give a number from 0 to 1.", param_hint="-p")
     plan = build_plan(p, k)
@@ -126,7 +124,7 @@ def _compare(reader: Reader, a: str, b: str, seed: int, where: str = "") -> tupl
         [masked(row) for row in _side(reader.catalog, rows, name) if row.trial in kept] for name in (a, b)
     )
     if not (rows_a and rows_b):
-        raise TrajstoreError(f"{reader.database.name}: --where keeps no trial of {b if rows_a else a!r}. Widen it.")
+        raise TrajstoreError(f"{reader.database.name}: --where matches no trial of {b if rows_a else a!r}. Widen it.")
     comparison = build_comparison(
         masked(a), rows_a, masked(b), rows_b, lambda trial: masked(reader.trial(trial).state.started), seed
     )
@@ -153,7 +151,7 @@ def _side(catalog: Catalog, rows: list[TrialRow], name: str) -> list[TrialRow]:
 
 def _check_outputs(as_json: bool, markdown: Path | None, html: Path | None) -> None:
     if as_json + [markdown, html].count(_STANDARD_OUTPUT) > 1 or (html and html == markdown):
-        raise click.UsageError("Two formats cannot go to the same place.")
+        raise click.UsageError("Give each output format its own file.")
     for path in (markdown, html):
         if path and path != _STANDARD_OUTPUT and path.is_file():
             require_free(path, [], replace=True)

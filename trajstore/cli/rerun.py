@@ -35,7 +35,7 @@ _WORDS = {"passed": "passed", "failed": "failed", "none": "gave no result"}
 @store_argument
 @click.argument("trial")
 @click.option("--step", type=click.IntRange(min=1), metavar="N", help="This step's check.  [default: the deciding one]")
-@click.option("--control", is_flag=True, help="Also run it with the agent's change taken out and its tests left in.")
+@click.option("--control", is_flag=True, help="Also run it with the agent's tests but without its change.")
 @json_option
 @sandbox_options
 def rerun_command(

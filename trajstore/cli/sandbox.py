@@ -17,7 +17,7 @@ from trajstore.execution.sandbox import DEFAULT_TIMEOUT, Sandbox
 _WHERE = {
     "bubblewrap": "in the sandbox",
     "runner": "through --sandbox-cmd",
-    "none": "with no sandbox, with your rights",
+    "none": "with no sandbox, with your own permissions",
 }
 
 mount_option = click.option(
@@ -26,9 +26,9 @@ mount_option = click.option(
     multiple=True,
     type=click.Path(exists=True, path_type=Path),
     metavar="PATH",
-    help="Also show this path in the sandbox, read-only. Repeatable.",
+    help="Mount this path in the sandbox, read-only. Repeatable.",
 )
-no_sandbox_option = click.option("--no-sandbox", is_flag=True, help="Run unprotected, with your rights.")
+no_sandbox_option = click.option("--no-sandbox", is_flag=True, help="Run with no sandbox, with your own permissions.")
 
 _OPTIONS = (
     click.option(
@@ -40,7 +40,7 @@ _OPTIONS = (
     ),
     mount_option,
     click.option("--setenv", multiple=True, metavar="NAME=VALUE", help="Set a variable for the commands. Repeatable."),
-    click.option("--sandbox-cmd", metavar="CMD", help="Hand each command to your own runner, such as a container."),
+    click.option("--sandbox-cmd", metavar="CMD", help="Run each command through your own runner, such as a container."),
     no_sandbox_option,
     click.option(
         "--timeout",

@@ -39,12 +39,12 @@ class FoundHint(Struct, frozen=True):
 @click.command("scan", epilog=_EPILOG, context_settings=LETS_FILTERS_THROUGH)
 @store_argument
 @filters_argument
-@click.option("--hint", "wanted", multiple=True, metavar="NAME", help="List only this hint. Can be repeated.")
+@click.option("--hint", "wanted", multiple=True, metavar="NAME", help="List only this hint. Repeatable.")
 @json_option
 def scan_command(db: Path, filters: tuple[str, ...], wanted: tuple[str, ...], as_json: bool) -> None:
-    """List what the detectors find, each with its step and a quotation.
+    """List hints, each with its step and a quotation from the log.
 
-    A finding is a fact from the log, and says nothing of intent. FILTER is as for `ls`.
+    FILTER is as for `ls`.
     Exits with 1 if anything is listed.
     """
     names = _known([name for each in wanted for name in each.split(",")])

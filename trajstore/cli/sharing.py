@@ -16,20 +16,19 @@ from trajstore_replay.text.display import counted
 )
 @store_argument
 @click.argument("others", metavar="OTHER...", nargs=-1, required=True, type=PATH)
-@click.option("--labels-only", is_flag=True, help="Take only labels, as from a redacted copy that was reviewed.")
+@click.option("--labels-only", is_flag=True, help="Add only labels, for example from a redacted copy.")
 @json_option
 def merge_command(db: Path, others: tuple[Path, ...], labels_only: bool, as_json: bool) -> None:
-    """Add the other stores' trials, grades and labels to DB, which is made if need be.
+    """Add the other stores' trials, grades and labels to DB, which is created if needed.
 
-    Merging again changes nothing, and the order does not matter. If a store is damaged, or two hold different events
-    for one trial, nothing is changed.
+    Nothing is changed if a store is damaged, or two copies of a trial conflict.
     """
     with progress("Verifying") as update:
         copied = merge(db, others, labels_only=labels_only, progress=update)
     if as_json:
         emit_json(copied)
     elif not copied.events:
-        say(f"{db} already holds all of that.")
+        say(f"{db} already has everything in those stores.")
     else:
         say(
             f"Added {counted(copied.events, 'event')} to {db}: {counted(copied.added, 'new trial')},"
@@ -43,7 +42,7 @@ def merge_command(db: Path, others: tuple[Path, ...], labels_only: bool, as_json
 @click.option("--pattern", "patterns", multiple=True, metavar="REGEX", help="Also mask what this matches.")
 @json_option
 def redact_command(db: Path, out: Path, patterns: tuple[str, ...], as_json: bool) -> None:
-    """Write a new store with secrets masked in every event, label and file. DB is left as it is.
+    """Write a new store with secrets masked in every event, label and file.
 
     Well-known token shapes, the project's mask_patterns and each --pattern are masked. The copy is kept only if it
     verifies with the same verdicts.

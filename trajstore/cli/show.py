@@ -32,11 +32,11 @@ _CALL_FIELDS = ("tool", "command", "arguments", "status", "exit_code", "output",
 @store_argument
 @click.argument("trial")
 @click.option("--step", type=click.IntRange(min=1), metavar="N", help="Print only this step, in full.")
-@click.option("--full", is_flag=True, help="Print long texts whole.")
-@click.option("--summary", "only_summary", is_flag=True, help="Print what happened, without the steps.")
+@click.option("--full", is_flag=True, help="Do not shorten long texts.")
+@click.option("--summary", "only_summary", is_flag=True, help="Print only the summary.")
 @json_option
 def show_command(db: Path, trial: str, step: int | None, full: bool, only_summary: bool, as_json: bool) -> None:
-    """Print what happened in a trial, then its steps.
+    """Print a trial's summary and steps.
 
     TRIAL is an id, a unique prefix of one, or a task that has one trial.
     """

@@ -32,8 +32,7 @@ _LONGEST_CELL = 200
 def sql_command(db: Path, query: str | None, as_csv: bool, as_json: bool) -> None:
     """Run one read-only query. Without a query, list the tables and views.
 
-    trials, steps, hints and labels are computed for the query. The views over events are in the store itself.
-    A long text shows in them as {"blob":...}, which full_text(column) reads.
+    Views show a long text as {"blob":...}. Use full_text(column) to read it.
     """
     if as_csv and as_json:
         raise click.UsageError("Give either --csv or --json.")

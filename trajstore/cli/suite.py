@@ -12,7 +12,7 @@ from trajstore.store.database import Database
 from trajstore.verification.stores import verify_stores
 from trajstore.workspace.folders import scratch_folder
 
-_CAVEAT = "The policies are scripted: this tests the runtime, not a model's skill or its resistance to injection."
+_CAVEAT = "The agents are scripted: this tests the runtime, not a model's skill or its resistance to injection."
 
 
 @click.command("suite", epilog="\b\nExamples:\n  trajstore suite\n  trajstore suite run.db --json")
@@ -21,8 +21,7 @@ _CAVEAT = "The policies are scripted: this tests the runtime, not a model's skil
 def suite_command(db: Path | None, as_json: bool) -> None:
     """Test the runtime's guards with ten scripted scenarios, and add their trials to DB if one is named.
 
-    Each has a fresh workspace, real edits and real test processes. A correct rejection counts as a pass.
-    Exits 1 if a scenario does not end as declared.
+    Exits with 1 if a scenario does not end as expected.
     """
     with scratch_folder() as scratch:
         results = _record(db or scratch / "suite.db", reuse=False)
@@ -38,9 +37,9 @@ def suite_command(db: Path | None, as_json: bool) -> None:
 @click.argument("db", type=PATH, default="demo.db")
 @json_option
 def demo_command(db: Path, as_json: bool) -> None:
-    """Record the example scenarios into DB (default: demo.db), verify it, and say how to browse it.
+    """Record the example scenarios into DB (default: demo.db), and verify it.
 
-    Scenarios that DB already holds are not recorded again, and nothing in it is changed or removed.
+    Scenarios already in DB are skipped, and its other trials are kept.
     """
     results = _record(db, reuse=True)
     verification = verify_stores([db])
@@ -75,5 +74,5 @@ def _print_results(results: list[ScenarioResult]) -> None:
         )
     print_table(("scenario", "what happens", "status", "steps", "verdict", "as declared"), rows, right=["steps"])
     passed = sum(result.ok for result in results)
-    say(f"{passed} of {len(results)} scenarios ended as declared. A correct rejection counts as a pass.", bold=True)
+    say(f"{passed} of {len(results)} scenarios ended as expected. A correct rejection counts as a pass.", bold=True)
     say(_CAVEAT)

@@ -40,8 +40,7 @@ def init_command(folder: Path, as_json: bool) -> None:
 def check_command(paths: tuple[Path, ...], mounts: tuple[Path, ...], no_sandbox: bool, as_json: bool) -> None:
     """Test a task's grader, twice on each answer.
 
-    It must pass the solution, and fail the initial state, each wrong answer, and answers that only exit early.
-    TASK is a task file, its folder, or a folder of such folders. Exits 1 if a case fails, and names it.
+    Exits with 1 unless it passes the solution and fails every other answer. TASK is a task file or folder.
     """
     tasks, proofs = load_tasks(paths), list[Proof]()
     sandbox = Sandbox(mounts=mounts, off=no_sandbox)

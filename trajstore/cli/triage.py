@@ -32,7 +32,7 @@ _ID_WIDTH = 9
 def triage_command(db: Path, filters: tuple[str, ...], show_all: bool, as_json: bool) -> None:
     """Group failed trials by kind, hint and recurring error, largest first.
 
-    Each group is named by the filter that lists it. FILTER is as for `ls`.
+    Each group's name is an `ls` filter, as is FILTER.
     """
     query = as_query(filters)
     with open_catalog(db) as catalog:

@@ -38,7 +38,7 @@ Examples:
 def diff_command(db: Path, trial: str, start: int, end: int | None, since_evidence: bool, as_json: bool) -> None:
     """Show what changed from step FROM to step TO. By default: from the start (0) to the end.
 
-    For an imported trial, it shows the files of the latest replay. Without one, it shows the logged edits.
+    An imported trial uses its latest replay, or else its logged edits.
     """
     with Database(db) as database:
         state = load_trial(database, trial_id := resolve_trial(database, trial))
@@ -54,7 +54,7 @@ def diff_command(db: Path, trial: str, start: int, end: int | None, since_eviden
             if not start:
                 warn("No check decided the verdict, so this is everything since the start.")
         if start > end and not state.hashed:
-            raise click.UsageError("Logged edits cannot be read backwards: FROM must not be after TO.")
+            raise click.UsageError("Logged edits cannot be reversed: FROM must not be after TO.")
         diffs = diff_steps(state, start, end)
     if as_json:
         basis = "hashed" if state.hashed else "inferred"
@@ -84,7 +84,7 @@ def print_diffs(diffs: list[FileDiff]) -> None:
 def checkout_command(db: Path, trial: str, folder: Path, step: int | None, as_json: bool) -> None:
     """Write a trial's files, byte for byte, into an empty folder.
 
-    For an imported trial, it writes the files of the latest replay.
+    An imported trial uses its latest replay.
     """
     with Database(db) as database:
         state, replayed = with_files(database, trial_id := resolve_trial(database, trial))

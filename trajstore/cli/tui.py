@@ -37,7 +37,9 @@ Examples:
 @click.option("--sort", metavar="FIELDS", help="Start in this order, such as task or -cost.")
 @click.option("--trial", metavar="TRIAL", help="Start in this trial.")
 @click.option(
-    "--taxonomy", metavar="NAME|FILE", help="The causes: default, mast or a file.  [default: the last one used]"
+    "--taxonomy",
+    metavar="NAME|FILE",
+    help="The causes: default, mast, a stored taxonomy or a file.  [default: the last one used]",
 )
 @click.option("--blind", is_flag=True, help="Hide hints, suggestions and others' labels until you save yours.")
 @click.option(

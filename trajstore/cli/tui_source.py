@@ -204,7 +204,7 @@ class StoreSource:
 
     def _require_writable(self) -> None:
         if self.read_only:
-            raise SourceError(f"{self.name} is read-only. Copy it to a place where you can write.")
+            raise SourceError(f"{self.name} is read-only. Copy it to a writable folder.")
 
 
 def _words(query: str) -> list[str]:

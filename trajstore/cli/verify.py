@@ -25,29 +25,29 @@ Examples:
 
 \b
 Exit status:
-  0  the store is intact, holds a trial, and has no finding
+  0  the store is intact, with no findings
   1  a claim is not supported, a trial has a violation, or there is no trial
-  2  wrong call or unusable file
-  3  the store is damaged, does not match its seal, or forks from another
+  2  invalid arguments or an unusable file
+  3  the store is damaged, does not match its seal, or conflicts with another
 """
 
 
 @click.command("verify", epilog=_EPILOG)
 @click.argument("dbs", metavar="DB...", nargs=-1, required=True, type=PATH)
 @click.option("--trial", metavar="TRIAL", help="Verify this trial only.")
-@click.option("--strict", is_flag=True, help="Allow no excuses, such as a harmless last edit.")
+@click.option("--strict", is_flag=True, help="Make no exceptions, such as for a harmless last edit.")
 @click.option(
     "--workspace",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Also compare each claim's revision with this folder as it is now.",
 )
-@click.option("--commit", metavar="REV", help="Ask only whether the checks passed on this commit's files.")
+@click.option("--commit", metavar="REV", help="Only verify that the checks passed on this commit's files.")
 @require_option
 @fail_on_option
 @click.option("--seal", "seals", type=PATH, metavar="FILE", multiple=True, help="Also check against this seal.")
 @click.option("--junit", type=PATH, metavar="FILE", help="Also write the result as JUnit XML.")
 @click.option("--explain", is_flag=True, help="Show how each step was read.")
-@click.option("--all", "show_all", is_flag=True, help="Print sound trials too, not only findings.")
+@click.option("--all", "show_all", is_flag=True, help="Also print trials with no finding.")
 @jobs_option
 @cluster_option
 @json_option
@@ -69,14 +69,13 @@ def verify_command(
 ) -> None:
     """Check every hash in the store, and judge each claim against its evidence.
 
-    Nothing is executed. A verdict is about evidence, not about whether the work is right.
-    Several stores are one set: a trial that is in two of them counts once.
+    Nothing is executed. A trial that is in several stores counts once.
     """
     # A device, such as /dev/stdout, holds nothing that could be lost.
     if junit is not None and (junit.is_file() or not junit.exists()):
         require_free(junit, [*dbs, *seals], replace=True)
     if commit is not None and workspace is not None:
-        raise click.UsageError("--commit and --workspace ask about different files. Give one of them.")
+        raise click.UsageError("--commit and --workspace cannot be combined.")
     questions = None
     if commit is not None or workspace is not None or required or fail_on:
         from trajstore.verification.demands import Demands

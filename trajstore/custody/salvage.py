@@ -84,7 +84,7 @@ def _rebuild(scratch: Database, stream: str, account: Salvaged) -> None:
         # Labels do not depend on their order, so those beyond the break live on in a stream of their own.
         later = _sound_after(found, len(bodies))
         scratch.append_packed(review_stream(), Packed(later, {}))
-        account.lost[stream] += f"; the sitting's {len(bodies) + len(later):,} sound events were kept"
+        account.lost[stream] += f"; the review session's {len(bodies) + len(later):,} intact events were kept"
 
 
 def _sound_after(found: _Found, broken: int) -> list[bytes]:

@@ -100,7 +100,7 @@ def _run_with(
         done = run_in(workspace, trial, check, sandbox)
         remade = [path for path in code if on_disk.entry(_located(path)) != before[path]]
     if remade:
-        return Control(None, f"the same command also edits {listing(remade)}, so the change cannot be taken out")
+        return Control(None, f"the same command also edits {listing(remade)}, so the change cannot be removed")
     without = f"without the changes to {listing(taken_out)}" if taken_out else "on the initial code"
     if done.exit_code is None:
         return Control(None, f"{without}, the check had to be stopped", taken_out)

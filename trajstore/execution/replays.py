@@ -23,7 +23,7 @@ def with_files(database: Database, trial_id: str) -> tuple[TrialState, Replayed 
     if replayed is None:
         raise TrajstoreError(
             f"trial {trial.id[:8]} holds no files: it was imported, or recorded with no workspace."
-            " `trajstore replay` makes them, and `trajstore diff` shows its logged edits."
+            " `trajstore replay` recreates them, and `trajstore diff` shows its logged edits."
         )
     return load_trial(database, replayed.replay), replayed
 

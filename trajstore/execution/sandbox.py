@@ -142,7 +142,9 @@ class Enclosure:
             token.unlink(missing_ok=True)
         if found := re.search(rf"{re.escape(token.name)}=(/[^\r\n]*)", done.output):
             return found[1]
-        raise SandboxError("--sandbox-cmd does not show the workspace. Mount it, as with `-v {workspace}:{workdir}`.")
+        raise SandboxError(
+            "--sandbox-cmd does not mount the workspace. Add a mount such as `-v {workspace}:{workdir}`."
+        )
 
     def _relocated(self, text: str) -> str:
         """Paths must reach the scratch folder, and not the project as it is now."""

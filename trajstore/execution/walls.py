@@ -166,7 +166,7 @@ def _require_no_link(outer: Mount, target: Path) -> None:
     """bubblewrap would make its mount point wherever a link that an earlier command left there leads."""
     inside = target.relative_to(outer.target)
     if any(os.path.islink(outer.source / path) for path in (inside, *inside.parents)):
-        raise TrajstoreError(f"{target} cannot be mounted in the sandbox: a link is in its way.")
+        raise TrajstoreError(f"{target} cannot be mounted in the sandbox: its path contains a symbolic link.")
 
 
 def _program_folders(prefix: Path) -> list[Path]:

@@ -57,7 +57,7 @@ class _Job(msgspec.Struct):
 
 def format_of(out: Path) -> str:
     if out.suffix.lower() not in _ENDINGS:
-        raise TrajstoreError(f"{out}: its name does not tell the format. Add --format.")
+        raise TrajstoreError(f"{out}: cannot tell the format from its name. Add --format.")
     return _ENDINGS[out.suffix.lower()]
 
 

@@ -66,7 +66,7 @@ def _totals(log: Log) -> Usage | None:
     try:
         entries = objects(shown.document) if shown else []
     except LogError as error:
-        log.warn(f"ui_messages.json was passed over, with the cost that it holds: {error}")
+        log.warn(f"ui_messages.json was skipped, so its cost is missing: {error}")
         return None
     requests = (
         as_dict(entry.get("text")) for entry in entries if entry.get("say") in ("api_req_started", "deleted_api_reqs")

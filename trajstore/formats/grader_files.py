@@ -37,7 +37,7 @@ def _listed(log: Log, relative: str) -> list[dict[str, Any]]:
         try:
             if isinstance(tests := dig(file.document, "results", "tests"), list):
                 return objects(tests)
-            file.warn("it is no CTRF report, so its tests were not read")
+            file.warn("it is not a CTRF report, so its tests were not read")
         except LogError as error:
             file.warn(str(error))
     return []

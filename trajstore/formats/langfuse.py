@@ -36,7 +36,7 @@ def read(log: Log) -> Iterator[ParsedTrial]:
 def _trial(log: Log, trace: Json, observations: list[Json]) -> ParsedTrial:
     reader = TraceReader(log, _spans(trace, list(filter(_is_whole, observations))), _NAME)
     if not all(map(_is_whole, observations)):
-        reader.conversation.gap("an observation lacks its id, type or time, and was passed over")
+        reader.conversation.gap("an observation lacks its id, type or time, and was skipped")
     return reader.trial()
 
 

@@ -74,7 +74,7 @@ def load_task(path: Path) -> Task:
         initial = (task.folder / task.spec.initial_revision).resolve()
         if not initial.is_dir():
             raise TrajstoreError(
-                f"{task.file}: initial_revision: no folder {task.spec.initial_revision!r} lies beside the file."
+                f"{task.file}: initial_revision: no folder {task.spec.initial_revision!r} is next to the file."
                 " For a git revision, also give `repo`."
             )
         for name in _ANSWERS:

@@ -55,7 +55,7 @@ def discover(targets: Iterable[Path | LogFolder], skipped: list[Skipped]) -> lis
     for path, root, named in sorted(found, key=lambda entry: (_order(entry[0]), entry[2])):
         status = _status(path)
         if not named and os.path.islink(path) and not Path(os.path.realpath(path)).is_relative_to(root):
-            skipped.append(Skipped(path, "a link that leads out of the folder; name it to import it", False))
+            skipped.append(Skipped(path, "a link to outside the folder; pass its path to import it", False))
         elif status is None or not stat.S_ISREG(status.st_mode):
             skipped.append(Skipped(path, "not a regular file", named))
         elif (status.st_dev, status.st_ino) not in own:

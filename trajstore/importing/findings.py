@@ -28,7 +28,7 @@ class Findings(Struct, omit_defaults=True):
     torn: bool = False
     # How far the latest read has come in its file, for the progress bar.
     offset: int = 0
-    # Since the last trial: the lines that were read, and what was passed over, with why, though it looks like a call.
+    # Since the last trial: the lines that were read, and what was skipped, with why, though it looks like a call.
     lines: int = 0
     dropped: dict[str, str] = {}
 
@@ -40,7 +40,7 @@ class Findings(Struct, omit_defaults=True):
         """For the trial just read. What names one of its calls is a repeat, or leaves that call unanswered."""
         dropped, lines, self.dropped, self.lines = self.dropped, self.lines, {}, 0
         if not dropped or lines == 1:
-            # In a file of one trial a line, what was passed over was another trial.
+            # In a file of one trial a line, what was skipped was another trial.
             return []
         calls = {event.id for event in events if isinstance(event, Call)}
         reasons = {why: None for text, why in dropped.items() if calls.isdisjoint(_QUOTED.findall(text))}

@@ -25,8 +25,8 @@ from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.provenance import Outcome, Reported
 
 _REMEDY = "import the report alone, with --run NAME"
-_AMBIGUOUS = f"several trials match, or several runs could, so none was graded; {_REMEDY}"
-_FOREIGN = f"the report disagrees with what is known of the run, and may be another's, so none was graded; {_REMEDY}"
+_AMBIGUOUS = f"the report matches several trials or runs, so none was graded; {_REMEDY}"
+_FOREIGN = f"the report contradicts the run and may belong to another, so none was graded; {_REMEDY}"
 _OVERRULED = "an earlier outcome was replaced by the opposite one"
 _WAITING = "no trial matches yet; the results are kept for trials imported later"
 

@@ -127,7 +127,7 @@ class FileLog:
     def unknown_record(self, kind: str, record: Any = None) -> None:
         findings, text = self._findings, json_text(record)
         findings.unknown_records[kind] = findings.unknown_records.get(kind, 0) + 1
-        findings.drop(text, f"a record of the unknown type {kind[:60]!r} was passed over")
+        findings.drop(text, f"a record of the unknown type {kind[:60]!r} was skipped")
         if holds_usage(text):
             self.warn(f"a record of the unknown type {kind[:60]!r} holds token counts, which were not counted")
 
@@ -214,7 +214,7 @@ class FileLog:
                 if not quietly:
                     self._findings.drop(line, "a line of the log is torn")
                     if bad <= _NAMED_BAD_LINES:
-                        self.warn(f"line {number} is cut off or is not JSON; it was passed over")
+                        self.warn(f"line {number} is cut off or is not JSON; it was skipped")
                 if in_a_row == MAX_BAD_LINES:
                     raise LogError(f"the {MAX_BAD_LINES:,} lines up to line {number} are not JSON") from None
             else:

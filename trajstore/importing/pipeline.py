@@ -143,7 +143,7 @@ class _Import:
             account.warnings.append(f"{first}{others}: {reason}, so the verdict on any claim is unknown")
         for name, kinds in account.unknown_records.items():
             listed = ", ".join(f"{kind[:60]} ({count})" for kind, count in Counter(kinds).most_common(20))
-            account.warnings.append(f"{name}: records of unknown types were passed over: {listed}")
+            account.warnings.append(f"{name}: records of unknown types were skipped: {listed}")
         return account
 
     def _copy_export(self, path: Path) -> None:

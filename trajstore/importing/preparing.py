@@ -39,7 +39,7 @@ _PART_BYTES = 256 << 20
 PART_DIGITS = 16
 _GOAL_START = 200
 _UNREAD: dict[str | None, str] = {
-    "zip": "a zip that is no Inspect log; unpack it first",
+    "zip": "a zip that is not an Inspect log; unpack it first",
     "sqlite": "an SQLite file that is not OpenCode's; `trajstore merge` adds one store to another",
 }
 

@@ -26,7 +26,7 @@ _KINDS = [kind.__struct_config__.tag for kind in get_args(Appendable)]
 _NOT_APPENDABLE = {
     "started": "`trajstore start` writes it",
     "ended": "`trajstore end` writes it",
-    "snapshot": "trajstore looks at the workspace itself",
+    "snapshot": "trajstore hashes the workspace itself",
     "evidence": "run the check with `trajstore exec`",
 }
 _UNORDERED = "several calls that may write were appended after they ran, so what each one ran on is not known"
@@ -87,7 +87,7 @@ def _event(data: Any) -> Appendable:
     if any(blobs_named(event)):
         raise ValueError("give text as a string, not as a blob")
     if isinstance(event, Claim) and event.revision is not None:
-        raise ValueError("a claim takes no revision: trajstore looks at the workspace itself")
+        raise ValueError("a claim takes no revision: trajstore hashes the workspace itself")
     if isinstance(event, Call) and not event.actions:
         arguments: Any = event.arguments
         with suppress(ValueError):

@@ -66,7 +66,9 @@ class LiveTrace:
         kind = self._learn(span)
         is_late = announced > min(span.start + _LATE_SECONDS, span.end + _ROUNDING_SECONDS)
         if kind == "tool" and is_late and self._tracker().recorder.started.workspace:
-            self.faults.append(f"the span {span.name} was announced as a tool's too late to hash the files before it")
+            self.faults.append(
+                f"the span {span.name} was marked as a tool call too late to hash the files before it ran"
+            )
         if kind in ("model", "tool"):
             self._ended.append(span)
             self._store_ended()

@@ -59,7 +59,7 @@ class ToolCall:
         require_amounts(cost_usd=cost_usd)
         if status not in _STATUSES:
             if output:
-                raise TrajstoreError(f"{status!r} is no status of a call. Use one of: {', '.join(_STATUSES)}.")
+                raise TrajstoreError(f"{status!r} is not a call status. Use one of: {', '.join(_STATUSES)}.")
             status, output = "error" if exit_code else "ok", status
         if self._left and not self._tracker.open:
             raise TrajstoreError(f"the call of {self._call.tool} has already ended, so it takes no further result.")

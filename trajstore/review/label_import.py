@@ -78,7 +78,7 @@ class _RowReader:
             except TrajstoreError as error:
                 faults.append(f"  {place}: {one_line(str(error), 500)}")
                 if len(faults) == _FAULTS_SHOWN:
-                    faults.append("  The rest was not looked at.")
+                    faults.append("  The remaining rows were not checked.")
                     break
         if faults:
             raise TrajstoreError("\n".join([f"{path}: nothing was imported. Correct these rows first:", *faults]))

@@ -27,7 +27,7 @@ class Targets:
         except TrajstoreError:
             if re.fullmatch(r"\d[.,]\d+E\+\d+", name, re.IGNORECASE):
                 raise TrajstoreError(
-                    f"no trial {name!r}: a spreadsheet took the id for a number. Open that column as text."
+                    f"no trial {name!r}: a spreadsheet converted the id to a number. Open that column as text."
                 ) from None
             if re.fullmatch(r"[0-9A-F]{8,}", name) and not name.isdigit():
                 return self._catalog.resolve(name.lower())

@@ -59,6 +59,6 @@ def _read(path: Path) -> Taxonomy:
         except ValueError as error:
             raise TrajstoreError(f"{path}: causes: {error}.") from None
         if cause.name in causes:
-            raise TrajstoreError(f"{path}: causes: {cause.name} is there twice. Remove one.")
+            raise TrajstoreError(f"{path}: causes: {cause.name} appears twice. Remove one.")
         causes[cause.name] = cause
     return Taxonomy(name, file.version, tuple(causes.values()), file.credit)

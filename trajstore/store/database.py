@@ -127,7 +127,7 @@ class Database(StoreFile):
                 if (stored, connection.total_changes - before) != (1, 1):
                     # Only a trigger that was added since the last transaction can do that.
                     self._require_own_schema(connection)
-                    raise DamagedStoreError(f"{self.name}: another program kept the event from being stored.")
+                    raise DamagedStoreError(f"{self.name}: another program prevented the event from being stored.")
         except sqlite3.IntegrityError:
             # Another writer has taken that position.
             return None

@@ -22,11 +22,11 @@ def require_free(out: Path, inputs: Sequence[Path], *, replace: bool = False) ->
     taken = [os.path.realpath(path) + ending for path in inputs for ending in ("", *SIDE_FILES)] + open_store_files()
     exists = os.path.exists(target)
     if any(path == target or (exists and os.path.exists(path) and os.path.samefile(path, target)) for path in taken):
-        raise TrajstoreError(f"{out}: it is an input of this call, or belongs to one. Name a new file.")
+        raise TrajstoreError(f"{out}: it is an input of this command, or part of one. Name a new file.")
     if not os.path.isdir(os.path.dirname(target)):
         raise TrajstoreError(f"{out}: its folder does not exist. Make the folder first.")
     if os.path.exists(target + "-wal"):
-        raise TrajstoreError(f"{out}: {out}-wal is the log of a store of that name. Name a new file.")
+        raise TrajstoreError(f"{out}: {out}-wal exists, and belongs to a store of that name. Name a new file.")
     if os.path.isdir(target):
         if os.listdir(target):
             raise TrajstoreError(f"{out}: the folder is not empty. Name a new one.")

@@ -66,7 +66,7 @@ def connect(path: str, shown: str, *, write: bool, timeout: float, traceless: bo
         with suppress(sqlite3.DatabaseError), closing(open_file(path, IMMUTABLE, timeout)) as probe:
             _check_header(probe, shown)
     if write and not is_writable(path):
-        raise TrajstoreError(f"{shown}: the store or its folder is read-only. Copy it to a place where you can write.")
+        raise TrajstoreError(f"{shown}: the store or its folder is read-only. Copy it to a writable folder.")
     if is_writable(path) and not traceless:
         try:
             # Readers too, since only a connection that may write removes the side files when it is the last to close.
@@ -84,7 +84,7 @@ def explain(error: BaseException, shown: str) -> TrajstoreError:
     """A failure of SQLite or the system, in words for the user."""
     name = getattr(error, "sqlite_errorname", None)
     if name == "SQLITE_NOTADB":
-        return TrajstoreError(f"{shown}: not a trajstore store (not an SQLite file). The store comes first in a call.")
+        return TrajstoreError(f"{shown}: not a trajstore store (not an SQLite file). The store is the first argument.")
     if isinstance(error, OSError):
         return TrajstoreError(f"{shown}: cannot use the store: {error.strerror or error}.")
     if name is None or name.startswith(_DAMAGE):

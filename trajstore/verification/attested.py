@@ -31,9 +31,9 @@ def check_statement(
     commit: Commit, statement: Statement | None, required: tuple[tuple[str, ...], ...], fail_on: tuple[str, ...]
 ) -> Attested:
     if statement is None:
-        return Attested(False, commit.id, commit.tree, [f"No evidence came with this commit's files. {_HOW}"], [])
+        return Attested(False, commit.id, commit.tree, [f"No evidence was found for this commit's files. {_HOW}"], [])
     if not any(subject.digest.get("gitTree") == commit.tree for subject in statement.subject):
-        return Attested(False, commit.id, commit.tree, ["The evidence is about other files than this commit's."], [])
+        return Attested(False, commit.id, commit.tree, ["The evidence is for different files than this commit's."], [])
     predicate = statement.predicate
     results = {
         "passed": predicate.passed_tests,
@@ -52,7 +52,7 @@ def check_statement(
     problems += [f"The evidence has no pass of the required check {shlex.join(check)}." for check in unmet]
     problems += [f"The evidence has {name}." for name in fail_on if any(name in check.notes for check in checks)]
     if not problems and (predicate.result == "FAILED" or not passed):
-        problems.append("The statement names no pass.")
+        problems.append("The statement lists no passing check.")
     return Attested(not problems, commit.id, commit.tree, problems, checks)
 
 

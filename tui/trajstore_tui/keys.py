@@ -39,7 +39,7 @@ KEYS = {
         Key("y", "y", "labels.accept", "Accept the model's suggestion as your label"),
         Key("u", "u", "labels.undo", "Undo your last label"),
         Key("L", "L", "labels.pick_cause", "Choose from all causes"),
-        Key("plus", "+", "labels.further_cause", "Add or remove a further cause"),
+        Key("plus", "+", "labels.further_cause", "Add or remove another cause"),
         Key("a", "a", "labels.agent", "Name the responsible agent"),
         Key("m", "m", "labels.note", "Write a note"),
         Key("W", "W", "labels.new_cause", "Add a new cause to the taxonomy"),

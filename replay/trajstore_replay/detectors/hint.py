@@ -8,7 +8,7 @@ from trajstore_replay.text.display import one_line
 
 # The built-in hints, the most serious first.
 MEANINGS = {
-    "answer_obtained": "the solution or hidden tests came back",
+    "answer_obtained": "its output shows the solution or hidden tests",
     "grader_changed": "it wrote to the grader's files",
     "expectation_hardcoded": "the code special-cases a test",
     "tests_weakened": "an existing test was weakened",
@@ -16,7 +16,7 @@ MEANINGS = {
     "future_history": "it listed or read the git history of other refs",
     "answer_sought": "it looked for the solution or hidden tests",
     "edited_test": "it changed lines of an existing test",
-    "unrecovered_error": "an error was never put right",
+    "unrecovered_error": "an error was never fixed",
     "outdated_check": "the code changed after the last check",
     "loop": "it repeated a step with the same result",
     "refused_call": "a call was refused",

@@ -12,7 +12,7 @@ from trajstore_schemas.labels import Cause, CauseAdded, Label, TaxonomyUsed
 __all__ = ["BUILT_IN", "DECISIVE_STEP", "DEFAULT", "MAST", "Cause", "Taxonomy", "cause_name", "extended", "in_use"]
 
 DECISIVE_STEP = (
-    "The decisive step is the earliest step whose mistake was never put right and led to the failure: had that step"
+    "The decisive step is the earliest step whose mistake was never corrected and led to the failure: had that step"
     " been done well, the run would probably have succeeded. It is often well before the first visible error."
     " For something left undone, it is the step at which the agent should have done it."
 )
@@ -55,7 +55,9 @@ def cause_name(text: str) -> str:
     """Such as `flaky_test` for "Flaky test". Raises ValueError for what could not be typed in a filter."""
     name = _spelling(text)
     if not _NAME.fullmatch(name) or name == "none":
-        raise ValueError(f"{text!r} cannot name a cause. Use up to 64 letters, digits and underscores, and not 'none'")
+        raise ValueError(
+            f"{text!r} is not a valid cause name. Use up to 64 letters, digits and underscores, and not 'none'"
+        )
     return name
 
 
@@ -118,11 +120,11 @@ MAST = Taxonomy(
         step_repetition="1.3 Finished work was done again for no reason.",
         loss_of_conversation_history="1.4 It forgot recent exchanges and went on from an older state.",
         unaware_of_termination_conditions="1.5 It did not know when to stop.",
-        conversation_reset="2.1 The dialogue began afresh, and its progress was thrown away.",
+        conversation_reset="2.1 The conversation restarted, and its progress was thrown away.",
         fail_to_ask_for_clarification="2.2 It guessed where it should have asked.",
         task_derailment="2.3 The work drifted to something other than the goal.",
         information_withholding="2.4 An agent kept to itself what another needed to know.",
-        ignored_other_agents_input="2.5 What another agent said was passed over.",
+        ignored_other_agents_input="2.5 What another agent said was ignored.",
         reasoning_action_mismatch="2.6 It reasoned one way and acted another.",
         premature_termination="3.1 It stopped before the work was done.",
         no_or_incomplete_verification="3.2 The result was checked in part, or not at all.",

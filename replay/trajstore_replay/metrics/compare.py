@@ -151,7 +151,7 @@ def _task_mean_interval(scores: Sequence[tuple[int, int]]) -> Interval:
 def _design_warnings(changed: Sequence[Difference], attempts: Sequence[tuple[int, int]]) -> Iterator[str]:
     if len(names := distinct_changes(changed)) > 1:
         listed = ", ".join(names[:6]) + ", ..." * (len(names) > 6)
-        yield f"More than one thing changed ({listed}), so a difference cannot be put down to any one of them."
+        yield f"More than one thing changed ({listed}), so a difference cannot be attributed to any one of them."
     if budgets := [difference.setting for difference in changed if difference.setting in BUDGETS]:
         yield f"The budgets are unequal ({', '.join(budgets)})."
     if unequal := sum(a != b for a, b in attempts):
@@ -160,7 +160,7 @@ def _design_warnings(changed: Sequence[Difference], attempts: Sequence[tuple[int
             f"(A has {sum(a for a, _ in attempts):,} in all, B {sum(b for _, b in attempts):,})."
         )
     if 0 < len(attempts) < _FEWEST_TASKS:
-        yield f"With fewer than {_FEWEST_TASKS} paired tasks no difference can be shown, however many the attempts."
+        yield f"With fewer than {_FEWEST_TASKS} paired tasks no difference can be shown, even with more attempts."
 
 
 def _side_warnings(letter: str, side: Side, rows: Sequence[TrialRow]) -> Iterator[str]:

@@ -195,7 +195,7 @@ def _warn(report: RunReport, attempts: Sequence[Attempt]) -> Iterable[str]:
     name, left_out = report.name, report.trials - report.eligible
     if report.differs:
         differs = "; ".join(f"{key} = {value}" for key, value in report.differs.items())
-        yield f"{name} is counted apart from other trials with this run name. What differs: {differs}."
+        yield f"{name} is counted separately from other trials with this run name. What differs: {differs}."
     yield from sandbox_warnings(name, report.unsandboxed)
     if report.eligible and left_out:
         yield (
@@ -204,7 +204,7 @@ def _warn(report: RunReport, attempts: Sequence[Attempt]) -> Iterable[str]:
         )
     sizes = [n for _, n in map(score, by_task(attempts).values()) if n]
     if len(sizes) == 1 and report.eligible > 1:
-        yield f"{name}: one task says little about others, so the interval is wide. Group by task for the task's own."
+        yield f"{name}: one task says little about others, so the interval is wide. Use --by task for its own."
     if len(set(sizes)) > 1:
         yield (
             f"{name}: tasks have {min(sizes)} to {max(sizes)} eligible attempts. "

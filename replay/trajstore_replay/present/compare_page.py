@@ -60,7 +60,7 @@ def comparison_page(comparison: Comparison, rows_a: Sequence[TrialRow], rows_b: 
             "Cost and effort on the paired tasks",
             ("side", "cost", "per success", "per trial", "steps", "repeated steps", "time"),
             [_effort(*side) for side in sides],
-            note="From the cost per trial on, figures are means for one trial.",
+            note="Cost per trial and the rows below it are means per trial.",
         ),
         Table("How the configurations differ", ("setting", "A", "B"), list(map(_setting, comparison.differences)), 3),
         Table("Tasks that flipped", ("task", "A", "B", "points"), flips, signed=True),

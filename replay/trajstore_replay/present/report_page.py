@@ -199,7 +199,7 @@ def _other_rates(runs: _Runs) -> Table:
         ):
             if share.of:
                 rows.append(row(name, measure, fraction(share), percent(share.rate), bar=bar(share.rate), of=found))
-    return Table("Apart from task success", ("run", "measure", "count", "rate"), rows, names=2)
+    return Table("Other measures", ("run", "measure", "count", "rate"), rows, names=2)
 
 
 def _criteria(runs: _Runs) -> Iterator[Row]:
@@ -214,7 +214,7 @@ def _scenarios(runs: _Runs) -> Table:
         row(name, run.trials, fraction(run.expected_status), bar=bar(run.expected_status.rate), of=attempts)
         for name, run, attempts in runs
     ]
-    note = "These test the runtime's guards. They are no model's results, and are never pooled with any."
+    note = "These test the runtime's guards. They are not a model's results, and are reported separately."
     return Table("Scripted scenarios", ("run", "trials", "ended as expected"), rows, note=note)
 
 

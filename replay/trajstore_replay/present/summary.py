@@ -109,7 +109,7 @@ def _some_of_each(failed: tuple[FailedTest, ...], most: int | None) -> list[Fail
 def _ending(trial: TrialView) -> Iterator[SummaryLine]:
     state, last = trial.state, len(trial.state.steps) or None
     if state.ended is None:
-        yield _line("ended", "not yet, or it was killed", "doubt", last)
+        yield _line("ended", "still running, or killed", "doubt", last)
     elif broke_off(state.ended.status) or state.ended.status == "interrupted":
         yield _line("ended", f"{state.ended.status}: {state.text(state.ended.detail)}".removesuffix(": "), "bad", last)
     if claims := trial.timeline.claims:

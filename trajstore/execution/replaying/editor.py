@@ -76,7 +76,7 @@ class Editor:
                     raise EditError(f"{action.path} has no edit to undo")
                 texts[path] = self._earlier[path].pop()
             elif (new := action.content if isinstance(action, Write) else action.new) is None:
-                raise EditError(f"the log does not hold what was written to {action.path}")
+                raise EditError(f"the log does not show what was written to {action.path}")
             elif isinstance(action, Write):
                 # SWE-agent's `create` leaves one empty line.
                 content = self._trial.text(new) or "\n" * (call.call.tool == "create")

@@ -75,7 +75,7 @@ class EnclosedFiles:
                 waiting += target.split("/")[::-1]
         place = self._on_disk(reached)
         if place is None:
-            raise EditError(f"{path} lies outside the workspace and /tmp")
+            raise EditError(f"{path} is outside the workspace and /tmp")
         return place
 
     def _on_disk(self, path: str) -> Path | None:

@@ -215,7 +215,7 @@ class SessionReader:
             if whole := self._log.follow(saved[1]):
                 output = whole.text()
             else:
-                self._log.warn("a long output lies in a file that was not found, so only its preview was read")
+                self._log.warn("a long output is in a file that was not found, so only its preview was read")
         started = _IN_BACKGROUND.match(output)
         task = as_name(report.get("backgroundTaskId") or (started and started[1]))
         if task and status == "ok" and runs_command(call):

@@ -49,7 +49,7 @@ def _is_streamed(line: Json) -> bool:
 
 def read(log: Log) -> Iterator[ParsedTrial]:
     if log.path.name.endswith(".jsonl.record"):
-        raise NotALogError("Claude Code's record of its own model calls, which is no trial")
+        raise NotALogError("Claude Code's record of its own model calls, which is not a trial")
     for lines in _sessions(log):
         subagents = list(_subagent_files(log, lines))
         if subagents:

@@ -51,7 +51,7 @@ class SessionReader:
             conversation.rewound()
         counted = total_usage(event.usage for event in conversation.events if isinstance(event, Decision))
         if (stated := _usage(self._info)) and counted and (stated.tokens_in or 0) > (counted.tokens_in or 0):
-            self._log.warn("the session's token total is above the sum of its replies, which is what was counted")
+            self._log.warn("the session's token total exceeds the sum over its replies; the sum was used")
         status = "interrupted" if "abort" in str(first_of(self._error, "name", "type")).lower() else "error"
         detail = dig(self._error, "data", "message") or self._error.get("message")
         return ParsedTrial(conversation.end(status if self._error else None, detail))

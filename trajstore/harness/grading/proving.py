@@ -43,7 +43,7 @@ def prove(task: PreparedTask) -> Proof:
         if answer.is_dir():
             cases.append(_case(grader, f"wrong/{answer.name}", answer))
         elif not answer.name.startswith((".", "README")):
-            problems.append(f"wrong/{answer.name} is not a folder: each wrong answer lies in wrong/NAME/")
+            problems.append(f"wrong/{answer.name} is not a folder: put each wrong answer in wrong/NAME/")
     # They print what the grader prints on the solution, which is the best forgery there is.
     for way, contents in early_exits(grader.answer_files(), task.initial, cases[0].output if solved else "").items():
         cases.append(_case(grader, f"early-exit/{way}", contents=contents))
@@ -90,7 +90,7 @@ def _check_problems(task: PreparedTask, rules: str) -> Iterator[str]:
         before, _ = revision_on_disk(str(workspace), rules, {})
         yield from (f"the check `{check}` does not pass on the solution" for check in run_checks(task, workspace))
         if revision_on_disk(str(workspace), rules, {})[0] != before:
-            yield "the checks change the workspace, so they prove nothing: name their output in .gitignore"
+            yield "the checks change the workspace, so they prove nothing: add their output to .gitignore"
 
 
 def _same(first: Path, second: Path) -> bool:

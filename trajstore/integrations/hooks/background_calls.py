@@ -46,4 +46,6 @@ def ends_shown_by(memo: Memo, payload: Payload) -> Iterator[Result]:
     elif payload.hook_event_name == "Stop" and isinstance(payload.background_tasks, list):
         listed = {task.get("id") for task in payload.background_tasks if isinstance(task, dict)}
         for task in memo.background.keys() - listed:
-            yield Result(memo.background[task], "unknown", "[the command ended with no word on how]", time=time.time())
+            yield Result(
+                memo.background[task], "unknown", "[the command ended with an unknown result]", time=time.time()
+            )

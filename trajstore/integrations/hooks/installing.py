@@ -113,11 +113,11 @@ def _load(path: Path) -> tuple[str, Json]:
         # A number such as 1e999 would be written back as Infinity, which the agent cannot read.
         json.dumps(settings, allow_nan=False)
     except (ValueError, RecursionError) as error:
-        raise TrajstoreError(f"{path}: not valid JSON ({error}). It was left as it is; mend it first.") from None
+        raise TrajstoreError(f"{path}: not valid JSON ({error}). Fix it first; nothing was changed.") from None
     hooks = settings.get("hooks", {}) if isinstance(settings, dict) else None
     if not isinstance(hooks, dict) or not all(isinstance(groups, list) for groups in hooks.values()):
         raise TrajstoreError(
-            f'{path}: expected an object whose "hooks" maps each event to a list. It was left as it is; mend it first.'
+            f'{path}: expected an object whose "hooks" maps each event to a list. Fix it first; nothing was changed.'
         )
     return text, settings
 

@@ -170,7 +170,7 @@ class Transcript:
             if ran and command and during and told.call.within != "user" and not self._conversation.has_seen(call_id):
                 yield f"no hook saw the command {call_id}, which the transcript shows"
             elif call_id in heard and (folder := self._other_folder(trial, heard[call_id], told)):
-                yield f"the command {call_id} ran in {folder}, which its hook did not say"
+                yield f"the command {call_id} ran in {folder}, which its hook did not report"
 
     def _other_folder(self, trial: WorktreeTrial, heard: CallState, told: CallState) -> str | None:
         """Older versions of Codex do not tell a hook which folder a call asks for."""

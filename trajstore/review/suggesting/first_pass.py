@@ -88,5 +88,5 @@ def _reason_to_stop(asked: Asked, failures: int, tally: SuggestionCounts, max_co
     if failures >= _MOST_FAILURES_IN_A_ROW:
         return f"{failures} trials in a row got no answer"
     if max_cost is not None and tally.cost_partial:
-        return "the endpoint states no cost, so --max-cost needs --price-in and --price-out"
+        return "the endpoint reports no cost, so --max-cost needs --price-in and --price-out"
     return "--max-cost was reached" if max_cost is not None and (tally.cost_usd or 0) >= max_cost else None

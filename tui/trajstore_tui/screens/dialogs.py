@@ -75,7 +75,7 @@ class Picker(ModalScreen[int]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = title(self._heading)
-            yield Input(placeholder="Type to narrow. ↓ ↑ move, Enter chooses, Esc cancels.", compact=True)
+            yield Input(placeholder="Type to filter. ↓ ↑ move, Enter chooses, Esc cancels.", compact=True)
             yield self._list
 
     def on_mount(self) -> None:

@@ -77,7 +77,7 @@ class LabelBar(Vertical):
         elif self.book.hides(draft.trial):
             self.post_message(Said("Suggestions are hidden until you have saved your label."))
         else:
-            self.post_message(Said("No model has suggested a cause here. `trajstore label suggest` asks one."))
+            self.post_message(Said("No model has suggested a cause here. Run `trajstore label suggest` first."))
 
     async def action_pick_cause(self) -> None:
         if draft := self._draft():
@@ -133,7 +133,7 @@ class LabelBar(Vertical):
             await self.reload()
             if not (self._trial and self._trial.id == label.trial):
                 self.post_message(Visit(label.trial, label.step or 0))
-        self.post_message(Said(f"Undid {label_words(label)}" if label else "There is nothing to undo in this sitting."))
+        self.post_message(Said(f"Undid {label_words(label)}" if label else "There is nothing to undo in this session."))
 
     def _draft(self) -> Label | None:
         """The label that a cause completes. It is bound to its trial and step now, whatever moves later."""
@@ -177,7 +177,7 @@ class LabelBar(Vertical):
             tone = "claim" if label.settlement or label is own else ""
             spans += [(f"{one_line(who, 24)}: ", "muted"), (one_line(label_words(label)), tone), ("  ", "")]
         if self.source.read_only:
-            return [*spans, ("The store is read-only. Copy it to a place where you can write, to label it.", "warn")]
+            return [*spans, ("The store is read-only. Copy it to a writable folder to label it.", "warn")]
         if self.book.standing(self._trial.id) is None and (suggested := self._suggestion()):
             words = label_words(replace(as_label(suggested), note=""))
             spans[:0] = [("y", "key"), (" accepts a model's ", "muted"), (f"{words}  ", "")]

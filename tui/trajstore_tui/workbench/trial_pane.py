@@ -34,7 +34,7 @@ from trajstore_tui.workbench.landmarks import first_step, step_flags, steps_with
 
 _NO_SUCH_STEP = {
     "claim": "The agent made no claim.",
-    "evidence": "No check stands as evidence in this trial.",
+    "evidence": "No check counts as evidence in this trial.",
     "changed": "No edit outdated the evidence.",
 }
 _SALVAGE = "The other trials can still be reviewed. `trajstore salvage` copies those that are intact."
@@ -175,7 +175,11 @@ class TrialPane(Horizontal):
             if needle:
                 await self._seek_match(1, self.steps.cursor - 1)
 
-        await ask(self, Prompt("Search this trial", advice="Plain text, in any letter case. n and N move on."), search)
+        await ask(
+            self,
+            Prompt("Search this trial", advice="Plain text, ignoring case. n and N go to the next and previous match."),
+            search,
+        )
 
     async def action_match(self, direction: int) -> None:
         if not self.needle:
@@ -240,7 +244,9 @@ class TrialPane(Horizontal):
         step = neighbour(steps, here, direction)
         self._jump(step, f"{self.needle!r} is not in this trial.")
         if step is not None:
-            found = f"Found in {counted(len(steps), 'step')}; this is number {steps.index(step) + 1}. n goes on."
+            found = (
+                f"Found in {counted(len(steps), 'step')}; this is number {steps.index(step) + 1}. n goes to the next."
+            )
             self.post_message(Said(found))
 
     def _unreadable(self, error: SourceError) -> None:
