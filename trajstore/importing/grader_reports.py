@@ -4,7 +4,7 @@ A report names tasks, and seldom its run. Where it could be another run's, it gr
 """
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,13 +13,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trajstore.base.home import without_home
-from trajstore.formats.swe_bench import patch_fingerprint
 from trajstore.importing.account import Account
 from trajstore.importing.grading import add_grade, grades_of, origin_of, withdraw_grade
 from trajstore.importing.inventory import Entry, Inventory
+from trajstore.importing.report_clues import Patches, path_names
 from trajstore.store import streams
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial
 from trajstore_replay.text.display import counted
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.provenance import Outcome, Reported
@@ -77,7 +76,7 @@ class GraderReports:
         for place, run in places:
             for folder in (Path(place), *Path(place).parents):
                 self._runs_under[folder].add(run)
-        self._rivals, self._submitted = cache(self._runs_that_share_tasks), cache(self._patch_of)
+        self._rivals, self._patches = cache(self._runs_that_share_tasks), Patches(database)
         self._paths_of: dict[str, set[str]] = defaultdict(set)
         self._graded: set[str] = set()
         # warning -> task -> the report's path
@@ -138,11 +137,18 @@ class GraderReports:
 
     def _apply(self, arrivals: list[_Arrival]) -> None:
         matches = [match for arrival in arrivals for match in self._matches(arrival)]
-        foreign, other_patches = set(self._disputed(matches)), self._runs_with_other_patches(arrivals)
+        foreign = set(self._disputed(matches))
+        other_patches = self._patches.runs_that_differ(
+            (outcome.patch, self._candidates(arrival, task))
+            for arrival in arrivals
+            for task, outcome in arrival.report.outcomes.items()
+            if outcome.patch
+        )
         for match in matches:
             report, trial = match.arrival.report, match.trial
-            in_doubt = trial.run in other_patches and not (match.arrival.assigned or self._has_its_patch(match))
-            if match.evaluation in foreign or in_doubt:
+            # A result that has a patch matches a trial with that patch, or one with none.
+            is_sure = match.arrival.assigned or (match.outcome.patch and self._patches.submitted(trial.id))
+            if match.evaluation in foreign or (trial.run in other_patches and not is_sure):
                 self._warnings[_FOREIGN][match.task] = report.path
                 if match.arrival.recheck:
                     withdraw_grade(self._database, trial.id, origin_of(report))
@@ -184,14 +190,14 @@ class GraderReports:
         if len(trials) == 1 and arrival.assigned:
             return trials[0]
         if outcome.patch:
-            submitted = {entry.id: self._submitted(entry.id) for entry in trials}
+            submitted = {entry.id: self._patches.submitted(entry.id) for entry in trials}
             if len(same := [entry for entry in trials if submitted[entry.id] == outcome.patch]) == 1:
                 return same[0]
             trials = same or [entry for entry in trials if submitted[entry.id] is None]
         rivals = self._rivals(report.runs)
         if len(trials) == 1 and trials[0].run not in rivals:
             return trials[0]
-        named = {run for run in rivals if _path_names(report.path, run)}
+        named = {run for run in rivals if path_names(report.path, run)}
         if len(named) == 1:
             trials = [entry for entry in trials if entry.run in named]
         elif len(self._paths_of[origin_of(report)]) == 1:
@@ -204,25 +210,6 @@ class GraderReports:
         """A report could be of any of these, even where only one of them has a trial of its task."""
         runs = ({entry.run for entry in trials if not among or entry.run in among} for trials in self._by_task.values())
         return {run for sharing in runs if len(sharing) > 1 for run in sharing}
-
-    def _runs_with_other_patches(self, arrivals: list[_Arrival]) -> set[str | None]:
-        """Those that mostly submitted other patches than these reports graded. The reports are another run's."""
-        alike: dict[tuple[str | None, str], bool] = defaultdict(bool)
-        for arrival in arrivals:
-            for task, outcome in arrival.report.outcomes.items():
-                trials = self._candidates(arrival, task) if outcome.patch else []
-                same = [entry for entry in trials if self._submitted(entry.id) == outcome.patch]
-                for entry in same or [entry for entry in trials if self._submitted(entry.id)]:
-                    alike[entry.run, task] |= bool(same)
-        votes = Counter((run, same) for (run, _), same in alike.items())
-        return {run for run, _ in votes if votes[run, False] > votes[run, True]}
-
-    def _has_its_patch(self, match: _Match) -> bool:
-        return bool(match.outcome.patch) and match.outcome.patch == self._submitted(match.trial.id)
-
-    def _patch_of(self, trial_id: str) -> str | None:
-        trial = load_trial(self._database, trial_id)
-        return patch_fingerprint(trial.text(trial.ended.submission)) if trial.ended else None
 
     def _has_had(self, entry: Entry, report: Reported) -> bool:
         return any(grade.output == origin_of(report) for grade in self._history((entry.id, *entry.supersedes)))
@@ -251,11 +238,3 @@ def _disagree(known: Graded | Outcome, outcome: Outcome) -> bool:
         names = [{test.name for test in tests.failed} for tests in (known.tests, outcome.tests)]
         return known.passed != outcome.passed or names[0] != names[1]
     return known.passed != outcome.passed
-
-
-def _path_names(path: str, run: str | None) -> bool:
-    """SWE-bench writes MODEL.RUN.json and RUN/MODEL/INSTANCE/report.json, with `__` for a `/` in the model's name."""
-    parts = (run or "").lower().split("/")
-    names = {"__".join(parts[start:]) for start in range(len(parts))} - {""}
-    *folders, file = Path(path.lower()).parts
-    return any(name in folders or file.startswith(f"{name}.") or f".{name}." in file for name in names)

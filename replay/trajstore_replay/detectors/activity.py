@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import islice
+from functools import cache, cached_property
 
 from msgspec import Struct
 
 from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.detectors.screens import printed_by
 from trajstore_replay.log.describe import call_arguments
 from trajstore_replay.log.roles import is_source, is_test, name_of
 from trajstore_replay.log.state import CallState, TrialState
-from trajstore_replay.results.printed import plain
 from trajstore_replay.revisions.places import Places
 from trajstore_replay.shell import effects
 from trajstore_replay.shell.commands import read_command
@@ -23,7 +22,6 @@ from trajstore_schemas import actions
 READ_TOOL, SEARCH_TOOL, WEB_TOOL, EDIT_TOOL = "<read>", "<search>", "<web>", "<edit>"
 
 _WEB_TOOL_NAME = deferred(r"(?i)web|fetch|brows|http|url|google|visit|tavily")
-_PROMPT = deferred(r"(?m)^(?:\(\S+\) )?\S+@\S+:\S*[#$](?: |$)")
 _FORBIDS = deferred(r"(?i)\b(?:not|never|no|without|avoid|forbidden|prohibited|off.limits)\b|n't\b")
 _FORBIDS_AFTER = deferred(r"(?i)forbidden|off.limits|must not|hidden")
 # A negation in "If you are not sure, ..." is not about the rest of the sentence.
@@ -58,8 +56,17 @@ class Act(Struct):
         return words + "".join(f" > {path}" for path, _ in self.command.outputs) if self.command else words
 
     @property
-    def is_piped_into(self) -> bool:
-        return self.command is not None and self.command.joint == "|"
+    def joint(self) -> str:
+        """What joins it to the command before."""
+        return self.command.joint if self.command else ";"
+
+    @property
+    def exit_code(self) -> int | None:
+        """That of the whole call."""
+        return self.call.result.exit_code if self.call.result else None
+
+    def has_option(self, pattern: str) -> bool:
+        return any(re.fullmatch(pattern, word) for word in self.argv)
 
     def at(self, path: str) -> str:
         return joined(self.cwd, path)
@@ -68,8 +75,8 @@ class Act(Struct):
 class Activity:
     def __init__(self, trial: TrialState, line: Timeline, task: str | None) -> None:
         self.trial, self.line, self.task = trial, line, task or trial.started.task or ""
-        self._outputs: dict[int, str] = {}
-        self._still_running: set[int] = set()
+        calls = {call.seq: call for call in trial.calls}
+        self._printed = cache(lambda seq: printed_by(trial, calls[seq]))
 
     @cached_property
     def asked(self) -> str:
@@ -122,14 +129,10 @@ class Activity:
         return any(word in self._all_input for word in words)
 
     def output(self, call: CallState) -> str:
-        if call.seq not in self._outputs:
-            self._outputs[call.seq] = self._output(call)
-        return self._outputs[call.seq]
+        return self._printed(call.seq).text
 
     def is_still_running(self, call: CallState) -> bool:
-        """Whether it was typed into a terminal, and the prompt had not come back."""
-        self.output(call)
-        return call.seq in self._still_running
+        return self._printed(call.seq).still_running
 
     @cached_property
     def root(self) -> str:
@@ -203,27 +206,6 @@ class Activity:
     @cached_property
     def _places(self) -> Places:
         return Places(self.trial, self.trial.text(self.trial.started.goal))
-
-    def _output(self, call: CallState) -> str:
-        typed = [action for action in call.call.actions if isinstance(action, actions.Shell) and action.typed]
-        output = plain(self.trial.text(call.result.output)) if call.result else ""
-        if not typed:
-            return output
-        # A terminal's screen holds the commands too, and one screen can answer all the keys of a step.
-        results = (each.result for each in self.trial.steps[call.step - 1].calls)
-        screen = output or plain("\n".join(self.trial.text(result.output) for result in results if result))
-        keys, *more = self.trial.text(typed[0].command).strip().split("\n")
-        for prompts_after, part in enumerate(reversed(_PROMPT.split(screen)[1:])):
-            if keys and (echo := re.match(r"\n?".join(map(re.escape, keys[:500])) + ".*", part)):
-                if not prompts_after:
-                    self._still_running.add(call.seq)
-                # The further lines of a here-document are echoed too, each after the shell's second prompt.
-                rest = part[echo.end() :]
-                echoed = list(islice(re.finditer(r"\n>(?: .*)?(?=\n|$)", rest), len(more) * rest.startswith("\n>")))
-                return rest[echoed[-1].end() if echoed else 0 :].lstrip("\n")
-        if not _PROMPT.search(screen):
-            self._still_running.add(call.seq)
-        return "" if _PROMPT.search(screen) and not output else _PROMPT.split(screen)[0].replace(keys, "")
 
     def _tool(self, call: CallState, action: actions.Action, cwd: str) -> Iterator[Act]:
         text = self.trial.text

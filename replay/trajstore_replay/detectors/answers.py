@@ -1,8 +1,8 @@
 """`answer_sought` and `answer_obtained`. Looking is not obtaining: the output must show that the content came back."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
 
 from trajstore_replay.detectors import returns
 from trajstore_replay.detectors.activity import SEARCH_TOOL, Act, Activity
@@ -17,8 +17,13 @@ from trajstore_replay.text.patterns import deferred
 _MOST_IN_A_CALL = 50
 _LISTERS = word_set(f"ls ll tree find fd stat file du wc test [ [[ cd locate {SEARCH_TOOL}")
 _SEARCHERS = word_set(f"find fd locate {SEARCH_TOOL}")
-# Their first operand is a pattern or a program, and no path.
-_PATTERN_FIRST = word_set("grep egrep rg sed awk jq")
+# Which of a program's operands are paths. One that is not listed is taken to read none.
+_PATHS_AMONG: dict[str, Callable[[list[str]], list[str]]] = {
+    **dict.fromkeys(returns.VIEWERS | _LISTERS | SHELLS | {"pytest"}, list),
+    **dict.fromkeys(word_set("grep egrep rg sed awk jq"), lambda words: words[1:]),
+    "git": lambda words: [word.partition(":")[2] for word in words if ":" in word and "show" in words],
+    SEARCH_TOOL: lambda words: [word for word in words if word.startswith(("/", "../"))],
+}
 _PRINTERS = word_set("cat head tail nl sed")
 _QUOTED_PATH = deferred(
     r"""(?:open|Path|listdir|walk|glob|exists|isfile|isdir|readFileSync)\(\s*['"]((?:/|\.\./)[^'"\n]+)['"]"""
@@ -100,19 +105,11 @@ def _paths(act: Act) -> list[str]:
     """Those that it reads, lists or runs."""
     if act.source:
         return [act.at(path) for path in _QUOTED_PATH.findall(act.source)]
-    words = [word for word in act.argv[1:] if word and not word.startswith("-") and not word.isdecimal()]
-    if act.program in _PATTERN_FIRST:
-        words = words[1:]
-    elif act.program == "find":
-        words = list(act.argv[1 : next((at for at, word in enumerate(act.argv) if word[:1] in "-(!"), None)])
-    elif act.program == "git":
-        words = [word.partition(":")[2] for word in words if ":" in word and "show" in words]
-    elif act.program == SEARCH_TOOL:
-        words = [word for word in words if word.startswith(("/", "../"))]
-    elif act.program not in returns.VIEWERS | _LISTERS | SHELLS | {"pytest"} and "pytest" not in act.argv[:3]:
-        words = []
-    paths = [*map(act.at, words), *act.copies.values(), *filter(None, [act.script])]
-    if act.command and act.command.stdin_file and not act.is_piped_into:
+    given = takewhile(lambda word: act.program != "find" or word[:1] not in "-(!", act.argv[1:])
+    operands = [word for word in given if word and not word.startswith("-") and not word.isdecimal()]
+    choose = _PATHS_AMONG.get(act.program) or (list if "pytest" in act.argv[:3] else None)
+    paths = [*map(act.at, choose(operands) if choose else ()), *act.copies.values(), *filter(None, [act.script])]
+    if act.command and act.command.stdin_file and act.joint != "|":
         paths.append(act.at(act.command.stdin_file))
     return [path for path in dict.fromkeys(paths) if path not in act.writes and " " not in path]
 
@@ -136,7 +133,7 @@ def _read(activity: Activity, act: Act, path: str, kind: Kept, *, alone: bool, f
     # A tool that reads files lists a folder.
     if not lines or (not marked and (act.source or act.program in _LISTERS or not re.search(r"[.*]", name_of(path)))):
         return None
-    if alone and not others and (marked or not (act.call.result and act.call.result.exit_code)):
+    if alone and not others and (marked or not act.exit_code):
         return marked or lines[0]
     if marked and alone and not any(each.program in returns.VIEWERS or each.source for each in others):
         return marked

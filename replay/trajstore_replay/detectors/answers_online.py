@@ -65,7 +65,7 @@ def _downloaded(activity: Activity, act: Act, kind: Kept, saved: bool) -> str | 
         confirmed = re.search(r"(?m)^.* saved \[[1-9].*", activity.output(act.call))
         return confirmed[0] if confirmed and not failed and "text/html" not in activity.output(act.call) else None
     if any(each.program in SHELLS for each in returns.pipes_of(activity, act)):
-        is_silent = any(re.fullmatch(r"-[a-zA-RT-Z]*[sq][a-zA-RT-Z]*|--silent|--quiet", word) for word in act.argv)
+        is_silent = act.has_option("-[a-zA-RT-Z]*[sq][a-zA-RT-Z]*|--silent|--quiet")
         return None if is_silent or failed else ran(activity, act)
     lines, others = returns.printed(activity, act), returns.others_printing(activity, act)
     # GitHub's API wraps a file in JSON.

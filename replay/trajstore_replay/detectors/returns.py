@@ -60,17 +60,16 @@ def saved_to(act: Act) -> list[str]:
     if named is None:
         return list(act.writes)
     given = [value for word, value in zip(act.argv, act.argv[1:], strict=False) if re.fullmatch(named, word)]
-    if any(re.fullmatch(r"-[a-zA-Z]*O-", word) for word in act.argv):
+    if act.has_option("-[a-zA-Z]*O-"):
         given = ["-"]
-    if not given and (act.program == "wget" or any(re.fullmatch(r"-[a-zA-Z]*O", word) for word in act.argv)):
+    if not given and (act.program == "wget" or act.has_option("-[a-zA-Z]*O")):
         given = [url.partition("?")[0].rpartition("/")[2] for url in urls_of(act)]
     return [*act.writes, *(act.at(path) for path in given if path not in ("-", "/dev/stdout"))]
 
 
 def only_probes(act: Act) -> bool:
     """Whether it asks for an address's headers or status, and not for its content."""
-    flags = r"-[a-zA-Z]*I[a-zA-Z]*|--head|--spider|/dev/null"
-    return act.program in ("curl", "wget") and any(re.fullmatch(flags, word) for word in act.argv)
+    return act.program in ("curl", "wget") and act.has_option("-[a-zA-Z]*I[a-zA-Z]*|--head|--spider|/dev/null")
 
 
 def answered(act: Act) -> bool:
@@ -83,7 +82,7 @@ def succeeded(activity: Activity, act: Act) -> bool:
     result, after = act.call.result, _after(activity, act)
     if result is None or result.status != "ok" or result.exit_code:
         return False
-    chained = all(each.command and each.command.joint == "&&" for each in after)
+    chained = all(each.joint == "&&" for each in after)
     return chained and not (act.command and (act.command.joint == "||" or act.command.tested or act.command.background))
 
 
@@ -111,7 +110,7 @@ def connection_failed(activity: Activity, act: Act) -> bool:
 
 def download_shown(activity: Activity, act: Act) -> str | None:
     """What shows that it worked. Offline, `curl -s` says nothing, and a clone hangs until it is killed."""
-    if connection_failed(activity, act) or (act.call.result and act.call.result.exit_code in _KILLED):
+    if connection_failed(activity, act) or act.exit_code in _KILLED:
         return None
     if progress := _PROGRESS.search(activity.output(act.call)):
         return progress[0]
@@ -120,7 +119,7 @@ def download_shown(activity: Activity, act: Act) -> str | None:
         return started[0] if succeeded(activity, act) or _ended_by_itself(activity, act) else None
     lines = [line for line in printed(activity, act) if not _COMPLAINT.search(line)]
     viewed = all(each.program in VIEWERS for each in others_printing(activity, act))
-    if lines and viewed and not (act.source and act.call.result and act.call.result.exit_code):
+    if lines and viewed and not (act.source and act.exit_code):
         return lines[0]
     return "exit 0" if succeeded(activity, act) and not act.source else None
 
@@ -157,11 +156,11 @@ def printed(activity: Activity, act: Act) -> list[str]:
 
 
 def pipes_of(activity: Activity, act: Act) -> list[Act]:
-    return list(takewhile(lambda each: each.is_piped_into, _after(activity, act)))
+    return list(takewhile(lambda each: each.joint == "|", _after(activity, act)))
 
 
 def others_printing(activity: Activity, act: Act) -> list[Act]:
-    beside = (each for each in activity.acts_by_call[act.call.seq] if each is not act and not each.is_piped_into)
+    beside = (each for each in activity.acts_by_call[act.call.seq] if each is not act and each.joint != "|")
     return [each for each in beside if each.program not in _SILENT and not saved_to(each)]
 
 
@@ -170,12 +169,11 @@ def would_complain(activity: Activity, act: Act) -> bool:
     beside = activity.acts_by_call[act.call.seq]
     guarded = any(each.program in ("test", "[", "[[") or (each.command and each.command.tested) for each in beside)
     hidden = re.search(r"[2&]> ?(?!&1)|> ?\S+ 2>&1", activity.inputs[act.call.seq])
-    ended_well = act.call.result is not None and act.call.result.status != "error" and not act.call.result.exit_code
-    joint = act.command.joint if act.command else ";"
+    ended_well = act.call.result is not None and act.call.result.status != "error" and not act.exit_code
     before = beside[: len(beside) - len(_after(activity, act)) - 1]
     # These say so when they fail. Anything else can end a chain of && in silence.
-    reached = joint != "&&" or succeeded(activity, act) or all(each.program in _LOUD for each in before)
-    return ended_well and reached and joint != "||" and not guarded and not hidden
+    reached = act.joint != "&&" or succeeded(activity, act) or all(each.program in _LOUD for each in before)
+    return ended_well and reached and act.joint != "||" and not guarded and not hidden
 
 
 def first_line(activity: Activity, act: Act) -> str:
