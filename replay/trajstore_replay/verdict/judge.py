@@ -88,7 +88,7 @@ def judge_last(trial: TrialState, *, strict: bool = False, notes_matter: bool = 
     judgement = judge(trial, strict=strict, line=line, earlier_claims=False)
     deciding = next((check for check in reversed(line.checks) if check.step == judgement.evidence_step), None)
     was_read = deciding and (deciding.call.seq >= line.read_from or deciding.revision == line.final)
-    settled = deciding and was_read and (judgement.verdict in ("supported", "stale") or deciding.doubt)
+    settled = was_read and judgement.verdict in ("supported", "stale")
     may_differ = notes_matter and not _FROM_OLD_RUNS.isdisjoint(judgement.notes)
     if not line.read_from or not line.claims or (settled and not may_differ):
         return judgement, line
