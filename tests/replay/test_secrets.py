@@ -120,6 +120,33 @@ SETTINGS = [
     "mysql -uroot -p{} shop",
     "sshpass -p {} ssh host",
     "<password>{}</password>",
+    "ENV DB_PASSWORD {}",
+    'ENV API_TOKEN "{}"',
+    '{{"user":"app","password":"{}"}}',
+    '{{"user": "app", "password": "{}", "port": 5432}}',
+    """curl -d '{{"name": "a", "password": "{}"}}' localhost""",
+    'db = {{ user = "app", password = "{}" }}',
+    "    environment: {{POSTGRES_PASSWORD: {}, POSTGRES_USER: app}}",
+    "    - name: DB_PASSWORD\n      value: {}",
+    '    12→    - name: API_TOKEN\n    13→      value: "{}"',
+    '[{{"name": "DB_PASSWORD", "value": "{}"}}]',
+    "k8s.yaml:2:- name: DB_PASSWORD\nk8s.yaml-3-  value: {}",
+    "./.env:2:DB_PASSWORD=correct horse {}",
+    "redis-server --requirepass {}",
+    "kubectl create secret generic db --from-literal=password={}",
+    "host=db user=app password={} dbname=shop",
+    "Server=db;Uid=app;Pwd={};",
+    "AccountName=shop;AccountKey={};",
+    "DSN=app:{}@tcp(db:3306)/shop",
+    "CREATE USER app WITH PASSWORD '{}';",
+    "define('DB_PASSWORD', '{}');",
+    "echo ${{DB_PASSWORD:-{}}}",
+    '$env:DB_PASSWORD = "{}"',
+    "RABBITMQ_DEFAULT_PASS={}",
+    "DB_PASSWORD=$2{}",
+    "DB_PASSWORD=it's{}",
+    "DB_PASSWORD=correct horse {}",
+    '"auth": "YXBw{}YXBw"',
     "environ({{'HOME': '/root', 'DB_PASSWORD': '{}', 'A': '1'}})",
 ]
 
@@ -133,6 +160,7 @@ def test_a_password_is_masked_in_plain_text_and_inside_json(line, line_end):
     assert Masker().text(masked) == (masked, 0)
     call = Masker().event(Call("1", "write", arguments=json.dumps({"content": text, "path": "a"})))[0]
     assert json.loads(call.arguments) == {"content": masked, "path": "a"}
+    assert SECRET not in Masker().text(json.dumps({"output": line.format(SECRET)}))[0]
 
 
 @pytest.mark.parametrize(
@@ -146,8 +174,37 @@ def test_a_password_in_a_settings_file_needs_no_special_look(line, password):
 
 
 @pytest.mark.parametrize(
+    ("line", "password"),
+    [
+        ("db:\n  db-password: {}\n  port: 1", "swordfish"),
+        ('resource "db" "main" {{\n  password = "{}"\n}}', "swordfish"),
+        ('{{\n  "password": "{}",\n  "port": 1\n}}', "swordfish"),
+        ('{{"password":"{}"}}', "swordfish"),
+        ("environment:\n  DB_PASSWORD: {}\n  DB_USER: app", "correct horse battery"),
+        ("# Database\nDB_PASSWORD={} # ours\nDB_USER=app", "correct horse battery"),
+    ],
+)
+def test_a_password_of_plain_words_is_masked_in_data(line, password):
+    assert Masker().text(line.format(password)) == (line.format("[masked]"), 1)
+
+
+@pytest.mark.parametrize("above", ["", "cd app\n", "export CI=1\n"])
+def test_the_command_after_a_password_is_kept(above):
+    assert Masker().text(f"{above}DB_PASSWORD={SECRET} make test")[0] == f"{above}DB_PASSWORD=[masked] make test"
+
+
+@pytest.mark.parametrize(
     "code",
     [
+        '    client.post("/login", {"username": "a", "password": "abc12345"})',
+        '{"password":"Password","hint":"Enter your password"}',
+        "class Login:\n    password: CharField\n    name: str",
+        "const user = {\n  name,\n  password: supplied\n}",
+        "tls:\n  secret: shop-certificate\n  port: 1",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: {}\n- name: API_TOKEN\n  value: {{ .Values.token }}",
+        "ENV DB_PASSWORD $DB_PASSWORD\nPWD=/srv\npwd = current1",
+        "Variables:\n    DB_PASSWORD: Database password\n    API_TOKEN: Needed for uploads",
+        "login(password=b'abc12345')",
         "settings.configure(\n    SECRET_KEY='a-key-for-this-script',\n)",
         "settings.configure(\n    SECRET_KEY='a-key-for-this-script'\n)",
         "SECRET_KEY = 'django_tests_secret_key'",

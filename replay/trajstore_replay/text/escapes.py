@@ -15,8 +15,8 @@ _CONTROLS = {b"\\n": b"\n", b"\\r": b"\r", b"\\t": b"\t"}
 
 
 def unescaped(content: bytes) -> bytes:
-    """With one layer taken off."""
-    return re.sub(_ESCAPE, _meaning, content)
+    """With one layer taken off. Each string in a line of JSON gets lines of its own, as the text that it stands for."""
+    return re.sub(_ESCAPE, _meaning, re.sub(rb'(?m)^\[?\{".*[}\]]\r?$', _strings_apart, content))
 
 
 def in_original(spans: Iterable[Span], content: bytes) -> Iterator[Span]:
@@ -29,6 +29,10 @@ def in_original(spans: Iterable[Span], content: bytes) -> Iterator[Span]:
         (start + shifts[bisect_right(ends, start) - 1], end + shifts[bisect_right(ends, end) - 1])
         for start, end in spans
     )
+
+
+def _strings_apart(line: re.Match[bytes]) -> bytes:
+    return re.sub(rb'\\.|"', lambda found: b"\n" if found[0] == b'"' else found[0], line[0])
 
 
 def _meaning(escape: re.Match[bytes]) -> bytes:

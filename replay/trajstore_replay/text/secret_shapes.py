@@ -8,7 +8,7 @@ from typing import Any
 import re2
 
 from trajstore_replay.text.escapes import DISGUISES, Span, in_original, unescaped
-from trajstore_replay.text.secret_settings import SETTING, is_value, secret_value
+from trajstore_replay.text.secret_settings import SETTING, VARIABLE, is_value, secret_value
 
 # An escaped URL inside a JSON string has three.
 _LAYERS = 3
@@ -27,6 +27,8 @@ _TOKEN_SHAPES = (
     rb"pypi-AgE[\w-]{40,}",
     rb"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
 )
+# Between two lines, with the number or the file's name that a tool puts before each.
+_NO_WORD = rb"(?:[^A-Za-z_]|\\[nrt]|\\u\w\w\w\w|[\w./-]+-\d+-)"
 _KEY_BEGINS = rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
 _KEY_ENDS = rb"-----END [A-Z ]*-----"
 _KEY_BODIES = (
@@ -56,6 +58,10 @@ def _password(content: bytes, start: int, end: int) -> Span | None:
     return (start, end) if is_value(content[start:end]) else None
 
 
+def _variables_value(content: bytes, start: int, end: int) -> Span | None:
+    return _password(content, start, end) if end - start >= 6 else None
+
+
 def _credential(content: bytes, start: int, end: int) -> Span | None:
     return (start, end) if re.search(rb"[\d=]", content[start:end]) else None
 
@@ -74,6 +80,16 @@ _RULES: tuple[tuple[bytes, Callable[[bytes, int, int], Span | None]], ...] = (
     (rb"https?://([A-Za-z0-9]{32,})@", _credential),
     (rb"hooks\.slack\.com/services/(T\w+/B\w+/\w{20,})", _credential),
     (rb"""machine \S+(?:\s|\\+n)+login \S+(?:\s|\\+n)+password ([^\s"\\]+)""", _password),
+    (rb"""[\w.-]:([^\s/"'`\\:]+)@tcp\(""", _password),
+    (rb"""(?:requirepass|masterauth) \\*["']?([^\s"'\\]*\d[^\s"'\\]*)""", _variables_value),
+    (rb"""(?:USER|ROLE) [^\n;]*?(?:PASSWORD|IDENTIFIED BY) \\*'([^\s'\\]+)""", _password),
+    # Docker's and Kubernetes' credentials, in base64.
+    (rb"""(?:"auth\\*"|\.dockerconfigjson|client-key-data|tls\.key): ?\\*"?([A-Za-z0-9+/]{16,}=*)""", _credential),
+    # A variable in a Dockerfile, in PHP, as a shell's default, and as a pair of `name` and `value`.
+    (rb"""ENV %s +\\*["']?([^\s"'\\=][^"'\\\r\n]*)""" % VARIABLE, _variables_value),
+    (rb"""define\( ?\\*["']%s\\*["'], ?\\*["']([^"'\\\r\n]+)""" % VARIABLE, _variables_value),
+    (rb"""\$\{%s:-([^\s"'\\}]+)\}""" % VARIABLE, _variables_value),
+    (rb"""name\W+%s%s+value\\*"? ?[:=] ?\\*["']?([^\s"'\\][^"'\\\r\n,}]*)""" % (VARIABLE, _NO_WORD), _variables_value),
     (SETTING, secret_value),
 )
 
