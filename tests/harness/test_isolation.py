@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -66,9 +67,41 @@ def test_an_agent_keeps_its_variables_settings_and_programs_but_no_conversations
     (tools / "bin/helper").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tools}/bin:{os.environ['PATH']}")
     monkeypatch.setenv("AGENT_CONFIG", str(write(tmp_path, {"config": "d"}) / "config"))
-    files = "~/.claude/settings.json ~/.config/agent/rc ~/.claude/projects/p/log ~/work/f ~/.claude/state"
+    files = "~/.claude/settings.json ~/.config/agent/rc ~/.claude/projects/p/log ~/work/* ~/.claude/state"
     agent = f"cat {files} 2>/dev/null; bash -lc helper; cat $AGENT_CONFIG; echo x > ~/.claude/state"
     assert [printed(db, row) for row in run(db, task, agent_cmd=agent, trials=2)] == ["abcd"] * 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "~/envs/mine/bin/python -m mine",
+        ". $HOME/envs/mine/bin/activate && python -m mine",
+        "sh wrapper.sh",
+        "PYTHONPATH=~/src python -m mine",
+        "python ~/src/mine.py",
+        "python agents/deep.py",
+    ],
+)
+def test_an_agent_works_from_where_people_keep_it(db, task, tmp_path, command):
+    home = write(Path.home(), {"src/mine.py": "print('works')"})
+    venv.create(home / "envs/mine", symlinks=True)
+    write(next(home.glob("envs/mine/lib/*/site-packages")), {"mine.pth": str(home / "src")})
+    deep = "import pathlib, sys; sys.path.append(str(pathlib.Path(__file__).parent.parent)); import shared"
+    files = {"wrapper.sh": ". ~/envs/mine/bin/activate; python -m mine", "agents/deep.py": deep}
+    write(tmp_path, {**files, "shared.py": "print('works')"})
+    assert printed(db, run(db, task, agent_cmd=command)[0]) == "works\n"
+
+
+@pytest.mark.parametrize("edited", ["helper.py", "prompts/system.md"])
+def test_an_agent_whose_module_or_prompt_changed_is_another(db, task, tmp_path, edited):
+    write(tmp_path, {"main.py": "import helper", "helper.py": "FOLDER = 'prompts'", "prompts/system.md": "Be brief."})
+    first = run(db, task, agent_cmd="python main.py")
+    write(tmp_path, {"unrelated.py": ""})
+    assert run(db, task, agent_cmd="python main.py")[0].trial == first[0].trial
+    write(tmp_path, {edited: "FOLDER = 'prompts'  # changed"})
+    with pytest.raises(TrajstoreError, match="agent_cmd"):
+        run(db, task, agent_cmd="python main.py")
 
 
 def test_an_agent_in_the_tasks_repository_sees_no_later_commit(db, tmp_path):

@@ -31,6 +31,10 @@ Examples:
 
 Repeat the command to resume the run. The exit status is 0 once every trial is recorded, whatever the outcomes.
 """
+_SANDBOX_ADVICE = (
+    " If the sandbox stopped it, start a new run: --mount shows a file that it lacks, and --no-sandbox lets it write"
+    " outside its workspace and $TMPDIR."
+)
 _WIDER = {"off": "with --no-sandbox", "mounts": "with --mount"}
 
 
@@ -129,7 +133,7 @@ def _described(database: Database, trial_id: str) -> str:
 def _warn_of_blind_spots(rows: list[TrialRow], assigned: Sequence[Assignment]) -> None:
     agent, sandbox = assigned[0].launch.agent, assigned[0].launch.sandbox
     if errors := sum(map(is_unexpected_error, rows)):
-        unseen = "" if sandbox.off or agent.setup.model else " If the agent lacks a file, show it with --mount."
+        unseen = "" if sandbox.off or agent.setup.model else _SANDBOX_ADVICE
         warn(
             f"{counted(errors, 'trial')} ended in an error. Errors count as attempts; if the agent was not at fault,"
             f" fix the cause and add --retry-errors.{unseen}"

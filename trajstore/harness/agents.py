@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.execution.sandbox import Sandbox
+from trajstore.harness.isolation.agent_files import source_files, with_home
 from trajstore.harness.tools import TOOLS
 from trajstore.recording.secret_values import SECRET_NAME, secret_values
 from trajstore.workspace.process import run_command
@@ -142,7 +143,7 @@ def _anchored(command: str, base: Path) -> tuple[str, Path | None, list[Path]]:
     script = next((word for word in words[first + 1 :] if word != "-u"), "") if interpreted else ""
     found, files = None, []
     for word in filter(None, (program if "/" in program else "", script)):
-        file = Path(os.path.abspath(base / word))
+        file = Path(os.path.abspath(base / with_home(word)))
         if os.path.isfile(file):
             whole_word = rf"""(?<!\S)(["']?){re.escape(word)}\1(?![^\s;&|])"""
             command = re.sub(whole_word, shlex.quote(str(file)).replace("\\", r"\\"), command, count=1)
@@ -167,8 +168,10 @@ def _require_known_to_shell(program: str) -> None:
 
 
 def _versioned(name: str, script: Path | None) -> str:
-    """An edited script is another agent."""
-    return name if script is None else f"{name} (version {_digest(script.read_bytes())})"
+    """An edited script, module or prompt is another agent."""
+    if script is None:
+        return name
+    return f"{name} (version {_digest(b''.join(file.read_bytes() for file in source_files(script)))})"
 
 
 def _digest(content: bytes) -> str:

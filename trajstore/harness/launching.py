@@ -18,8 +18,9 @@ from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.walls import readable, writable
 from trajstore.harness.agents import Agent
 from trajstore.harness.chat_history import ChatMessage
+from trajstore.harness.isolation.agent_files import with_agent
 from trajstore.harness.isolation.networked import run_networked
-from trajstore.harness.isolation.program_files import VisiblePaths, with_agent
+from trajstore.harness.isolation.program_files import VisiblePaths
 from trajstore.harness.prepared_task import Confinement, Prepared
 from trajstore.harness.trial_store import store_beside
 from trajstore.recording.recorder import Recorder

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from trajstore.execution.bubblewrap import require_bubblewrap
 from trajstore.execution.sandbox import Sandbox
+from trajstore.harness.isolation.agent_files import with_agent
 from trajstore.harness.isolation.networked import out_of_sight
-from trajstore.harness.isolation.program_files import VisiblePaths, installed_programs, path_folders, with_agent
+from trajstore.harness.isolation.program_files import VisiblePaths, installed_programs, path_folders
 from trajstore.harness.isolation.withheld import withheld_paths
 from trajstore.harness.setting_up import Installed, set_up
 from trajstore.harness.tasks import Task

@@ -1,8 +1,7 @@
-"""Finds the files of programs: those on the PATH, trajstore with its libraries, and an agent's own."""
+"""Finds the files of programs: those on the PATH, and trajstore with its libraries."""
 
 import json
 import os
-import re
 import site
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,8 +12,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct
 
 from trajstore.execution.walls import SYSTEM_FOLDERS, python_mounts
-from trajstore.harness.isolation.withheld import answers_within, entries_of, is_crowded, is_task, may_show
-from trajstore_replay.log.roles import is_source
+from trajstore.harness.isolation.withheld import answers_within, entries_of, is_task, may_show
 
 _LARGEST_SCRIPT = 2**20
 
@@ -54,91 +52,30 @@ def installed_programs(withheld: Sequence[Path]) -> VisiblePaths:
     view.show([Path("/etc/resolv.conf").resolve()])
     for folder in path_folders():
         if not view.shows(folder):
-            _show_installation(view, folder)
+            show_installation(view, folder)
             for link in filter(os.path.islink, entries_of(folder)):
-                _show_installation(view, Path(os.path.realpath(link)))
-    for folder in _import_folders():
-        if folder.name.endswith("-packages"):
-            view.show([folder])
-        elif not view.shows(folder):
-            # It may be a whole project, of which only the code is needed.
-            view.show_searched(entry for entry in entries_of(folder) if _is_importable(entry))
+                show_installation(view, Path(os.path.realpath(link)))
+    # The first entry is only the folder from which trajstore was started.
+    imported = [Path(each) for each in sys.path[not sys.flags.safe_path :] if os.path.isabs(each)]
+    show_importable(view, [*imported, *_editable_projects(map(Path, site.getsitepackages()))])
     # Even where a task is about trajstore's own repository.
     own = (sys.modules[name].__path__[0] for name in ("trajstore", "trajstore_replay", "trajstore_schemas"))
     view.shown += [folder for folder in map(Path, own) if not view.shows(folder)]
     return view
 
 
-def with_agent(view: VisiblePaths, scripts: Iterable[Path] = (), words: Iterable[str] = ()) -> VisiblePaths:
-    """Adds an agent's scripts with what they use, and the files that its command or the user's variables name."""
-    view = VisiblePaths(view.withheld, [*view.shown], [*view.hidden])
-    named = _files_named(words)
-    view.show_searched([*named, *_files_named(os.environ.values())])
-    # Such as the script in `uv run /path/agent.py`.
-    further = [file for file in named if file in view.shown and (is_source(file.name) or os.access(file, os.X_OK))]
-    for file in dict.fromkeys(each for script in (*scripts, *further) for each in (script, script.resolve())):
-        _show_script(view, file)
-    return view
-
-
-def _files_named(words: Iterable[str]) -> list[Path]:
-    parts = (part for word in words for part in (word, *re.split(r"[\s=:,;&|<>()]", word)))
-    return [Path(part) for part in parts if os.path.isabs(part) and os.path.isfile(part)]
-
-
-def _show_script(view: VisiblePaths, script: Path) -> None:
-    prefix = _installation(script)
-    if prefix and os.path.exists(prefix / "pyvenv.cfg"):
-        # Even inside the task's repository: it is the agent's own.
-        view.shown += [mount.source for mount in python_mounts(prefix)]
-    elif prefix:
-        _show_installation(view, script)
-    elif _holds_only_the_agent(script.parent, view.withheld):
-        view.show_searched([script.parent])
-    else:
-        view.show_searched(_used_beside(script))
-    view.show_searched([script])
-    if not view.shows(script):
-        view.shown.append(script)
-    if interpreter := re.match(r"#! *(/\S+)", _text(script)):
-        _show_installation(view, Path(interpreter[1]))
-
-
-def _holds_only_the_agent(folder: Path, withheld: Sequence[Path]) -> bool:
-    """Beside tasks and stores there are often exports and checkouts of trials, which cannot be recognised."""
-    real = folder.resolve()
-    if is_crowded(real) or any(path.is_relative_to(real) and path.name != ".git" for path in withheld):
-        return False
-    inside = answers_within(folder)
-    return inside is not None and all(path.name == ".git" for path in inside)
-
-
-def _used_beside(script: Path) -> Iterator[Path]:
-    """The files and folders beside a script that it names, or that code which it names does."""
-    unused, unread = set(entries_of(script.parent)) - {script}, [script, *script.glob("*.py")]
-    while unread:
-        words = {"node_modules", "package.json"} if unread[-1].suffix.endswith(("js", "ts")) else set()
-        text = _text(unread.pop())
-        words |= {*re.findall(r"[\w.-]+", text), *re.findall(r"\w+", text)}
-        for entry in [each for each in unused if each.name in words or (is_source(each.name) and each.stem in words)]:
-            unused.remove(entry)
-            unread += [entry] if is_source(entry.name) else entry.glob("*.py")
-            # A folder with a history of its own is another project.
-            if not os.path.exists(entry / ".git"):
-                yield entry
-
-
-def _show_installation(view: VisiblePaths, program: Path) -> None:
-    prefix = _installation(program)
+def show_installation(view: VisiblePaths, program: Path) -> None:
+    prefix = installation_of(program)
     if prefix is None:
         view.show_searched([program])
     elif os.path.exists(prefix / "pyvenv.cfg"):
         view.show(mount.source for mount in python_mounts(prefix))
+        show_importable(view, _editable_projects(prefix.glob("lib/*/site-packages")))
     else:
         view.show([prefix, program])
 
 
-def _installation(program: Path) -> Path | None:
+def installation_of(program: Path) -> Path | None:
     """The folder that a package manager installed a program, or a folder of programs, into."""
     if "node_modules" in program.parts:
         return Path(*program.parts[: program.parts.index("node_modules") + 1])
@@ -152,21 +89,31 @@ def _installation(program: Path) -> Path | None:
     return None
 
 
-def _import_folders() -> Iterator[Path]:
-    # The first entry is only the folder from which trajstore was started.
-    yield from (Path(each) for each in sys.path[not sys.flags.safe_path :] if os.path.isabs(each))
-    for record in (file for place in site.getsitepackages() for file in Path(place).glob("*/direct_url.json")):
-        with suppress(OSError, ValueError, KeyError):
-            origin = json.loads(record.read_bytes())
-            if origin["dir_info"]["editable"]:
-                yield Path(unquote(urlsplit(origin["url"]).path))
+def show_importable(view: VisiblePaths, folders: Iterable[Path]) -> None:
+    for folder in folders:
+        if folder.name.endswith("-packages"):
+            view.show([folder])
+        elif not view.shows(folder):
+            # It may be a whole project, of which only the code is needed.
+            view.show_searched(entry for entry in entries_of(folder) if _is_importable(entry))
+
+
+def _editable_projects(sites: Iterable[Path]) -> Iterator[Path]:
+    for place in sites:
+        lines = (line for file in place.glob("*.pth") for line in text_of(file).splitlines())
+        yield from map(Path, filter(os.path.isabs, lines))
+        for record in place.glob("*/direct_url.json"):
+            with suppress(OSError, ValueError, KeyError):
+                origin = json.loads(record.read_bytes())
+                if origin["dir_info"]["editable"]:
+                    yield Path(unquote(urlsplit(origin["url"]).path))
 
 
 def _is_importable(entry: Path) -> bool:
     return entry.suffix in (".py", ".so") or os.path.isfile(entry / "__init__.py")
 
 
-def _text(file: Path) -> str:
+def text_of(file: Path) -> str:
     with suppress(OSError):
         if file.is_file() and file.stat().st_size <= _LARGEST_SCRIPT:
             return file.read_text("utf-8", "replace")
