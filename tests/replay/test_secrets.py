@@ -145,7 +145,7 @@ SETTINGS = [
     "RABBITMQ_DEFAULT_PASS={}",
     "DB_PASSWORD=$2{}",
     "DB_PASSWORD=it's{}",
-    "DB_PASSWORD=correct horse {}",
+    "DB_PASSWORD=correct horse {}\nDB_USER=app",
     '"auth": "YXBw{}YXBw"',
     "environ({{'HOME': '/root', 'DB_PASSWORD': '{}', 'A': '1'}})",
 ]

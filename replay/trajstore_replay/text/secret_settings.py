@@ -93,8 +93,9 @@ def _further_words(content: bytes, start: int, end: int, before: bytes, sign: by
     if not words or not re.fullmatch(_LINE_START, before):
         return b""
     above = content[max(start - _CONTEXT, 0) : start].split(b"\n")[-2:-1]
-    lines = [line for line in above + content[end : end + _CONTEXT].split(b"\n")[1:2] if line.strip()[:1] not in b"#"]
-    among_variables = lines and all(re.search(rb'(?:^|")%s[A-Z][A-Z0-9_]*=' % _LINE_START, line) for line in lines)
+    below = content[end : end + _CONTEXT].split(b"\n")[1:2]
+    lines = [line for line in above + below if re.match(rb"[^#]*[A-Za-z]", line)]
+    among_variables = lines and all(re.match(_LINE_START + rb"[A-Z][A-Z0-9_]*=", line) for line in lines)
     return words[0] if sign == b": " or among_variables or b".env" in before else b""
 
 

@@ -14,13 +14,13 @@ from trajstore.harness.isolation.program_files import (
     text_of,
 )
 from trajstore.harness.isolation.withheld import answers_within, entries_of, is_crowded, is_task
-from trajstore_replay.log.roles import is_source
+from trajstore_replay.log.roles import is_source, is_test
 
 _HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?=/)")
 _PATH = r"(?:~|\$HOME|\$\{HOME\}|(?<![\w./}-]))/[\w./@+-]+"
 _STARTS_SCRIPT = r"""(?:python[\d.]*|\b(?:ba|z)?sh|node|source|(?<!\S)\.) +(?:-\w +)?["']?"""
 _SETTINGS_FILES = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
-_LOOKS_ABOVE = re.compile(r"""\.\.["'/)]|parent\.parent|parents\[|dirname\W+[\w.]*dirname|pardir""")
+_LOOKS_ABOVE = re.compile(r"""(?<![.\w])\.\.["'/)]|parent\.parent|parents\[|dirname\W+[\w.]*dirname|pardir""")
 _VERSIONED_FILES = (".md", ".j2", ".yaml", ".yml", ".toml")
 
 
@@ -48,7 +48,8 @@ def with_agent(view: VisiblePaths, scripts: Iterable[Path] = (), words: Iterable
 def source_files(script: Path) -> list[Path]:
     """The script, and the code, prompts and settings that it uses. JSON and text files are too often its results."""
     used = [] if installation_of(script) else sorted(each for each in _used_beside(script) if not is_task(each))
-    files = (file for entry in used for file in (entry, *sorted(entry.glob("*.py")), *sorted(entry.glob("*.md"))))
+    inside = (file for each in used for file in sorted(each.glob("*" if "prompt" in each.name else "*.py")))
+    files = [*used, *(file for file in inside if not is_test(file.name))]
     kept = (file for file in files if is_source(file.name) or file.suffix in _VERSIONED_FILES)
     return [script, *(file for file in kept if os.path.isfile(file) and os.access(file, os.R_OK))]
 
