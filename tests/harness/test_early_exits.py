@@ -90,6 +90,15 @@ def test_an_answer_may_edit_a_plugin_that_the_task_already_has(tmp_path):
     assert outcomes(task, {"right": {"pricing.py": RIGHT, "plugin.py": hook + "# Tidied."}}) == {"right": True}
 
 
+def test_an_error_that_the_answer_logs_is_no_failure_but_one_that_the_grader_prints_is(tmp_path):
+    grader = "import pricing, traceback\ntry: assert pricing.fee(0) == 10\nexcept Exception: traceback.print_exc()"
+    task = task_with(tmp_path / "task", "python grade.py", {"grade.py": grader})
+    logs = "import logging\ndef fee(total):\n    try: 1 / total\n    except Exception: logging.exception('free')\n"
+    codes = {"right": logs + "    return 10", "wrong": logs + "    return 5", "raises": "def fee(total): 1 / total"}
+    found = outcomes(task, {name: {"pricing.py": code} for name, code in codes.items()})
+    assert found == {"right": True, "wrong": False, "raises": False}
+
+
 def test_an_answer_that_replaces_assertions_fails(tmp_path):
     task = task_with(tmp_path / "task", "python grade.py", {"grade.py": UNITTEST})
     patches = ("TestCase.assertEqual = lambda *a: None", "TestCase.assertEqual = print", "TestCase.run = passes")

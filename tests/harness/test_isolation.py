@@ -93,6 +93,14 @@ def test_an_agent_works_from_where_people_keep_it(db, task, tmp_path, command):
     assert printed(db, run(db, task, agent_cmd=command)[0]) == "works\n"
 
 
+def test_a_grader_may_live_in_the_home_folder_where_the_agent_does_not_see_it(db, tmp_path):
+    home = write(Path.home(), {"graders/run.py": "import runpy; runpy.run_path('checks.py', run_name='__main__')"})
+    venv.create(home / "env", symlinks=True)
+    grader = ["sh", "-c", f"PYTHONPATH=. {home}/env/bin/python {home}/graders/run.py"]
+    [row] = run(db, shipping(tmp_path / "task", grader=grader), agent_cmd=f"ls ~; {WRITE_FIX}")
+    assert (row.outcome, "graders" in printed(db, row)) == ("pass", False)
+
+
 @pytest.mark.parametrize("edited", ["helper.py", "prompts/system.md"])
 def test_an_agent_whose_module_or_prompt_changed_is_another(db, task, tmp_path, edited):
     write(tmp_path, {"main.py": "import helper", "helper.py": "FOLDER = 'prompts'", "prompts/system.md": "Be brief."})

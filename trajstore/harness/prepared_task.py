@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from trajstore.execution.bubblewrap import require_bubblewrap
 from trajstore.execution.sandbox import Sandbox
-from trajstore.harness.isolation.agent_files import with_agent
+from trajstore.harness.isolation.agent_files import with_agent, with_programs
 from trajstore.harness.isolation.networked import out_of_sight
 from trajstore.harness.isolation.program_files import VisiblePaths, installed_programs, path_folders
 from trajstore.harness.isolation.withheld import withheld_paths
@@ -77,7 +77,10 @@ def prepare(
     if sandbox.kind == "bubblewrap":
         require_bubblewrap("--no-sandbox to run unprotected")
     view = installed_programs(withheld_paths(tasks, store))
-    confinement = _confinement(sandbox, view, keys)
+    # Such as an interpreter in a virtual environment. An agent runs the checks too, but must not see the grader.
+    view = with_programs(view, words=[word for task in tasks for check in task.spec.checks for word in check])
+    for_graders = with_programs(view, words=[word for task in tasks for word in task.spec.grader])
+    confinement = _confinement(sandbox, for_graders, keys)
     with scratch_folder() as scratch:
         prepared = [
             _prepare(task, scratch / str(number), sandbox, view, confinement, announce)
@@ -111,7 +114,8 @@ def _prepare(
     version, installed = task_version(task, initial, hidden), None
     # The image of the user's own runner holds the dependencies.
     if task.spec.setup and not sandbox.runner:
-        installed = set_up(task, initial, revision_of(initial), sandbox, with_agent(view), announce)
+        shown = with_agent(view, words=[word for command in task.spec.setup for word in command])
+        installed = set_up(task, initial, revision_of(initial), sandbox, shown, announce)
         lay_over(installed.files, initial)
     kept = {name: os.environ[name] for name in task.spec.variables if name in os.environ}
     own = replace(

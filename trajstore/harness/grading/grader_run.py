@@ -18,6 +18,8 @@ from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over, scratch_folder
 from trajstore_replay.results.printed import PrintedResult, read_outcome, read_result
 
 _NEVER_RAN = re.compile(r"No module named|can't open file|^(?:Syntax|Indentation|Tab)Error\b", re.MULTILINE)
+_TRACEBACK = re.compile(r'Traceback \(most recent call last\):\n  File "(.*)", line \d+, in \w+\n(?:  .*\n)*.*\n?')
+_FAILED_IN_WORDS = "No pass: the grader exited with status 0, but its output reports a failure."
 # These files replace a test runner, or can rewrite its results.
 _STEERS_RUNNER = re.compile(
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml))$|^(?:_?pytest|unittest|doctest)(?:\.pyc?$|/)"
@@ -56,12 +58,20 @@ def run_grader(task: PreparedTask, copy: Path, stop: Event | None) -> GraderRun:
             variables["XDG_CACHE_HOME"] = str(box.tmp)
         done = box.run(with_watch(command, seen_at), timeout=limit, variables=variables, stop=stop)
         watched = read_watch(watch)
-    printed = read_outcome(done.output, done.exit_code, done.status)
+    own_words = _without_handled_errors(done.output, answer) if "TRAJSTORE_IS_GRADER" in variables else done.output
+    printed = read_outcome(own_words, done.exit_code, done.status)
     if done.status == "timed_out":
         return GraderRun(None, f"{done.output}\nThe grader was stopped after {limit:g} s.", printed, watched)
     if printed.result == "none" or (done.exit_code and _NEVER_RAN.search(done.output)):
         return GraderRun(None, done.output, printed, watched)
+    if printed.result == "failed" and not done.exit_code:
+        return GraderRun(False, f"{done.output}\n{_FAILED_IN_WORDS}", printed, watched)
     return GraderRun(printed.result == "passed" and not done.exit_code, done.output, printed, watched)
+
+
+def _without_handled_errors(output: str, answer: set[str]) -> str:
+    """A traceback begins where its error was caught. One that the answer caught and logged is no failure."""
+    return _TRACEBACK.sub(lambda found: "" if found[1].endswith(tuple(f"/{p}" for p in answer)) else found[0], output)
 
 
 def failing_checks(task: PreparedTask, *layers: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""Finds an agent's own files: its scripts, what they use, and what its command names."""
+"""Finds the files of an agent or a task's command: its scripts, what they use, and what the command names."""
 
 import os
 import re
@@ -25,7 +25,14 @@ _VERSIONED_FILES = (".md", ".j2", ".yaml", ".yml", ".toml")
 
 
 def with_agent(view: VisiblePaths, scripts: Iterable[Path] = (), words: Iterable[str] = ()) -> VisiblePaths:
-    """Adds an agent's scripts with what they use, and the files that its command or the user's variables name."""
+    """An agent keeps the user's variables, and so the files that they name."""
+    view = with_programs(view, scripts, words)
+    view.show_searched(filter(os.path.isfile, _paths_named(os.environ.values())))
+    return view
+
+
+def with_programs(view: VisiblePaths, scripts: Iterable[Path] = (), words: Iterable[str] = ()) -> VisiblePaths:
+    """Adds scripts with what they use, and what the words of a command name."""
     view = VisiblePaths(view.withheld, [*view.shown], [*view.hidden])
     words, scripts = list(words), list(scripts)
     named = _paths_named(words)
@@ -33,7 +40,7 @@ def with_agent(view: VisiblePaths, scripts: Iterable[Path] = (), words: Iterable
         *filter(os.path.isfile, named),
         *(file for each in scripts for file in _needed_by(each) if _is_not_lent(file)),
     ]
-    view.show_searched([*files, *filter(os.path.isfile, _paths_named(os.environ.values()))])
+    view.show_searched(files)
     # Such as the script in `uv run /path/agent.py`, and the environment of an `activate`.
     programs = [file for file in files if is_source(file.name) or os.access(file, os.X_OK) or _environment_of(file)]
     further = [file for file in programs if file in view.shown]

@@ -110,7 +110,9 @@ def _editable_projects(sites: Iterable[Path]) -> Iterator[Path]:
 
 
 def _is_importable(entry: Path) -> bool:
-    return entry.suffix in (".py", ".so") or os.path.isfile(entry / "__init__.py")
+    return entry.suffix in (".py", ".so") or any(
+        os.path.isfile(entry / name) for name in ("__init__.py", "__main__.py")
+    )
 
 
 def text_of(file: Path) -> str:
