@@ -49,6 +49,9 @@ def with_programs(view: VisiblePaths, scripts: Iterable[Path] = (), words: Itera
     folders = [path for path in named if os.path.isdir(path) and len(path.parts) > 2 and not view.shows(path)]
     view.show_searched(each for each in folders if _is_not_lent(each) and _holds_only_the_agent(each, view.withheld))
     show_importable(view, _paths_named(word for word in words if word.startswith("PYTHONPATH=")))
+    # Nothing can be mounted on a link inside another mount, such as a virtual environment's `python`.
+    outer = set(view.shown)
+    view.shown = [path if outer.isdisjoint(path.parents) else path.resolve() for path in view.shown]
     return view
 
 
