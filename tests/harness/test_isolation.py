@@ -94,9 +94,10 @@ def test_an_agent_works_from_where_people_keep_it(db, task, tmp_path, command):
 
 
 def test_a_grader_may_live_in_the_home_folder_where_the_agent_does_not_see_it(db, tmp_path):
-    home = write(Path.home(), {"graders/grade.py": "import pricing; assert pricing.shipping_fee(100) == 0"})
+    code = "import sys; sys.path.append('.'); import pricing; assert pricing.shipping_fee(100) == 0"
+    home = write(Path.home(), {"graders/grade.py": code})
     venv.create(home / "env", symlinks=True)
-    grader = ["sh", "-c", f"PYTHONPATH=. {home}/env/bin/python {home}/graders/grade.py"]
+    grader = f"{home}/env/bin/python {home}/graders/grade.py"
     [row] = run(db, shipping(tmp_path / "task", grader=grader), agent_cmd=f"ls ~; {WRITE_FIX}")
     assert (row.outcome, "graders" in printed(db, row)) == ("pass", False)
 
