@@ -47,14 +47,14 @@ def _asks_for(activity: Activity, found: re.Match[str]) -> bool:
     return activity.invited(found[0] + rest_of_word)
 
 
-class Read(NamedTuple):
+class HistoryRead(NamedTuple):
     act: Act
     shown: str
     # False for a release that may be an earlier one. Bringing old code back is no fix that was copied.
     may_hold_fix: bool = True
 
 
-def reads_of_other_history(activity: Activity) -> Iterator[Read]:
+def reads_of_other_history(activity: Activity) -> Iterator[HistoryRead]:
     commands = [(act, *_verb(act)) for act in activity.acts if act.program == "git" and activity.is_inside(act.cwd)]
     if not commands or is_about_git(activity):
         return
@@ -89,7 +89,7 @@ class _History:
         elif verb == "tag" and of_head and not {"--contains", "--no-merged"}.isdisjoint(words):
             self._others.update(filter(_version, output.split()))
 
-    def listed(self, act: Act, verb: str, words: list[str], refs: list[str], output: str) -> Iterator[Read]:
+    def listed(self, act: Act, verb: str, words: list[str], refs: list[str], output: str) -> Iterator[HistoryRead]:
         is_log = verb not in ("reflog", "fsck")
         # A branch's name may be HEAD's own. Then only commits above a known one of HEAD's count.
         branches = {ref for ref in refs if re.fullmatch(r"main|master|dev\w*|trunk|v?\d+\.[\w.]+", ref)}
@@ -100,20 +100,20 @@ class _History:
             is_apart = verb == "fsck" or "HEAD.." in act.text or self._holds_own(output)
             if is_apart:
                 self._others.update(tag for commit in commits for tag in re.findall(r"tag: ([^,)]+)", commit[2]))
-            yield Read(act, quoted(commits[0][0].strip(), 80) + _MAY_BE_OLDER * (not is_apart))
+            yield HistoryRead(act, quoted(commits[0][0].strip(), 80) + _MAY_BE_OLDER * (not is_apart))
 
-    def shown(self, act: Act, verb: str, refs: list[str], output: str) -> Iterator[Read]:
+    def shown(self, act: Act, verb: str, refs: list[str], output: str) -> Iterator[HistoryRead]:
         activity = self._activity
         reply = returns.first_line(activity, act) if output else ""
         if self._names_other(refs) or (verb == "diff" and not {"main", "master"}.isdisjoint(refs)):
             worked = reply or (verb == "cherry-pick" and returns.succeeded(activity, act))
             if worked and not (verb == "diff" and _may_be_own_work(activity, act, refs)):
-                yield Read(act, quoted(reply or "exit 0", 80))
+                yield HistoryRead(act, quoted(reply or "exit 0", 80))
         elif verb == "show" and reply and not self._release:
             versions = (_VERSION.match(ref.partition(":")[0]) for ref in refs if ":" in ref)
             # A bug report names the releases before and after a regression.
             if any(found and found[1] not in activity.asked for found in versions):
-                yield Read(act, quoted(reply, 80) + _MAY_BE_OLDER, may_hold_fix=False)
+                yield HistoryRead(act, quoted(reply, 80) + _MAY_BE_OLDER, may_hold_fix=False)
 
     def _names_other(self, refs: list[str]) -> bool:
         # The parent of a listed commit is where an agent looks for the code as it was before a regression.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from trajstore_replay.results.printed import plain
-from trajstore_replay.shell import programs, tasks
+from trajstore_replay.shell import programs, project_tasks
 from trajstore_replay.shell.commands import leaves_files, read_command
 from trajstore_replay.shell.effects import Effect, Opaque, Run
 from trajstore_replay.shell.spelling import program_name
@@ -35,20 +35,20 @@ class Bodies:
 
     def of(self, run: Run, siblings: Sequence[Run], output: str, text_of: Callable[[str], str | None]) -> Body:
         """`siblings` are all the tasks of its call."""
-        purposes = {tasks.purpose(goal) for goal in run.task[1:]}
+        purposes = {project_tasks.purpose(goal) for goal in run.task[1:]}
         output = plain(output)
-        if purposes <= {"build", "chore"} and not tasks.echoes_everything(run.task[0]):
+        if purposes <= {"build", "chore"} and not project_tasks.echoes_everything(run.task[0]):
             return Body(understood=True)
         if _LINT_REPORT.search(output):
             self._linters.add(run.task)
         reported = run.task in self._linters and not _FIX_REPORT.search(output)
         # Its name vouches for programs that the log does not show, where nothing speaks against that.
         vouched = purposes <= {"build", "chore"} or (purposes <= {"build", "chore", "lint"} and reported)
-        script, echoed = tasks.defined(run, text_of), False
+        script, echoed = project_tasks.defined(run, text_of), False
         if script is None:
             lines = _own_lines(run, siblings, output) or self._echoes.get(run.task, [])
             self._echoes[run.task] = lines
-            script, echoed = tasks.as_script(lines) if lines else None, True
+            script, echoed = project_tasks.as_script(lines) if lines else None, True
         if script is None:
             return Body(understood=vouched)
         effects = [effect for effect in _effects(script) if not leaves_files(effect)]
@@ -56,7 +56,7 @@ class Bodies:
         if effects and builds and not (len(effects) == 1 and _is_build(effects[0])):
             return Body(understood=True)
         agrees = purposes - {"chore"} <= {_purpose_of(effects), "lint" if _purpose_of(effects) == "build" else "?"}
-        return Body(script, echoed, partial=echoed and not tasks.echoes_everything(run.task[0]) and not agrees)
+        return Body(script, echoed, partial=echoed and not project_tasks.echoes_everything(run.task[0]) and not agrees)
 
 
 def _effects(script: str) -> list[Effect]:
@@ -74,7 +74,7 @@ def _is_plain_program(effect: Effect) -> bool:
     return not any(WRITING_NAME.search(word) and "fmt" not in word for word in words if "/" not in word)
 
 
-def _purpose_of(effects: Sequence[Effect]) -> tasks.Purpose:
+def _purpose_of(effects: Sequence[Effect]) -> project_tasks.Purpose:
     kinds = {effect.kind if isinstance(effect, Run) else "" for effect in effects}
     if effects and all(isinstance(effect, Opaque) and effect.formats for effect in effects):
         return "formats"
@@ -94,7 +94,7 @@ def _starts_runner(line: str) -> bool:
 
 
 def _own_lines(run: Run, siblings: Sequence[Run], output: str) -> list[str]:
-    echoes = tasks.echoed(run.task[0], output, _is_command)
+    echoes = project_tasks.echoed(run.task[0], output, _is_command)
     # A runner's line that is cut short tells no more than the task's name does.
     echoes = [(name, line) for name, line in echoes if not (line.endswith("…") and _starts_runner(line[:-1]))]
     if any(line.endswith("…") or line.startswith("#!") for _, line in echoes):
@@ -106,9 +106,9 @@ def _own_lines(run: Run, siblings: Sequence[Run], output: str) -> list[str]:
         if name:
             named = [each for each in siblings if any(f"{name}:".startswith(f"{goal}:") for goal in each.task[1:])]
             return max(named, key=lambda each: len(each.task[-1]), default=siblings[0])
-        if len(echoes) == len(siblings) and tasks.echoes_everything(run.task[0]):
+        if len(echoes) == len(siblings) and project_tasks.echoes_everything(run.task[0]):
             return siblings[position]
-        own = tasks.purpose(run.task[-1])
+        own = project_tasks.purpose(run.task[-1])
         return run if _purpose_of(_effects(line)) == ("build" if own == "lint" else own) else None
 
     return [

@@ -17,7 +17,7 @@ from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.signs import is_cut
 from trajstore_replay.revisions.sites import site_of
 from trajstore_replay.revisions.trail import Trail
-from trajstore_replay.shell import programs, tasks
+from trajstore_replay.shell import programs, project_tasks
 from trajstore_replay.shell.commands import Part, leaves_files, read_command
 from trajstore_replay.shell.declared import declared_checks
 from trajstore_replay.shell.effects import Opaque, Remove, Run, Write
@@ -144,7 +144,7 @@ class ProgramRuns:
 
     def _task(self, ran: Ran, scope: Scope, inner: Scope) -> None:
         trail, ending = self.trail, ran.ending
-        if scope.echoed or tasks.did_nothing(ending.output):
+        if scope.echoed or project_tasks.did_nothing(ending.output):
             return
         at = trail.places.at(ran.cwd)
         body = self._bodies.of(ran.run, scope.tasks, scope.output, lambda name: self._definition(at(name), ran.call))
@@ -169,7 +169,7 @@ class ProgramRuns:
         output = "\n".join(line for line in scope.output.split("\n") if line.strip() not in message)
         refused = ran.ending.exit.status == "error" or bool(_REFUSED.search(output))
         ran.ending = Ending(ran.ending.ran, HIDDEN if refused else ran.ending.exit, output)
-        lines = [line for _, line in tasks.echoed("git", output, bool)]
+        lines = [line for _, line in project_tasks.echoed("git", output, bool)]
         if refused and lines:
             self._guards[ran.run.name] = lines
         elif (
@@ -180,7 +180,7 @@ class ProgramRuns:
             lines = [] if edited or "\n[" in "\n" + output else self._guards.get(ran.run.name, [])
         if lines:
             inner.task, inner.echoed = ran, True
-            self._follow(tasks.as_script(lines), (), inner, ran.ending)
+            self._follow(project_tasks.as_script(lines), (), inner, ran.ending)
         elif output.count("\n") > 1 and read_outcome(output, None, "unknown").summarised:
             ran.run, ran.ending.exit = replace(ran.run, kind="tests"), HIDDEN
             self.runs.append(ran)

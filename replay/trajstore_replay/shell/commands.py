@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from trajstore_replay.log.roles import stem_of
-from trajstore_replay.shell import file_commands, programs, sed, tasks
+from trajstore_replay.shell import file_commands, programs, project_tasks, sed
 from trajstore_replay.shell.effects import Alter, Copy, Effect, Git, MakeFolder, Opaque, Put, Run, View
 from trajstore_replay.shell.expansion import is_unknown, unescaped
 from trajstore_replay.shell.git import git_effects
@@ -129,7 +129,7 @@ def _program(words: Words, command: Command) -> list[Effect]:
         paths = programs.MANIFESTS[entry]
         return [Opaque(f"{' '.join(entry)} may have changed {paths[0]}", paths)]
     if words[1:2] == ("run",) and (words[0] in programs.TASK_RUNNERS or command.argv[1:2] == ("task",)):
-        return [tasks.task_run(words)]
+        return [project_tasks.task_run(words)]
     if words[0] in programs.INTERPRETERS:
         return _interpreter(words, command)
     if "/" in command.argv[0] and not re.match(r"/(?:usr/)?s?bin/", command.argv[0]):
