@@ -203,7 +203,7 @@ def open_conversation(agent: str, session: str, event: str, cwd: str | None) -> 
     with closing(FileLock(lock_path, _QUEUE_SECONDS)) as lock, lock, ExitStack() as cleanup:
         memo = _recall(memo_path) or _first_memo(project_root(cwd or os.getcwd()))
         if memo.busy:
-            note_fault(agent, session, memo.busy, "it was ended before it was done")
+            note_fault(agent, session, memo.busy, "it was stopped before it finished")
         memo.busy = event
         write_private(memo_path, msgspec.msgpack.encode(memo))
         conversation = AgentSession(agent, session, memo, cleanup)
