@@ -69,7 +69,7 @@ class Writer:
     def finish(self) -> None:
         if self._outdated:
             self._account.warnings.append(
-                f"for {counted(self._outdated, 'trial')}, a later import with other settings or more files takes precedence;"
+                f"for {counted(self._outdated, 'trial')}, a later import with other settings or more files is kept;"
                 " to go back, import into a new store"
             )
         if self._exposed:
