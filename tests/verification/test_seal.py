@@ -77,7 +77,7 @@ def test_many_stores_count_a_trial_once_by_its_longer_copy_and_a_fork_is_a_probl
     assert verify_stores([db, longer], seals=seal_of(longer)).integrity.anchored
     add(db, running, Decision("Another way."))
     [problem] = verify_stores([db, longer]).integrity.problems
-    assert problem.trial == running and "fork" in problem.problem
+    assert problem.trial == running and "conflicts with" in problem.problem
 
 
 def test_a_seal_or_a_report_in_the_workspace_does_not_make_a_claim_stale(db, tmp_path, cli):

@@ -65,7 +65,7 @@ def export_command(
     """
     format_name = format_name or format_of(out)
     if table and format_name != "csv":
-        raise click.UsageError("--table goes with --format csv.")
+        raise click.UsageError("--table needs --format csv.")
     labels = format_name not in ("store", "atif") if labels is None else labels
     patterns = () if no_mask else find_settings(Path.cwd()).mask_patterns
     request = ExportOrder(out, format_name, where.strip(), labels, table or "trials", force, not no_mask, patterns)

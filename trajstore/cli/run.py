@@ -58,8 +58,8 @@ def run_command(
 ) -> None:
     """Run an agent on each task, in a sandbox with a fresh workspace, and grade the result.
 
-    TASK is a task file, its folder, or a folder of such folders. The agent keeps the network, your variables and
-    your settings. It cannot read the tasks' folders or other trials, and can change only its workspace.
+    TASK is a task file or folder. The agent has the network and your environment variables, but cannot read the
+    tasks' folders or other trials.
     """
     tasks, sandbox = load_tasks(paths), Sandbox(mounts=mounts, off=no_sandbox)
     agent = make_agent(setup_of(**options), Path(), sandbox)

@@ -67,4 +67,4 @@ def _print_proofs(proofs: list[Proof]) -> None:
             say(f"  The grader's last lines on {surprise.answer}:", dim=True)
             for line in surprise.output.strip().splitlines()[-_OUTPUT_LINES:]:
                 say(f"    {line[:300]}", dim=True)
-    say(f"Graders proved: {sum(proof.ok for proof in proofs)} of {len(proofs)}.", bold=True)
+    say(f"Graders that passed: {sum(proof.ok for proof in proofs)} of {len(proofs)}.", bold=True)

@@ -59,8 +59,8 @@ class Copier:
             longer, shorter = (self._target, theirs) if ours[0] >= theirs[0] else (self._source, ours)
             if not holds(longer, stream, Head(*shorter)):
                 raise ForkError(
-                    f"{self._source.name}: a fork: its {'trial' if is_trial(stream) else 'stream'} {stream} holds other"
-                    " events than another copy does. Nothing was changed. `trajstore export --where` can leave it out."
+                    f"{self._source.name}: its {'trial' if is_trial(stream) else 'stream'} {stream} conflicts with"
+                    " another copy. Nothing was changed. `trajstore export --where` can leave it out."
                 )
         start = ours[0] if ours else 0
         bodies = [body for seq, body, _ in self._source.rows(stream, start) if seq < theirs[0]]

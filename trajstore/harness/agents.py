@@ -114,7 +114,7 @@ def _loop_config(setup: Setup) -> dict[str, Any]:
     if find_spec("openai") is None:
         raise TrajstoreError("the built-in loop needs the openai client. In a clone, run: pip install '.[openai]'")
     if setup.api_key_env and not os.environ.get(setup.api_key_env):
-        raise TrajstoreError("api_key_env names no environment variable that is set. Give the name, not the key.")
+        raise TrajstoreError("api_key_env must name an environment variable that is set. Give the name, not the key.")
     address = urlsplit(setup.endpoint or "")
     tools = [(name, tool.description, tool.parameters) for name, tool in TOOLS.items()]
     return {

@@ -69,7 +69,7 @@ class Copies:
 
     def forks(self) -> Iterator[Problem]:
         for store, stream, other, _ in self._departing(self._others):
-            yield Problem(store, trial_of(stream), stream, None, f"a fork: {other} holds other events in this stream")
+            yield Problem(store, trial_of(stream), stream, None, f"this stream conflicts with its copy in {other}")
 
     def against_seal(self, name: str, seal: Mapping[str, Head], store_shown: str) -> Iterator[Problem]:
         comparable = []

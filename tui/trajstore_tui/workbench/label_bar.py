@@ -101,7 +101,7 @@ class LabelBar(Vertical):
             choices = [
                 (c.name, "✓ Choose it to remove it." if c.name in label.more_causes else c.description) for c in causes
             ]
-            await ask(self, Picker(f"Further cause, beside {label.cause}", choices), toggle)
+            await ask(self, Picker(f"Another cause, besides {label.cause}", choices), toggle)
 
     async def action_agent(self) -> None:
         if (label := self._saved()) and self._trial:

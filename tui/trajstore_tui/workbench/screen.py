@@ -199,7 +199,7 @@ class Workbench(Screen[None]):
         await choose_comparison(self, self.source, self._survey)
 
     async def _survey(self, survey: Survey, line: int | None = None) -> None:
-        self.remark.say("Working it out…")
+        self.remark.say("Calculating…")
         page = await asyncio.to_thread(survey, self.source, self.labels.book)
         self.remark.say()
         await ask(self, TablesScreen(page, line), partial(self._select, survey))
