@@ -15,7 +15,7 @@ from trajstore_replay.verdict.violations import violations
 from trajstore_schemas.judgement import EarlierClaim, Judgement
 
 # Keys cached verdicts. Raise it with any change that can alter one.
-RULES_VERSION = 6
+RULES_VERSION = 7
 
 # An older run can change these notes.
 _FROM_OLD_RUNS = word_set("partial_run failure_not_rerun count_mismatch weak_evidence scratch_failure tests_edited")
