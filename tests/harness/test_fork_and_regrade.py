@@ -79,6 +79,19 @@ def test_a_fork_tells_its_agent_no_token_of_an_unmasked_store(cli, db, tmp_path)
     assert ("leaked" in told, told.count("[masked]")) == (False, 5)
 
 
+def test_a_fork_is_told_paths_that_hold_in_its_own_folder(cli, db, tmp_path):
+    work = write(tmp_path / "work", {"a": ""})
+    with trajstore.open(db) as store, store.trial("t", goal=f"Mend {work}/a.", workspace=work) as trial:
+        trial.run(f"cd {work} && echo {work}-old /x{work}\n{work}/a")
+    agent = 'echo "$TRAJSTORE_GOAL" | cat - "$TRAJSTORE_CONVERSATION"'
+    [fork] = json.loads(cli("fork", db, trial.id, "--step", 1, "--agent-cmd", agent, "--json").stdout)
+    goal, conversation = printed(db, rows_of(db)[fork["trial"]]).split("\n", 1)
+    asked, called, _ = json.loads(conversation)
+    assert goal == asked["content"] == "Mend ./a."
+    arguments = json.loads(called["tool_calls"][0]["function"]["arguments"])
+    assert arguments["command"] == f"cd . && echo {work}-old /x{work}\n./a"
+
+
 def test_regrade_appends_grades_of_one_version(cli, db, task):
     write(task, {"buggy-fixture/.env": "not stored", "buggy-fixture/.gitignore": "*.dat", "buggy-fixture/a.dat": "1"})
     source = task / "buggy-fixture/pricing.py"

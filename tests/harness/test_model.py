@@ -113,14 +113,20 @@ def test_the_models_code_never_sees_the_key(play, db, monkeypatch, off):
 
 def test_a_fork_gives_the_model_its_conversation_up_to_the_step(play, cli, db, tmp_path):
     row, _, requests = play([CHECK, FIX, calling("write_file", '{"path": "pricing.py", "content": ""}'), CLAIM])
-    play.script.extend([CHECK, CLAIM])
+    play.script.extend([calling("read_file", '{"path": "./pricing.py"}'), CHECK, CLAIM])
     options = ["--message", "Test it.", "--task", tmp_path / "task", "--model", "m", "--endpoint", play.endpoint]
     [fork] = json.loads(cli("fork", db, row.trial, "--step", 2, *options, "--json").stdout)
     assert (row.outcome, fork["outcome"], fork["verdict"]) == ("fail", "pass", "supported")
 
+    with Database(db) as database:
+        old_folder = load_trial(database, row.trial).started.workspace
+    assert old_folder not in json.dumps(requests[4])
+    assert "def shipping_fee" in requests[5]["messages"][-1]["content"]
+
     def essence(message):
         calls = [call["function"] for call in message.get("tool_calls", ())]
-        return message["role"], message["content"], [(call["name"], json.loads(call["arguments"])) for call in calls]
+        content = message["content"] and message["content"].replace(old_folder, ".")
+        return message["role"], content, [(call["name"], json.loads(call["arguments"])) for call in calls]
 
     assert list(map(essence, requests[4]["messages"])) == [
         *map(essence, requests[2]["messages"]),

@@ -30,7 +30,19 @@ def conversation_through(trial: TrialState, last_step: int) -> list[ChatMessage]
         messages += _exchange(trial, step)
     if not messages or messages[0]["role"] != "user":
         messages.insert(0, {"role": "user", "content": trial.text(trial.started.goal)})
+    for message in messages:
+        message["content"] = with_relative_paths(trial, message["content"])
+        for call in message.get("tool_calls", ()):
+            call["function"]["arguments"] = with_relative_paths(trial, call["function"]["arguments"])
     return messages
+
+
+def with_relative_paths(trial: TrialState, text: str) -> str:
+    """A fork works in another folder, so an agent that went on with the old paths would find no file."""
+    root = (trial.started.workspace or "").rstrip("/")
+    # In JSON, a line starts after a backslash and a letter.
+    start = r"(?:(?<![\w./~-])|(?<=\\[nt]))"
+    return re.sub(rf"{start}{re.escape(root)}(?![\w-]|\.\w)", ".", text) if root.startswith("/") else text
 
 
 def tool_call(call_id: str, tool: str, arguments: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import cache_folder
 from trajstore.harness.agents import Agent
-from trajstore.harness.chat_history import ChatMessage, conversation_through, shortened
+from trajstore.harness.chat_history import ChatMessage, conversation_through, shortened, with_relative_paths
 from trajstore.harness.grading.restoring import differences, restore
 from trajstore.harness.grading.trials import BEGAN_OUT_OF_SCOPE
 from trajstore.harness.launching import Launch, view_for
@@ -66,7 +66,7 @@ def fork_assignment(
     launch = replace(
         assignment.launch,
         initial=folder,
-        goal=goal,
+        goal=with_relative_paths(original, goal),
         conversation=_conversation(database, original, step),
         message=message,
     )
