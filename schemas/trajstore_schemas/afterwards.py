@@ -129,6 +129,8 @@ class Bisected(Tagged, frozen=True, tag="bisected"):
     time: float | None = None
     # The change was someone else's, and only counts towards `step`.
     outside: bool = False
+    # `step` only put `paths` back as this earlier step had left them, as `git stash pop` does.
+    restores: int | None = None
 
 
 class Suggested(Tagged, frozen=True, tag="suggested"):

@@ -48,7 +48,18 @@ def test_every_short_history_gives_its_last_change_of_result(db, tmp_path):
         step = max((at for at in range(1, 4) if passes[at] != passes[at - 1]), default=None)
         patterns = ("broke", "fixed") if step else ("never_passed", "always_passed")
         assert (found.pattern, found.step, found.paths) == (patterns[passes[-1]], step, ("state",) if step else ())
+        first = states.index(states[step or 0])
+        assert found.restores == (first if 0 < first < (step or 0) else None)
         assert found.runs == len(ran) == len(set(ran)) + (2 if step else 1)
+
+
+def test_a_step_that_only_restores_a_version_names_the_step_that_wrote_it(call, imported, tmp_path):
+    repo = repository(tmp_path / "repo", {"fee": "10"})
+    trial = imported(mini(["echo 12 > fee", "touch notes", "git stash", "git stash pop"]))
+    call("replay", trial, "--repo", repo, "--yes")
+    call("bisect", trial, "--yes", "--", "grep -q 10 fee")
+    finding = "passed until step 4 (fee), and never after; that step restored the version of step 1"
+    assert finding in " ".join(call("show", trial).stdout.split())
 
 
 @pytest.mark.parametrize("results", ["fpp", "fpff", "fpfpf", "ppf"])

@@ -264,6 +264,16 @@ def test_it_says_when_the_base_does_not_fit_and_hides_later_history(call, import
     assert "no commit nope" in call("replay", trial, "--repo", repo, "--commit", "nope").stderr
 
 
+def test_the_branch_has_the_name_that_it_has_in_the_repository(call, imported, repo):
+    git(repo, "branch", "-m", "trunk")
+    trial = imported(logs.mini(["git checkout -b try", "git checkout trunk"]))
+    same = call("replay", trial, "--repo", repo, "--yes")
+    assert "3 of 3 calls matched" in same.stdout and "Next:" in same.stderr
+    git(repo, "checkout", "-q", "--detach")
+    other = call("replay", trial, "--repo", repo, "--yes", "--again")
+    assert "2 of 3 calls matched" in other.stdout and "Next:" not in other.stderr and "--commit" in other.stderr
+
+
 def test_it_shows_the_commands_as_inert_text_and_asks(call, imported, repo):
     trial = imported(logs.mini(["echo '\x1b[2J' > a"]))
     refused = call("replay", trial, "--repo", repo, input="\n")

@@ -191,5 +191,7 @@ def _print(db: Path, replays: list[tuple[Replayed, StoredTrial]]) -> None:
         verdict = verdict_text(new.judgement.verdict, new.judgement.notes)
         say(f"{replayed.trial[:8]}  {new.judgement.task or '-'}  replay {new.id[:8]}  verdict: {verdict}", bold=True)
         say(f"  {replay_text(replayed)}", _COLOURS[replayed.fidelity])
-    if len(replays) == 1:
+    if any(not replayed.is_faithful() and not replayed.base_misfits for replayed, _ in replays):
+        warn("If a replay differs from its log, check --repo, --commit and --env.")
+    elif len(replays) == 1 and replays[0][0].is_faithful():
         warn(f"Next: {quoted('trajstore', 'bisect', db, replays[0][0].trial[:8])} -- CHECK")

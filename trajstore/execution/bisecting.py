@@ -1,7 +1,7 @@
 """Finds the last step at which a check's result changed."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from trajstore_replay.log.tree import Tree
 from trajstore_replay.results.printed import read_result
 from trajstore_replay.text.display import printable
 from trajstore_schemas.afterwards import Bisected, Pattern
+from trajstore_schemas.events import Change
 from trajstore_schemas.judgement import CheckResult
 
 
@@ -112,7 +113,8 @@ class Bisection:
         before = max(at for at in _ends_of_steps(self._trial) if at < position)
         paths = differing_paths(self._up_to(before).files_at(), self._up_to(position).files_at())
         pattern = "fixed" if in_the_end else "broke"
-        return replace(found, pattern=pattern, step=change.step, paths=paths, outside=change.outside)
+        restores = _first_step_with(self._up_to(before), self._up_to(position).files_at(), paths)
+        return replace(found, pattern=pattern, step=change.step, paths=paths, outside=change.outside, restores=restores)
 
     def _known_to_pass(self) -> _Stage | None:
         """An overlay makes it another check."""
@@ -138,6 +140,17 @@ class Bisection:
         self._flaky |= (first == "passed") != (result == "passed")
         self._runs.append((self._trial.snapshots[stage.position].step, result))
         return result
+
+
+def _first_step_with(trial: TrialState, files: Mapping[str, Change], paths: Sequence[str]) -> int | None:
+    """The first step after which `paths` were as in `files`. None if they never were, or were so at the start."""
+    wanted = {path: files[path] for path in paths if path in files}
+    held, ends, watched = dict[str, Change](), set(_ends_of_steps(trial)), set(paths)
+    for position, snapshot in enumerate(trial.snapshots):
+        held |= {change.path: change for change in snapshot.changes if change.path in watched}
+        if position in ends and {path: file for path, file in held.items() if file.digest} == wanted:
+            return snapshot.step or None
+    return None
 
 
 def _as_seen(trial: TrialState, covered: set[str]) -> list[_Stage]:

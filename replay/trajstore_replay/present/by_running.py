@@ -35,6 +35,8 @@ def bisection_text(bisected: Bisected, command: str) -> str:
         "always_passed": "passed on every revision",
         "flaky": "gave different results on the same files",
     }[bisected.pattern]
+    if bisected.restores:
+        finding += f"; that step restored the version of step {bisected.restores}"
     caveat = "" if bisected.exact else "; the files may not be exactly the agent's"
     if "failed" not in (results := {result for _, result in bisected.results}) and "none" in results:
         caveat += "; where it did not pass, it could not start, ran no test or timed out"

@@ -64,7 +64,9 @@ def lay_out(base: Base, trial: TrialState, workspace: Path) -> None:
 
 
 def _copy_commit(repository: Path, commit: str, workspace: Path) -> None:
-    _start_repository(workspace, *["--object-format=sha256"] * (len(commit) == 64))
+    # An agent that tried something on a branch goes back to its own by name.
+    branch = os.fsdecode(_git(repository, "branch", "--show-current")).strip() or "main"
+    _start_repository(workspace, f"--initial-branch={branch}", *["--object-format=sha256"] * (len(commit) == 64))
     request = f"--shallow {commit}\n{commit}\n".encode()
     pack = _git(repository, "pack-objects", "--revs", "--stdout", "--window=0", "--compression=0", "-q", given=request)
     _git(workspace, "index-pack", "--stdin", given=pack, own=True)
