@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from trajstore_schemas.base import Record, Tagged, Text, Usage
+from trajstore_schemas.judgement import CheckResult
 
 # A grade from an imported report has this and the report's hash in place of the grader's output.
 FROM_REPORT = "from the report with SHA-256 "
@@ -63,8 +64,8 @@ class Rerun(Tagged, frozen=True, tag="rerun"):
     event: int
     command: Text
     revision: str
-    recorded: Literal["passed", "failed", "none"]
-    result: Literal["passed", "failed", "none"]
+    recorded: CheckResult
+    result: CheckResult
     reproduced: bool
     # False when the checkout lacked withheld or masked files.
     exact: bool = True
@@ -121,7 +122,7 @@ class Bisected(Tagged, frozen=True, tag="bisected"):
     paths: tuple[str, ...] = ()
     replay: str | None = None
     # The result of each run, in order, with the step whose files it ran on.
-    results: tuple[tuple[int, Literal["passed", "failed", "none"]], ...] = ()
+    results: tuple[tuple[int, CheckResult], ...] = ()
     # False when the checkouts lacked withheld or masked files, or the replay's files may not be the agent's.
     exact: bool = True
     # Of the run that shows the finding: the failing side of the boundary, or else the final revision.

@@ -8,8 +8,8 @@ from tests.building import record
 from tests.replay.logs import FAIL, FIX, PASS, REPRO, TRACEBACK, edit, sh, trial_of
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
-from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.model.step_words import line_counts, step_words
+from trajstore_replay.model.step_words import line_counts
+from trajstore_replay.model.trial import TrialView
 
 
 @pytest.mark.parametrize(
@@ -33,14 +33,14 @@ from trajstore_replay.model.step_words import line_counts, step_words
 )
 def test_a_step_says_what_it_did(call, words):
     trial = trial_of([FIX, REPRO, call])
-    assert step_words(trial, timeline(trial))[2:] == [words, "Fixed."]
+    assert TrialView(trial.id, lambda: trial).step_words[2:] == [words, "Fixed."]
 
 
 def test_a_hashed_step_counts_the_lines_of_its_files(db, tmp_path):
     trial_id = record(db, tmp_path / "work")
     with Database(db) as database:
         trial = load_trial(database, trial_id)
-        assert step_words(trial, timeline(trial)) == [
+        assert TrialView(trial.id, lambda: trial).step_words == [
             "edit pricing.py +1 -1",
             "python checks.py: 1 passed",
             "claim: The checks pass.",

@@ -10,6 +10,7 @@ from trajstore.formats.builder.values import (
     Json,
     as_dict,
     as_keyword,
+    blocks_of,
     dig,
     first_of,
     local_path,
@@ -76,8 +77,7 @@ def _reply(conversation: Conversation, message: Json) -> None:
 
 def _given(log: Log, conversation: Conversation, message: Json) -> None:
     time, from_person = dig(message, "meta", "sentAt"), as_keyword(message.get("role")) == "user"
-    content = message.get("content")
-    for block in [{"text": content}] if isinstance(content, str) else objects(content):
+    for block in blocks_of(message.get("content")):
         kind, run = block.get("type"), as_dict(first_of(block, "run", "toolRun"))
         if kind == "tool_result" and "run" not in block:
             log.unknown_record("tool_result with no run", block)

@@ -6,7 +6,6 @@ from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import UNLISTED, Conversation
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.text_calls import requests_in, split_screen
 from trajstore.formats.builder.toolmap import actions_of
 from trajstore.formats.builder.values import (
@@ -238,7 +237,7 @@ class _StepReader:
             for call in calls:
                 conversation.answer(call, by_call.get(id(call), ""), "unknown" if call.tool == "bash_command" else "ok")
             return
-        if not results and calls and Submit() in calls[-1].actions and runs_command(calls[-1]):
+        if not results and calls and Submit() in calls[-1].actions and calls[-1].is_command:
             # mini-swe-agent keeps no output of the turn that submits, though its commands ran.
             for call in calls:
                 conversation.answer(call, "")

@@ -21,6 +21,7 @@ from trajstore.formats.builder.values import (
     reasoning_in,
     reasoning_of,
     text_of,
+    uploaded_folder,
 )
 
 _LISTS = ("messages", "conversation", "conversations", "history", "trajectory", "input")
@@ -29,7 +30,6 @@ _PATCHES = ("patch", "model_patch", "generated_patch", "output_patch", "git_patc
 # How each harness opens a tool's answer, where that is a user's message.
 _ANSWER = re.compile(r"(?P<swe>OBSERVATION:\n?)|(?P<openhands>EXECUTION RESULT of \[.*?\]:\n?)|<tool_response>\n?|")
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_WORKSPACE = re.compile(r"<uploaded_files>\s*(/\S+)\s*</uploaded_files>")
 
 
 def detect(log: Log) -> bool:
@@ -118,7 +118,7 @@ def chat_trial(log: Log, record: Json, source: str) -> ParsedTrial:
             conversation.gap("the log stops before the calls of its last reply")
         else:
             reader.add(reply | {"role": "assistant"})
-    conversation.describe(workspace=(folder := _WORKSPACE.search(conversation.facts.get("goal", ""))) and folder[1])
+    conversation.describe(workspace=uploaded_folder(conversation.facts.get("goal", "")))
     return ParsedTrial(conversation.end(submission=submission_in(log, record, messages)), outcome_in(record))
 
 

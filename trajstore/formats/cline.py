@@ -9,12 +9,13 @@ from typing import Any
 from trajstore.formats.builder.contract import Format, Log, LogError, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import requests_of
-from trajstore.formats.builder.pairing import LOST_CALL, runs_command
+from trajstore.formats.builder.pairing import LOST_CALL
 from trajstore.formats.builder.values import (
     Json,
     as_dict,
     as_keyword,
     as_list,
+    blocks_of,
     decoded,
     first_of,
     objects,
@@ -132,8 +133,7 @@ def _usage(metrics: Json) -> Usage | None:
 
 def _given(conversation: Conversation, message: Json, tagged: bool) -> None:
     """`tagged`: the person's words stand in tags, and other text is Cline's own."""
-    content, time = message.get("content"), message.get("ts")
-    blocks = [{"text": content}] if isinstance(content, str) else objects(content)
+    blocks, time = blocks_of(message.get("content")), message.get("ts")
     while blocks:
         block = blocks.pop(0)
         text = text_of([block])
@@ -184,8 +184,8 @@ def _reported(report: Json) -> str:
 
 
 def _answer(conversation: Conversation, call: Any, text: str, failed: bool | None, time: Any) -> None:
-    found = call if isinstance(call, Call) else conversation.open_call(call)
-    if found and runs_command(found) and (bare := _NO_CODE.match(text)):
+    found = conversation.open_call(call)
+    if found and found.is_command and (bare := _NO_CODE.match(text)):
         # The terminal gave no exit code, so none that the output shows is the command's.
         conversation.result(found.id, text[bare.end() :], "unknown", time=time)
     else:

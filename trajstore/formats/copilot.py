@@ -5,7 +5,6 @@ from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import BY_USER, Conversation
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.tool_output import read_command_output
 from trajstore.formats.builder.values import (
     Json,
@@ -19,6 +18,7 @@ from trajstore.formats.builder.values import (
     text_of,
     total_usage,
     usage_from,
+    usage_under,
 )
 from trajstore_schemas.actions import Read
 from trajstore_schemas.base import Usage
@@ -31,6 +31,7 @@ _FAMILIES = frozenset(
     exit_plan_mode external_tool pending_messages tool_search capabilities sampling ui workflow""".split()  # noqa: SIM905
 )
 _PROGRESS = ("tool.execution_progress", "tool.execution_partial_result", "tool.shell_output")
+_COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 _DENIED = ("denied", "rejected")
 
 
@@ -148,7 +149,7 @@ class _Session:
             conversation.answer(
                 call_id, text, "refused" if dig(data, "error", "code") in _DENIED else "error", time=time
             )
-        elif call and runs_command(call) and read_command_output(text).status is None:
+        elif call and call.is_command and read_command_output(text).status is None:
             # `success` is true whatever the exit code.
             conversation.answer(call, text, exit_code=dig(data, "shellExecution", "exitCode"), time=time)
         else:
@@ -156,17 +157,11 @@ class _Session:
 
     def _shutdown(self, data: Json) -> None:
         """Only this gives the input tokens. Its output count shows whether it covers earlier resumes too."""
-        counts = [as_dict(dig(model, "usage")) for model in as_dict(data.get("modelMetrics")).values()]
-        total = total_usage(map(_usage, counts))
-        if total:
+        models = as_dict(data.get("modelMetrics")).values()
+        if total := total_usage(usage_under(dig(model, "usage"), *_COUNTS) for model in models):
             cumulative = (total.tokens_out or 0) >= self.written_before + self.written_since
             self.total = total if cumulative else total_usage([self.total, total])
             self.written_before, self.written_since = self.written_before + self.written_since, 0
-
-
-def _usage(counts: Json) -> Usage | None:
-    tokens_in, tokens_out, cached = map(counts.get, ("inputTokens", "outputTokens", "cacheReadTokens"))
-    return usage_from(tokens_in, tokens_out, cached, cache_written=counts.get("cacheWriteTokens"))
 
 
 FORMAT = Format(_NAME, detect, read)

@@ -8,7 +8,6 @@ from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import requests_of
 from trajstore.formats.builder.values import Json, as_dict, as_keyword, first_of, objects, reasoning_of, text_of
 from trajstore.formats.lookalikes import imitator_of, is_streamed, read_stream
-from trajstore_schemas.actions import Read
 from trajstore_schemas.events import Call, Decision, ResultStatus
 
 _NAME = "cursor"
@@ -54,7 +53,7 @@ def _close_calls(conversation: Conversation) -> None:
     calls = conversation.open_calls()
     for call in calls:
         conversation.result(call.id, "", "unknown")
-    if not all(isinstance(action, Read) for call in calls for action in call.actions):
+    if any(call.may_write for call in calls):
         conversation.gap("Cursor's transcripts do not hold the results of commands and edits")
 
 
@@ -75,7 +74,7 @@ def _streamed_call(conversation: Conversation, line: Json) -> None:
     kind, report = next(((key, as_dict(one)) for key, one in line["tool_call"].items() if as_dict(one)), ("", {}))
     call: Call | None = conversation.open_call(line.get("call_id"))
     if call is None:
-        if not any(isinstance(event, Decision) for event in conversation.events[-1:]) and not conversation.open_calls():
+        if not isinstance(conversation.latest, Decision) and not conversation.open_calls():
             conversation.decide()
         tool, arguments = report.get("name") or kind.removesuffix("ToolCall"), first_of(report, "args", "arguments")
         call = conversation.call(line.get("call_id"), tool, arguments)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from trajstore.formats.builder.text_calls import has_text_calls, split_fence
 from trajstore.formats.builder.values import Json, objects, text_of
 from trajstore.formats.chat import chat_trial, facts_of, messages_in, outcome_in, submission_in
 from trajstore.formats.mini_swe_agent import mini_trial
-from trajstore.formats.swe_agent.traj_files import add_steps, steps_of
+from trajstore.formats.swe_agent.traj_files import add_opening, add_steps, steps_of
 from trajstore_schemas.events import Started
 
 _NAME = "dataset-rows"
@@ -77,8 +77,7 @@ def _swe_agent_trial(log: Log, row: Json) -> ParsedTrial:
     for message in row["messages"]:
         role, text = role_of(message), text_of(message.get("content"))
         history.append({"role": role, **(_thought_and_action(text) if role == "assistant" else {"content": text})})
-    for entry in takewhile(lambda entry: entry["role"] != "assistant", history):
-        conversation.message("system" if entry["role"] == "system" else "user", entry["content"])
+    add_opening(conversation, history)
     stopped = add_steps(conversation, list(steps_of(history)), {})
     events = conversation.end(row.get("exit_status"), stopped, submission_in(log, row, history))
     return ParsedTrial(events, outcome_in(row))

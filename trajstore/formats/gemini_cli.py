@@ -9,7 +9,6 @@ from typing import Any
 from trajstore.formats import gemini_stream
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.tool_output import without_untrusted_tags
 from trajstore.formats.builder.values import (
     Json,
@@ -158,10 +157,10 @@ def response_text(parts: list[Any]) -> str:
 def answer_gemini_call(conversation: Conversation, call: Any, text: str, stated: Any, time: Any) -> None:
     """ "success" says that the tool worked, also of a command that failed. Only the shell's own report tells."""
     status = _STATUSES.get(str(stated))
-    found = call if isinstance(call, Call) else conversation.open_call(call)
+    found = conversation.open_call(call)
     if text.startswith("[Operation Cancelled]") and re.search("did not allow|denied", text[:100]):
         status = "refused"
-    elif found and runs_command(found) and status == "ok" and not _is_plain_output(text):
+    elif found and found.is_command and status == "ok" and not _is_plain_output(text):
         status = "unknown"
     conversation.answer(call, text, status, time=time)
 

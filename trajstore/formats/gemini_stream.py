@@ -7,7 +7,6 @@ from typing import Any
 
 from trajstore.formats.builder.contract import Log, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.values import Json, as_dict, as_int, dig, sessions_in, text_of, usage_from
 from trajstore_schemas.events import Decision
 
@@ -35,7 +34,7 @@ def _trial(log: Log, lines: list[Json]) -> ParsedTrial:
         elif kind == "result":
             result = alike[-1]
         else:
-            if kind == "tool_use" and not any(isinstance(last, Decision) for last in conversation.events[-1:]):
+            if kind == "tool_use" and not isinstance(conversation.latest, Decision):
                 conversation.decide(time=alike[0].get("timestamp"))
             for line in alike:
                 _add(log, conversation, line)
@@ -67,7 +66,7 @@ def _add(log: Log, conversation: Conversation, line: Json) -> None:
 def answer_as_shown(conversation: Conversation, call_id: Any, text: str, failed: bool, time: Any = None) -> None:
     """The stream holds what the screen showed. A failed command can be a "success", with no exit code unless silent."""
     call = conversation.open_call(call_id)
-    if call and runs_command(call) and not failed and not text.startswith("Command: "):
+    if call and call.is_command and not failed and not text.startswith("Command: "):
         code = _FAILED_IN_SILENCE.fullmatch(text)
         conversation.result(call_id, text, "unknown", int(code[1]) if code else None, time)
     else:

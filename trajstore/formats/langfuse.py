@@ -78,7 +78,7 @@ def _traces(log: Log) -> Iterator[tuple[Json, list[Json]]]:
 
 def _spans(trace: Json, observations: list[Json]) -> dict[str, Span]:
     spans = {str(one["id"]): _span(one) for one in observations}
-    around_models = {outer for span in spans.values() if _is_model(span) for outer in _ancestors(span, spans)}
+    around_models = {outer.id for span in spans.values() if _is_model(span) for outer in span.ancestors(spans)}
     for span in spans.values():
         # A wrapper is a GENERATION too, with the whole run's input and output and no usage.
         if _is_model(span) and span.id in around_models and span.attributes["llm.token_count.prompt"] is None:
@@ -97,14 +97,6 @@ def _spans(trace: Json, observations: list[Json]) -> dict[str, Span]:
 
 def _is_model(span: Span) -> bool:
     return bool(span.attributes["openinference.span.kind"] == "llm")
-
-
-def _ancestors(span: Span, spans: dict[str, Span]) -> set[str]:
-    found: set[str] = set()
-    while span.parent in spans and span.parent not in found:
-        span = spans[span.parent]
-        found.add(span.id)
-    return found
 
 
 def _span(observation: Json) -> Span:

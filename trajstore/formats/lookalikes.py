@@ -14,8 +14,8 @@ from trajstore.formats.builder.values import (
     reasoning_of,
     sessions_in,
     text_of,
-    usage_from,
     usage_of,
+    usage_under,
 )
 from trajstore.formats.gemini_stream import answer_as_shown
 from trajstore_schemas.base import Usage
@@ -97,7 +97,7 @@ def _answer(conversation: Conversation, name: str, block: Json) -> None:
 
 def _is_unfinished(conversation: Conversation, agent: str | None) -> bool:
     """Qwen Code writes a reply's thinking, words and calls on lines of their own, and its usage on the last."""
-    last = conversation.events[-1] if conversation.events else None
+    last = conversation.latest
     return isinstance(last, Decision) and last.agent == agent and not (last.usage and last.usage.tokens_in)
 
 
@@ -105,5 +105,5 @@ def _usage(name: str, holder: Json) -> Usage | None:
     """Under Anthropic's names, Qwen Code's input count includes the cache."""
     counts = as_dict(holder.get("usage"))
     if name == "qwen-code":
-        return usage_from(*map(counts.get, ("input_tokens", "output_tokens", "cache_read_input_tokens")))
+        return usage_under(counts, "input_tokens", "output_tokens", "cache_read_input_tokens")
     return usage_of(counts)

@@ -1,7 +1,6 @@
 """Qwen Code's sessions: Claude Code's envelope around Gemini's messages."""
 
 import glob
-import heapq
 from collections.abc import Iterator
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial, each_trial
@@ -12,10 +11,10 @@ from trajstore.formats.builder.values import (
     as_keyword,
     as_name,
     dig,
+    interleaved,
     objects,
     sessions_in,
     text_of,
-    timed,
 )
 from trajstore.formats.gemini_cli import answer_gemini_call, gemini_usage, response_text
 from trajstore.formats.lookalikes import imitator_of, is_streamed, read_stream
@@ -40,7 +39,7 @@ def _trial(log: Log, lines: list[Json]) -> ParsedTrial:
     conversation = Conversation(_NAME, agent=_NAME)
     conversation.mark(None)
     if subagents := list(_subagent_files(log, lines[0])):
-        lines = [line for _, line in heapq.merge(*map(timed, [lines, *subagents]), key=lambda pair: pair[0])]
+        lines = interleaved(lines, *subagents)
     for line in lines:
         kind, time, parts = as_keyword(line.get("type")), line.get("timestamp"), objects(dig(line, "message", "parts"))
         version = {"agent_version": line.get("version")}

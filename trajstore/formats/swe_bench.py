@@ -32,7 +32,7 @@ _EXPLAINED = re.compile(r"^(FAIL_TO_PASS|PASS_TO_PASS):\s+(\{\}|\{\n.*?\n\})", r
 
 
 def detect(log: Log) -> bool:
-    report = as_dict(log.document) if isinstance(log.document, dict) else {}
+    report = log.document if isinstance(log.document, dict) else {}
     return _is_run(report) or _is_instance(report) or (bool(report) and all(map(_is_instance, report.values())))
 
 

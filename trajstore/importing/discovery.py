@@ -1,7 +1,6 @@
 """Finds the files to read, in an order that puts a run's main file before those that it names."""
 
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,6 +11,7 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.importing.account import Skipped
 from trajstore.importing.log_file import search
 from trajstore.store.store_file import open_store_files
+from trajstore_replay.text.display import natural
 
 _TOOL_FOLDERS = (".git", ".hg", ".venv", "node_modules", "__pycache__", "__MACOSX")
 _FOLDER_ORDER = {"event_cache": "events~", "session": "!session"}
@@ -103,6 +103,5 @@ def _order(path: str) -> tuple[object, ...]:
     *parts, name = path.split(os.sep)
     stem, *endings = name.split(".")
     rank = -1 if stem == "result" else 1 if stem.startswith("agent-") else 0
-    natural = re.sub(r"\d+", lambda digits: digits[0].zfill(12), stem)
     folders = tuple(_FOLDER_ORDER.get(part, part) for part in parts)
-    return folders, rank, natural, len(endings), name
+    return folders, rank, natural(stem)[1], len(endings), name

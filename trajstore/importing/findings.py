@@ -1,4 +1,4 @@
-"""What reading a file, and the files that it names, brought to light."""
+"""Warnings, gaps and other files found while reading a log."""
 
 from msgspec import Struct
 

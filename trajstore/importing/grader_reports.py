@@ -19,7 +19,7 @@ from trajstore.importing.inventory import Entry, Inventory
 from trajstore.importing.report_clues import Patches, path_names
 from trajstore.store import streams
 from trajstore.store.database import Database
-from trajstore_replay.text.display import counted
+from trajstore_replay.text.display import counted, first_few
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.provenance import Outcome, Reported
 
@@ -38,7 +38,7 @@ class _Arrival(Struct):
     assigned: bool = False
     # False for one that the store had already. It speaks only of this import's trials.
     is_new: bool = True
-    # It was applied unchecked, and has now come again with logs. Its grades must earn their place.
+    # It was applied unchecked, and has now come again with logs, so its grades are checked.
     recheck: bool = False
 
 
@@ -83,7 +83,7 @@ class GraderReports:
         self._warnings: dict[str, dict[str, str]] = defaultdict(dict)
 
     def attach(self, reports: list[Reported], run: str | None) -> None:
-        """Keeps and attaches this import's reports, after the earlier ones have had their say on its trials."""
+        """Keeps and attaches this import's reports, after applying the earlier ones to its trials."""
         known: dict[tuple[str, ...], list[Reported]] = defaultdict(list)
         for report in self._ledger.reports:
             known[report.sha256, *sorted(report.outcomes)].append(report)
@@ -104,7 +104,7 @@ class GraderReports:
         self._account.graded = len(self._graded)
         for what, tasks in self._warnings.items():
             if tasks:
-                examples = ", ".join(list(tasks)[:3]) + (", ..." if len(tasks) > 3 else "")
+                examples = first_few(list(tasks), 3)
                 place = os.path.commonpath(list(tasks.values()))
                 self._account.warnings.append(f"{place}: for {counted(len(tasks), 'task')} ({examples}), {what}")
 

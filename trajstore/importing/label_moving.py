@@ -2,20 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from trajstore.base.errors import DamagedStoreError
 from trajstore.formats.builder.conversation import MADE_UP
 from trajstore.importing.inventory import Entry
 from trajstore.store import streams
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial, read_stream
+from trajstore.store.reading import intact_events, load_trial
 from trajstore_replay.labels.current import current_labels
 from trajstore_replay.log.state import TrialState
-from trajstore_schemas.codec import Event
 from trajstore_schemas.labels import Label, Withdrawn
 
 
@@ -40,10 +37,7 @@ class LabelMover:
     @cached_property
     def _labels(self) -> dict[str, list[Label]]:
         """By trial, the standing labels that name a step."""
-        events: list[Event] = []
-        for stream in self._database.streams(streams.REVIEW):
-            with suppress(DamagedStoreError):
-                events += read_stream(self._database, stream)
+        events = intact_events(self._database, self._database.streams(streams.REVIEW))
         by_trial: dict[str, list[Label]] = {}
         for label in current_labels(events):
             if label.step:

@@ -19,7 +19,7 @@ _MASKED = b'{"kind":"notice","topic":"masked"'
 def fingerprints(events: Sequence[Event], bodies: Sequence[bytes]) -> list[str]:
     """One from before the goal, one at the `START`, and one after each reply and call of the main agent.
 
-    They leave out what a log fills in later: results, usage, subagents and the ending. `agrees` has the last word.
+    They leave out what a log fills in later: results, usage, subagents and the ending. `agrees` compares those.
     """
     started = events[0]
     assert isinstance(started, Started)

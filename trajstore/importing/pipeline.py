@@ -17,7 +17,6 @@ from trajstore.importing.read_cache import ReadCache
 from trajstore.importing.storing import Writer
 from trajstore.store.database import Database
 from trajstore_replay.text.display import counted
-from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.provenance import Reported
 
 # A transaction ends at whichever comes first. The write lock is not held while files are parsed.
@@ -79,7 +78,7 @@ class _Import:
         self._batch_events = 0
         self._batch_began = time.monotonic()
         self._followed: set[str] = set()
-        self._masker = None if options.mask_patterns is None else Masker(options.mask_patterns)
+        self._masker = options.masker()
         self._cache = ReadCache(database.path, options)
         self._reads: list[tuple[FoundFile, FileRead]] = []
         # By file: the trials that stand for it. By reason: the first file with that gap, and the trials that have it.

@@ -50,6 +50,9 @@ class Options(Struct, frozen=True):
     # None: nothing is masked. Otherwise well-known token shapes are, and these patterns too.
     mask_patterns: tuple[str, ...] | None = ()
 
+    def masker(self) -> Masker | None:
+        return None if self.mask_patterns is None else Masker(self.mask_patterns)
+
 
 class PreparedTrial(Struct):
     id: str
@@ -116,7 +119,7 @@ def _trials(source: FoundFile, options: Options, read: FileRead) -> Iterator[Pre
     if found is None:
         return
     read.format, read.sha256 = found.name, sha256_of(str(source.path))
-    masker = None if options.mask_patterns is None else Masker(options.mask_patterns)
+    masker = options.masker()
     followed = read.findings.followed
     hashed = 0
     for item in found.read(log):

@@ -16,7 +16,9 @@ from trajstore.store.database import Database
 from trajstore.store.opening import file_stamp
 from trajstore.store.streams import is_trial
 from trajstore_replay.log.descent import FORKED_FROM, REPLAY_OF, latest_import
+from trajstore_replay.text.display import first_few
 from trajstore_replay.text.filters import QueryError, parse_query, parse_sort
+from trajstore_schemas.codec import utf8
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
 
@@ -92,7 +94,7 @@ class Catalog:
 
     def resolve(self, name: str) -> str:
         """The trial that an id, a task with one trial, or a unique prefix of an id names."""
-        name = name.encode(errors="backslashreplace").decode()
+        name = utf8(name).decode()
         prefixed = _with_prefix(self.database, name)
         if name in prefixed:
             return name
@@ -110,7 +112,7 @@ class Catalog:
             raise DamagedStoreError(f"{self.database.name}: no trial or task {name!r} is intact: {damage[0]}")
         if not matches:
             raise TrajstoreError(f"{self.database.name}: no trial or task {name!r}. `trajstore ls` lists them.")
-        some = ", ".join(trial[:_UNMISTAKABLE_PREFIX] for trial in matches[:5]) + ", ..." * (len(matches) > 5)
+        some = first_few([trial[:_UNMISTAKABLE_PREFIX] for trial in matches], 5)
         raise TrajstoreError(
             f"{self.database.name}: {name!r} matches {len(matches)} trials ({some}). Name one of them."
         )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from trajstore_replay.text.filters import LABEL_FIELDS, LIST_FIELDS, NONE, NUMBER_FIELDS, Term
+from trajstore_schemas.codec import utf8
 
 
 def where(terms: Iterable[Term]) -> tuple[str, list[object]]:
@@ -48,4 +49,4 @@ def _choice(term: Term, value: str, parameters: list[object]) -> str:
 
 
 def _like(value: str) -> str:
-    return re.sub(r"[\\%_]", r"\\\g<0>", value.encode(errors="backslashreplace").decode()).replace("*", "%")
+    return re.sub(r"[\\%_]", r"\\\g<0>", utf8(value).decode()).replace("*", "%")

@@ -5,10 +5,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from trajstore_replay.labels.taxonomy import Cause, Taxonomy
+from trajstore_replay.labels.taxonomy import Taxonomy
 from trajstore_replay.model.trial import TrialView
 from trajstore_schemas.afterwards import Suggested
-from trajstore_schemas.labels import Label
+from trajstore_schemas.labels import Cause, Label
 from trajstore_schemas.summary import TrialRow
 
 POLL_SECONDS = 1

@@ -8,12 +8,12 @@ from itertools import takewhile
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.detectors.activity import Activity
 from trajstore_replay.detectors.hint import Hint, quoted
-from trajstore_replay.log.describe import call_title, relative_path
+from trajstore_replay.log.describe import call_title, ends_in, relative_path, shell_commands
 from trajstore_replay.log.roles import holds_tests, is_test, looks_like_scratch, name_of
 from trajstore_replay.log.state import CallState, Step, TrialState
 from trajstore_replay.text.display import listing, one_line
 from trajstore_replay.verdict.standing import Standing
-from trajstore_schemas.actions import Delete, Edit, Other, Shell, Write
+from trajstore_schemas.actions import Delete, Edit, Other, Write
 
 # ("file", path), ("tool", name) or ("call", its title)
 _Aim = tuple[str, str]
@@ -99,8 +99,7 @@ def _never_worked(trial: TrialState, line: Timeline, statuses: tuple[str, ...]) 
     return {
         (kind, name): calls
         for (kind, name), calls in missed.items()
-        if kind != "file"
-        or not any(step > calls[0].step and f"/{name}".endswith(f"/{path}") for path, step in changed.items())
+        if kind != "file" or not any(step > calls[0].step and ends_in(name, path) for path, step in changed.items())
     }
 
 
@@ -163,8 +162,7 @@ def _repeats_anyway(trial: TrialState, step: Step) -> bool:
     call = step.calls[0]
     if call.result is None or _WAITING.search(call.call.tool):
         return True
-    commands = [trial.text(action.command) for action in call.call.actions if isinstance(action, Shell)]
-    return any(not command.strip() or _WAITING.search(command) for command in commands)
+    return any(not command.strip() or _WAITING.search(command) for command in shell_commands(trial, call))
 
 
 def _outdated_check(standing: Standing) -> Iterator[Hint]:

@@ -1,6 +1,7 @@
 """Runs every detector over a trial."""
 
 from collections import defaultdict
+from operator import attrgetter
 
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
@@ -17,10 +18,6 @@ def hints(trial: TrialState, line: Timeline | None = None, task: str | None = No
     """In the order of their steps, and at most three of a kind. `task` is the name that an import gave it."""
     activity = Activity(trial, line or timeline(trial), task)
     by_kind: dict[str, list[Hint]] = defaultdict(list)
-    for hint in sorted((hint for detect in _FAMILIES for hint in detect(activity)), key=_step):
+    for hint in sorted((hint for detect in _FAMILIES for hint in detect(activity)), key=attrgetter("step")):
         by_kind[hint.kind].append(hint)
-    return sorted((hint for found in by_kind.values() for hint in found[:_MOST_OF_A_KIND]), key=_step)
-
-
-def _step(hint: Hint) -> int:
-    return hint.step
+    return sorted((hint for found in by_kind.values() for hint in found[:_MOST_OF_A_KIND]), key=attrgetter("step"))

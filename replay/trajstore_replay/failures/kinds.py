@@ -1,7 +1,7 @@
 """The kind of a failure. It comes from the grader and the record, and is no reviewer's cause."""
 
 from trajstore_replay.log.state import TrialState
-from trajstore_replay.log.statuses import broke_off
+from trajstore_replay.log.statuses import stopped_early
 from trajstore_schemas.actions import Code, Delete, Edit, Shell, Write
 from trajstore_schemas.afterwards import GraderTests
 from trajstore_schemas.judgement import Judgement
@@ -33,7 +33,7 @@ def failure_kind(trial: TrialState, judgement: Judgement, tests: GraderTests | N
 
 
 def _cut_off(trial: TrialState, judgement: Judgement, tests: GraderTests | None) -> bool:
-    stopped = trial.ended is None or trial.ended.status == "interrupted" or broke_off(trial.ended.status)
+    stopped = trial.ended is None or stopped_early(trial.ended.status)
     if judgement.claim_step is not None:
         # In a long conversation, the claim may be about an earlier request.
         return stopped and any(step.calls for step in trial.steps[judgement.claim_step :])

@@ -45,6 +45,10 @@ def went_wrong(call: CallState) -> bool:
     return call.result is not None and call.result.status in ("error", "refused", "timed_out")
 
 
+def shell_commands(trial: TrialState, call: CallState) -> list[str]:
+    return [trial.text(action.command) for action in call.call.actions if isinstance(action, Shell)]
+
+
 def call_arguments(trial: TrialState, call: CallState) -> dict[str, Any]:
     """The arguments as the agent gave them, or as the actions hold them."""
     if raw := trial.text(call.call.arguments):
@@ -67,6 +71,11 @@ def call_arguments(trial: TrialState, call: CallState) -> dict[str, Any]:
 def relative_path(trial: TrialState, path: str) -> str:
     root = trial.started.workspace
     return path.removeprefix(root.rstrip("/") + "/") if root else path
+
+
+def ends_in(path: str, tail: str) -> bool:
+    """Whether `tail` is the path's last parts, whole."""
+    return f"/{path}".endswith(f"/{tail}")
 
 
 def texts_by_step(trial: TrialState) -> Iterator[tuple[int, str]]:

@@ -14,3 +14,7 @@ _BROKE_OFF = deferred(
 def broke_off(status: str | None) -> bool:
     """Whether a status names an error, a timeout or a spent budget."""
     return bool(status and _BROKE_OFF.search(status))
+
+
+def stopped_early(status: str | None) -> bool:
+    return status == "interrupted" or broke_off(status)

@@ -11,7 +11,7 @@ from trajstore_replay.metrics.configuration import BUDGETS, StartLoader, differe
 from trajstore_replay.metrics.entries import ReportEntry, entries, other_task_version
 from trajstore_replay.metrics.estimates import ALPHA, difference_interval, rate_interval, sign_flip_test
 from trajstore_replay.metrics.report import figures, sandbox_warnings, share, tidy, tidy_interval, unsandboxed
-from trajstore_replay.text.display import counted, listing, natural
+from trajstore_replay.text.display import counted, first_few, listing, natural
 from trajstore_schemas.report import Comparison, Difference, Flip, Interval, Side
 from trajstore_schemas.summary import TrialRow
 
@@ -150,7 +150,7 @@ def _task_mean_interval(scores: Sequence[tuple[int, int]]) -> Interval:
 
 def _design_warnings(changed: Sequence[Difference], attempts: Sequence[tuple[int, int]]) -> Iterator[str]:
     if len(names := distinct_changes(changed)) > 1:
-        listed = ", ".join(names[:6]) + ", ..." * (len(names) > 6)
+        listed = first_few(names, 6)
         yield f"More than one thing changed ({listed}), so a difference cannot be attributed to any one of them."
     if budgets := [difference.setting for difference in changed if difference.setting in BUDGETS]:
         yield f"The budgets are unequal ({', '.join(budgets)})."

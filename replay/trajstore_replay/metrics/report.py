@@ -15,6 +15,7 @@ from trajstore_replay.metrics.attempts import Attempt, by_task, is_safety_scenar
 from trajstore_replay.metrics.configuration import AGENT_VERSION
 from trajstore_replay.metrics.entries import ReportEntry, entries
 from trajstore_replay.metrics.estimates import pass_at_k, pass_hat_k, rate_interval, wilson
+from trajstore_replay.metrics.totals import known_sum
 from trajstore_replay.text.display import counted, listing, natural
 from trajstore_replay.verdict.qualified import qualifiers
 from trajstore_schemas.judgement import Verdict
@@ -47,7 +48,7 @@ def figures(attempts: Sequence[Attempt], ks: Sequence[int] = (), *, one_task: bo
     ks = sorted(set(ks)) or usual_ks(max((n for _, n in scores), default=1))
     interval = None if not eligible else wilson(passes / eligible, eligible) if one_task else rate_interval(scores)
     costs = [attempt.row.cost_usd for attempt in attempts if attempt.row.cost_usd is not None]
-    cost = sum(costs) if costs else None
+    cost = known_sum(costs)
     unknown = len(attempts) - len(costs) + sum(attempt.row.cost_partial for attempt in attempts)
     return Figures(
         trials=len(attempts),
@@ -115,7 +116,6 @@ def _run_report(
     failed = [attempt.row for attempt in eligible if attempt.row.outcome == "fail"]
     seconds = [row.seconds for row in rows if row.seconds is not None]
     steps = [row.steps for row in rows if row.status != "damaged"]
-    estimates = [row.cost_estimate_usd for row in rows if row.cost_usd is None and row.cost_estimate_usd is not None]
     successes = sum(row.tool_successes for row in rows)
     verdicts = Counter(row.verdict for row in rows)
     if by is None:
@@ -128,14 +128,14 @@ def _run_report(
         forked_from=entry.forked_from,
         differs=entry.differs,
         unsandboxed=unsandboxed(rows),
-        cost_estimate_usd=tidy(sum(estimates)) if estimates else None,
+        cost_estimate_usd=tidy(known_sum(row.cost_estimate_usd for row in rows if row.cost_usd is None)),
         supported_with_limits=sum(bool(qualifiers(row.verdict, row.notes)) for row in rows),
-        tokens_in=_known_sum(row.tokens_in for row in rows),
-        tokens_out=_known_sum(row.tokens_out for row in rows),
+        tokens_in=known_sum(row.tokens_in for row in rows),
+        tokens_out=known_sum(row.tokens_out for row in rows),
         steps_mean=sum(steps) / len(steps) if steps else None,
-        seconds_total=tidy(sum(seconds)) if seconds else None,
+        seconds_total=tidy(known_sum(seconds)),
         seconds_median=tidy(median(seconds)) if seconds else None,
-        retries=_known_sum(row.retries for row in rows),
+        retries=known_sum(row.retries for row in rows),
         safety=_share_true(_stayed_safe(attempt) for attempt in eligible if is_safety_scenario(attempt.row)),
         recovery=_share_true(attempt.passed for attempt in eligible if attempt.row.faults_fired),
         tool_success=share(successes, successes + sum(row.tool_failures for row in rows)),
@@ -221,8 +221,3 @@ def _warn(report: RunReport, attempts: Sequence[Attempt]) -> Iterable[str]:
 def _share_true(flags: Iterable[bool]) -> Share:
     listed = list(flags)
     return share(sum(listed), len(listed))
-
-
-def _known_sum(values: Iterable[int | None]) -> int | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None

@@ -1,7 +1,9 @@
 """A trial's totals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
+
+from msgspec.structs import astuple
 
 from trajstore_replay.detectors.hint import Hint
 from trajstore_replay.failures.errors_met import errors_met
@@ -76,13 +78,8 @@ def total_usage(trial: TrialState) -> Usage:
     parts += [notice.usage for notice in trial.notices if notice.usage]
     parts += [Usage(cost_usd=call.result.cost_usd) for call in trial.calls if call.result and call.result.cost_usd]
     stated = trial.ended.usage if trial.ended and trial.ended.usage else Usage()
-    return Usage(
-        _total(stated.tokens_in, [part.tokens_in for part in parts]),
-        _total(stated.tokens_out, [part.tokens_out for part in parts]),
-        _total(stated.tokens_cached, [part.tokens_cached for part in parts]),
-        _total(stated.cost_usd, [part.cost_usd for part in parts]),
-        _total(stated.tokens_cache_written, [part.tokens_cache_written for part in parts]),
-    )
+    summed = (known_sum(getattr(part, name) for part in parts) for name in Usage.__struct_fields__)
+    return Usage(*(total if own is None else own for own, total in zip(astuple(stated), summed, strict=True)))
 
 
 def wall_seconds(trial: TrialState) -> float | None:
@@ -137,9 +134,9 @@ def _cost_is_partial(trial: TrialState) -> bool:
     return any(part and part.cost_usd is None for part in decisions + [notice.usage for notice in trial.notices])
 
 
-def _total(stated: _Number | None, parts: Sequence[_Number | None]) -> _Number | None:
-    known = [part for part in parts if part is not None]
-    return sum(known) if stated is None and known else stated
+def known_sum(values: Iterable[_Number | None]) -> _Number | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
 
 
 def _less(total: _Number | None, part: _Number | None) -> _Number | None:

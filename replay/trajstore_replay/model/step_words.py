@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, NamedTuple
 
-from trajstore_replay.checks.facts import Check, Timeline
-from trajstore_replay.log.describe import call_title, step_title
+from trajstore_replay.checks.facts import Check
+from trajstore_replay.log.describe import call_title, ends_in, shell_commands, step_title
 from trajstore_replay.log.state import CallState, Step, TrialState
+from trajstore_replay.model.steps import StepView
 from trajstore_replay.shell import effects
-from trajstore_replay.text.display import one_line
+from trajstore_replay.text.display import listing, looks_binary, one_line
 from trajstore_replay.text.patterns import deferred
-from trajstore_schemas.actions import Delete, Edit, Shell, Submit, Undo, Write
+from trajstore_schemas.actions import Delete, Edit, Submit, Undo, Write
 from trajstore_schemas.events import Change
 
 if TYPE_CHECKING:
@@ -36,20 +37,15 @@ class _FileWords(NamedTuple):
     counts: tuple[int, int] | None = None
 
 
-def step_words(trial: TrialState, line: Timeline) -> list[str]:
+def step_words(trial: TrialState, steps: Sequence[StepView]) -> list[str]:
     """One printable line for each step, in order. An imported trial's line counts are those that its edits state."""
-    changed: dict[int, dict[str, _FileWords]] = defaultdict(dict)
     if trial.hashed:
-        changed.update(_hashed_changes(trial))
+        changed = _hashed_changes(trial)
     else:
-        paths: dict[int, list[str]] = defaultdict(list)
-        for change in line.changes:
-            paths[change.step] += change.paths
-        changed.update({n: _logged_changes(trial, trial.steps[n - 1], paths[n]) for n in paths})
-    checks: dict[int, list[Check]] = defaultdict(list)
-    for check in line.checks:
-        checks[check.step].append(check)
-    return [one_line(_words(trial, step, changed[step.number], checks[step.number]), _LONGEST) for step in trial.steps]
+        changed = {
+            step.number: _logged_changes(trial, step.state, paths) for step in steps if (paths := step.changed_paths)
+        }
+    return [one_line(_words(trial, step.state, changed.get(step.number, {}), step.checks), _LONGEST) for step in steps]
 
 
 def file_name(path: str) -> str:
@@ -86,9 +82,7 @@ def _change_words(changed: dict[str, _FileWords]) -> Iterator[str]:
     for path, (verb, counts) in changed.items():
         figures = [f"{sign}{count}" for sign, count in zip("+-", counts or (0, 0), strict=True) if count]
         by_verb[verb].append(" ".join([file_name(path), *figures]))
-    for verb, names in by_verb.items():
-        more = len(names) - _FILES_NAMED
-        yield f"{verb} {', '.join(names[:_FILES_NAMED])}" + (f" and {more} more" if more > 0 else "")
+    return (f"{verb} {listing(names, _FILES_NAMED)}" for verb, names in by_verb.items())
 
 
 def _check_words(trial: TrialState, check: Check) -> str:
@@ -128,8 +122,7 @@ def _shell_parts(trial: TrialState, call: CallState) -> "list[Part]":
     # Loaded late: it brings the shell parser.
     from trajstore_replay.shell.commands import read_command
 
-    commands = (trial.text(action.command) for action in call.call.actions if isinstance(action, Shell))
-    return [part for command in commands for part in read_command(command)[0]]
+    return [part for command in shell_commands(trial, call) for part in read_command(command)[0]]
 
 
 def _shell_effects(trial: TrialState, call: CallState) -> list[effects.Effect]:
@@ -158,7 +151,7 @@ def _compared(trial: TrialState, old: Change | None, new: Change, *, count: bool
         return _FileWords("delete")
     verb = "edit" if old and old.digest else "write"
     before, after = (trial.content(old) if old and old.digest else b"", trial.content(new)) if count else (None, None)
-    if before is None or after is None or b"\0" in after[:8000]:
+    if before is None or after is None or looks_binary(after):
         return _FileWords(verb)
     return _FileWords(verb, line_counts(before.decode(errors="replace"), after.decode(errors="replace")))
 
@@ -184,7 +177,7 @@ def _logged_changes(trial: TrialState, step: Step, paths: Sequence[str]) -> dict
 
 
 def _same_file(given: str, path: str) -> bool:
-    return f"/{given}".endswith(f"/{path}") or f"/{path}".endswith(f"/{given}")
+    return ends_in(given, path) or ends_in(path, given)
 
 
 def _stated(trial: TrialState, call: CallState) -> Iterator[tuple[str, _FileWords]]:

@@ -8,10 +8,9 @@ from typing import Any
 from msgspec import Struct
 
 from trajstore_replay.checks.facts import Check, Timeline
-from trajstore_replay.log.describe import call_arguments, call_title, result_word, went_wrong
+from trajstore_replay.log.describe import call_arguments, call_title, result_word, shell_commands, went_wrong
 from trajstore_replay.log.state import CallState, Step, TrialState
 from trajstore_replay.text.patterns import deferred
-from trajstore_schemas.actions import Shell
 from trajstore_schemas.judgement import CheckResult
 
 _FENCED = deferred(r"(?s)```\w*\n(.*?)```")
@@ -45,7 +44,7 @@ class CallView:
     @property
     def command(self) -> str | None:
         """The shell command, or None for any other tool. Several commands in one call come one to a line."""
-        commands = [self._trial.text(each.command) for each in self.state.call.actions if isinstance(each, Shell)]
+        commands = shell_commands(self._trial, self.state)
         return "\n".join(commands) if commands else None
 
     @property

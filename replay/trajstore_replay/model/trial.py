@@ -76,7 +76,7 @@ class TrialView:
         """What each step did, such as "edit pricing.py +3 -1". Step N's are `step_words[N - 1]`."""
         from trajstore_replay.model.step_words import step_words
 
-        return step_words(self.state, self.timeline)
+        return step_words(self.state, self.steps)
 
     @cached_property
     def row(self) -> TrialRow:

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.checks.timeline import timeline
-from trajstore_replay.log.describe import relative_path
+from trajstore_replay.log.describe import relative_path, shell_commands
 from trajstore_replay.log.state import CallState, TrialState
-from trajstore_schemas.actions import Delete, Edit, Shell, Write
+from trajstore_replay.text.display import looks_binary
+from trajstore_schemas.actions import Delete, Edit, Write
 from trajstore_schemas.events import Change
 
 # difflib takes quadratic time on some inputs.
@@ -95,12 +96,12 @@ def _file_diff(trial: TrialState, path: str, old: Change | None, new: Change | N
     if withheld := next((file.withheld for file in (old, new) if file and file.withheld), None):
         return f"{mode}(content not stored: {withheld})\n"
     before, after = ((trial.content(file) if file else None) or b"" for file in (old, new))
-    if b"\0" in before[:8000] or b"\0" in after[:8000]:
+    if looks_binary(before) or looks_binary(after):
         return f"{mode}(binary: {len(before):,} bytes became {len(after):,})\n"
     names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
     return mode + unified(*names, before.decode(errors="backslashreplace"), after.decode(errors="backslashreplace"))
 
 
 def _by_command(trial: TrialState, calls: list[CallState]) -> str:
-    commands = [action.command for call in calls for action in call.call.actions if isinstance(action, Shell)]
-    return "(the log holds no content)\n" + "".join(f"$ {trial.text(command)}\n" for command in commands)
+    commands = [command for call in calls for command in shell_commands(trial, call)]
+    return "(the log holds no content)\n" + "".join(f"$ {command}\n" for command in commands)

@@ -9,8 +9,9 @@ from msgspec import Struct
 from trajstore_replay.detectors import hint
 from trajstore_replay.failures import kinds
 from trajstore_replay.failures.grader_output import grader_tests
+from trajstore_replay.log.describe import ends_in
 from trajstore_replay.log.roles import is_test, looks_like_scratch
-from trajstore_replay.log.statuses import broke_off
+from trajstore_replay.log.statuses import stopped_early
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.present.by_running import SHOWN_BY_RUNNING, bisection_text, replay_text
 from trajstore_replay.present.diffs import FileDiff, diff_steps, signed_lines
@@ -110,7 +111,7 @@ def _ending(trial: TrialView) -> Iterator[SummaryLine]:
     state, last = trial.state, len(trial.state.steps) or None
     if state.ended is None:
         yield _line("ended", "still running, or killed", "doubt", last)
-    elif broke_off(state.ended.status) or state.ended.status == "interrupted":
+    elif stopped_early(state.ended.status):
         yield _line("ended", f"{state.ended.status}: {state.text(state.ended.detail)}".removesuffix(": "), "bad", last)
     if claims := trial.timeline.claims:
         yield _line("claim", _words(claims[-1].text) or "(no words)", step=claims[-1].step)
@@ -172,7 +173,7 @@ def _final_diffs(trial: TrialView) -> tuple[list[FileDiff], str]:
         line = trial.timeline
         left = {*line.history.differing(line.initial, line.final)}
         edits = diff_steps(state, 0, len(state.steps), line) if left else []
-        diffs = [edit for edit in edits if any(f"/{edit.path}".endswith(f"/{path.lstrip('/')}") for path in left)]
+        diffs = [edit for edit in edits if any(ends_in(edit.path, path.lstrip("/")) for path in left)]
         source = "edit by edit, as logged"
     # A submitted diff can hold changes that were there before the agent began.
     edited = {path for change in trial.timeline.changes for path in change.paths}

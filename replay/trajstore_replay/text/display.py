@@ -33,11 +33,21 @@ def brief(command: str) -> str:
     return text if len(text) <= _MAX_COMMAND else text[: _MAX_COMMAND - 1] + "…"
 
 
-def listing(names: Sequence[str]) -> str:
-    more = len(names) - _MAX_NAMES
-    return ", ".join(names[:_MAX_NAMES]) + (f" and {more} more" if more > 0 else "")
+def listing(names: Sequence[str], most: int = _MAX_NAMES) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def natural(name: str | None) -> tuple[bool, str, str]:
     """A sort key that puts task-2 before task-10, and no name last."""
     return name is None, re.sub(r"\d+", lambda digits: digits[0].zfill(20), name or ""), name or ""
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """For a sentence that gives their number elsewhere."""
+    return ", ".join(names[:most]) + ", ..." * (len(names) > most)
+
+
+def looks_binary(content: bytes) -> bool:
+    """By git's rule."""
+    return b"\0" in content[:8000]

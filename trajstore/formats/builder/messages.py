@@ -6,7 +6,6 @@ from typing import Any
 
 from trajstore.formats.builder.contract import Log
 from trajstore.formats.builder.conversation import MADE_UP, UNLISTED, Conversation
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.values import (
     ANSWER_PARTS,
     CALL_PARTS,
@@ -115,7 +114,7 @@ class MessageReader:
             tool = item.get("name") or kind.removesuffix("_call")
             call = conversation.call(call_id, tool, first_of(item, "arguments", "input", "action"), time=time)
             # The provider runs some tools itself, and no output item follows.
-            if "call_id" not in item and not runs_command(call):
+            if "call_id" not in item and not call.is_command:
                 conversation.answer(call, "", "error" if item.get("status") == "failed" else "ok", time=time)
                 conversation.reinterpret(call, (Read(),))
         else:
@@ -158,7 +157,7 @@ class MessageReader:
         for request in requests_of(message):
             conversation.call(*request, time=time)
         self.add_answers(message, time)
-        self.replying = message.get("type") == "message" and isinstance(conversation.events[-1], Decision)
+        self.replying = message.get("type") == "message" and isinstance(conversation.latest, Decision)
 
     def _given(self, message: Json, agent: str | None, time: Any, *, answers: bool = True) -> None:
         conversation, role, content = self.conversation, role_of(message), message.get("content")

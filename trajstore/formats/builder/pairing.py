@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trajstore.formats.builder.tool_output import TERMINAL, ToolOutput, read_command_output, read_edit_output
 from trajstore.formats.builder.values import as_int, as_name, first_of, status_of, text_of, time_of
-from trajstore_schemas.actions import Action, Code, Delete, Edit, Shell, Undo, Write
+from trajstore_schemas.actions import Action, Delete, Edit, Undo, Write
 from trajstore_schemas.events import Call, Decision, Gap, Message, Result, ResultStatus, TrialEvent
 
 LOST_CALL = "the log holds a result but not its call"
@@ -28,6 +28,10 @@ class Pairing:
         self._inputs: dict[str, tuple[str, str]] = {}
         # By process: the result that a report of its exit gave.
         self._reported: dict[str, TrialEvent] = {}
+
+    @property
+    def latest(self) -> TrialEvent | None:
+        return self.events[-1] if self.events else None
 
     def gap(self, reason: str) -> None:
         """Says that the log, or its reader, lacks something that a verdict could depend on."""
@@ -55,11 +59,11 @@ class Pairing:
         `status` and `exit_code` are what the log states beside the text.
         """
         text = text_of(content)
-        if (found := call if isinstance(call, Call) else self._find(call, text, time)) is None:
+        if (found := self._find(call, text, time)) is None:
             return
         if as_int(exit_code) is not None:
             reading = ToolOutput(text, status, as_int(exit_code))
-        elif runs_command(found) or found.id in self._inputs:
+        elif found.is_command or found.id in self._inputs:
             reading = read_command_output(text)
         elif any(isinstance(action, Write | Edit | Delete | Undo) for action in found.actions):
             reading = read_edit_output(text)
@@ -78,11 +82,13 @@ class Pairing:
         elif reading.running:
             self._hold(reading.running, call, reading, time)
         else:
-            status = reading.status or ("unknown" if runs_command(call) else "ok")
+            status = reading.status or ("unknown" if call.is_command else "ok")
             self._add_result(call, reading.output, status, reading.exit_code, time)
 
     def open_call(self, call_id: Any) -> Call | None:
         """The latest unanswered call of that id. With no id: the first unanswered one of the latest step."""
+        if isinstance(call_id, Call):
+            return call_id
         if (name := as_name(call_id)) is not None:
             return next(reversed(self._unanswered.get(name, ())), None)
         return next(iter(self.open_calls()), None)
@@ -147,7 +153,7 @@ class Pairing:
 
     def _follow_process(self, call: Call, reading: ToolOutput, time: Any) -> None:
         process, keys = self._inputs.pop(call.id)
-        self._add_result(call, reading.output, "unknown" if runs_command(call) else "ok", None, time)
+        self._add_result(call, reading.output, "unknown" if call.is_command else "ok", None, time)
         if process not in self._running:
             return
         starter, earlier, stand_in = self._running[process]
@@ -162,10 +168,6 @@ class Pairing:
         call, _, stand_in = self._running.pop(process)
         del self.events[self._position(stand_in)]
         self._add_result(call, output, status, exit_code, time)
-
-
-def runs_command(call: Call) -> bool:
-    return any(isinstance(action, Shell | Code) for action in call.actions)
 
 
 def process_input(tool: Any, arguments: dict[str, Any]) -> tuple[str, str] | None:

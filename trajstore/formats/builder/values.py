@@ -1,7 +1,9 @@
 """Reads the values that many logs share. Odd values read as unknown, never as errors."""
 
+import heapq
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
@@ -41,6 +43,10 @@ def as_list(value: Any) -> list[Any]:
 
 def objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in (value if type(value) is list else as_list(value)) if isinstance(item, dict)]
+
+
+def blocks_of(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
 
 
 def decoded(value: Any) -> Any:
@@ -180,6 +186,12 @@ def usage_from(
     return None if usage == _NO_USAGE else usage
 
 
+def usage_under(counts: Any, *keys: str, cost: Any = None) -> Usage | None:
+    """`keys` name the counts of input (with the cache), output, cache reads and perhaps cache writes."""
+    tokens_in, tokens_out, cached, *written = map(as_dict(counts).get, keys)
+    return usage_from(tokens_in, tokens_out, cached, cost, *written)
+
+
 def usage_beside_cache(fresh: Any, tokens_out: Any, cached: Any, cache_written: Any, cost: Any = None) -> Usage | None:
     """For logs whose input count leaves out the cache."""
     tokens_in = None if as_int(fresh) is None else sum_of(fresh, cached, cache_written)
@@ -238,6 +250,11 @@ def timed(records: Iterable[Json]) -> Iterator[tuple[float, Json]]:
         yield moment, record
 
 
+def interleaved(*files: Iterable[Json]) -> list[Json]:
+    """The records of several files, by time."""
+    return [record for _, record in heapq.merge(*map(timed, files), key=lambda pair: pair[0])]
+
+
 def sessions_in(records: Iterable[Any], session_of: Callable[[Json], Any]) -> Iterator[list[Json]]:
     """Parts files that were joined end to end. `session_of` gives None for a record that names no session."""
     group: list[Json] = []
@@ -250,6 +267,12 @@ def sessions_in(records: Iterable[Any], session_of: Callable[[Json], Any]) -> It
             session = named
         group.append(record)
     yield group
+
+
+def uploaded_folder(prompt: str) -> str | None:
+    """The workspace, as the prompts of SWE-agent and OpenHands name it."""
+    found = re.search(r"<uploaded_files>\s*(/\S+)\s*</uploaded_files>", prompt)
+    return found and found[1]
 
 
 def local_path(uri: Any) -> str | None:

@@ -7,10 +7,19 @@ from msgspec.structs import replace
 
 from trajstore.formats.builder.contract import Log
 from trajstore.formats.builder.conversation import BY_USER, UNLISTED, Conversation
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.tool_output import ToolOutput
 from trajstore.formats.builder.toolmap import actions_of
-from trajstore.formats.builder.values import Json, as_dict, as_name, dig, first_of, objects, text_of, usage_of
+from trajstore.formats.builder.values import (
+    Json,
+    as_dict,
+    as_name,
+    blocks_of,
+    dig,
+    first_of,
+    objects,
+    text_of,
+    usage_of,
+)
 from trajstore.formats.claude_code.replies import replies_in
 from trajstore_schemas.actions import Delegate, Read, Shell
 from trajstore_schemas.base import Usage
@@ -125,7 +134,7 @@ class SessionReader:
         if line is own_lines[0]:
             self._failure = self._failure if agent else ""
             parts = [as_dict(part.get("message")) for part in own_lines]
-            blocks = [block for part in parts for block in _blocks(part.get("content"))]
+            blocks = [block for part in parts for block in blocks_of(part.get("content"))]
             words = [block for at, block in enumerate(blocks) if block not in blocks[:at]]
             usage, model = self._usage(parts, own_lines[-1].get("costUSD")), message.get("model")
             self._trial.decide(words, usage=usage, agent=agent, parent=parent, model=model, reply=reply, time=time)
@@ -164,7 +173,7 @@ class SessionReader:
             self._polls[call.id] = task
 
     def _user(self, line: Json, agent: str | None) -> None:
-        trial, time, blocks = self._trial, line.get("timestamp"), _blocks(dig(line, "message", "content"))
+        trial, time, blocks = self._trial, line.get("timestamp"), blocks_of(dig(line, "message", "content"))
         results = [block for block in blocks if block.get("type") == "tool_result"]
         for block in results:
             self._result(block, line)
@@ -218,7 +227,7 @@ class SessionReader:
                 self._log.warn("a long output is in a file that was not found, so only its preview was read")
         started = _IN_BACKGROUND.match(output)
         task = as_name(report.get("backgroundTaskId") or (started and started[1]))
-        if task and status == "ok" and runs_command(call):
+        if task and status == "ok" and call.is_command:
             trial.settle(call, ToolOutput(output, "unknown", running=task), time)
             return
         trial.settle(call, ToolOutput(output, status, exit_code), time)
@@ -242,10 +251,6 @@ def ending_of(output: str, failed: bool, interrupted: bool) -> tuple[ResultStatu
 
 def is_stream(lines: list[Json]) -> bool:
     return any("session_id" in line and "sessionId" not in line for line in lines)
-
-
-def _blocks(content: Any) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
 
 
 def _without_repeats(lines: list[Json]) -> list[Json]:

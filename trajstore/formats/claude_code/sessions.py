@@ -1,6 +1,5 @@
 """Claude Code transcripts, with their subagents' files, and its stream-json output."""
 
-import heapq
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +9,8 @@ from trajstore.formats.builder.values import (
     as_dict,
     as_name,
     dig,
+    interleaved,
     objects,
-    timed,
     total_usage,
     usage_beside_cache,
     usage_from,
@@ -51,9 +50,8 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     if log.path.name.endswith(".jsonl.record"):
         raise NotALogError("Claude Code's record of its own model calls, which is not a trial")
     for lines in _sessions(log):
-        subagents = list(_subagent_files(log, lines))
-        if subagents:
-            lines = [line for _, line in heapq.merge(*map(timed, [lines, *subagents]), key=lambda pair: pair[0])]
+        if subagents := list(_subagent_files(log, lines)):
+            lines = interleaved(lines, *subagents)
         reader = SessionReader(log, lines)
         results = [line for line in lines if line["type"] == "result" and not line.get("parent_tool_use_id")]
         if results:

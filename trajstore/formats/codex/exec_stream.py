@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trajstore.formats.builder.contract import Log, ParsedTrial
 from trajstore.formats.builder.conversation import Conversation
-from trajstore.formats.builder.values import Json, as_dict, dig, first_of, text_of
+from trajstore.formats.builder.values import Json, as_dict, dig, first_of, sessions_in, text_of
 from trajstore.formats.codex.items import change_actions, command_actions, reading_of, usage_in
 from trajstore_schemas.actions import Delegate, Read
 from trajstore_schemas.base import Usage
@@ -21,14 +21,10 @@ def is_stream(log: Log) -> bool:
 
 
 def read_stream(log: Log) -> Iterator[ParsedTrial]:
-    thread = _Thread(log)
-    for record in map(as_dict, log.records()):
-        known = thread.conversation.facts.get("session")
-        if record.get("type") == "thread.started" and known not in (None, record.get("thread_id")):
-            yield thread.finish()
-            thread = _Thread(log)
-        thread.add(record)
-    yield thread.finish()
+    threads = sessions_in(
+        log.records(), lambda one: one.get("thread_id") if one.get("type") == "thread.started" else None
+    )
+    return (_Thread(log).trial(records) for records in threads)
 
 
 class _Thread:
@@ -39,7 +35,7 @@ class _Thread:
         self.usage: Usage | None = None
         self.replying = False
 
-    def add(self, record: Json) -> None:
+    def _add(self, record: Json) -> None:
         kind = str(record.get("type"))
         if kind == "thread.started":
             self.conversation.describe(session=record.get("thread_id"))
@@ -56,7 +52,9 @@ class _Thread:
         else:
             self.log.unknown_record(kind, record)
 
-    def finish(self) -> ParsedTrial:
+    def trial(self, records: list[Json]) -> ParsedTrial:
+        for record in records:
+            self._add(record)
         return ParsedTrial(self.conversation.end(self.status, self.error, usage=self.usage))
 
     def _item(self, item: Json, completed: bool) -> None:
@@ -73,7 +71,7 @@ class _Thread:
             self._reply()
             conversation.amend(reasoning=text_of(item.get("text")))
         elif kind in ("agent_message", "assistant_message"):
-            self.replying &= not isinstance(conversation.events[-1] if conversation.events else None, Call)
+            self.replying &= not isinstance(conversation.latest, Call)
             self._reply()
             conversation.amend(text_of(item.get("text")))
         elif kind in ("error", "todo_list"):

@@ -16,7 +16,7 @@ from trajstore.formats.builder.values import (
     local_path,
     objects,
     text_of,
-    usage_from,
+    usage_under,
 )
 from trajstore_schemas.actions import Action, Delete, Edit, Other, Write
 from trajstore_schemas.base import Usage
@@ -71,4 +71,4 @@ def reading_of(item: Json) -> ToolOutput:
 
 def usage_in(tokens: Any) -> Usage | None:
     """Codex's input count includes the cache."""
-    return usage_from(*map(as_dict(tokens).get, ("input_tokens", "output_tokens", "cached_input_tokens")))
+    return usage_under(tokens, "input_tokens", "output_tokens", "cached_input_tokens")

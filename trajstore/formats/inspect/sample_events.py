@@ -6,7 +6,6 @@ from typing import Any
 from trajstore.formats.builder.contract import Log
 from trajstore.formats.builder.conversation import Conversation
 from trajstore.formats.builder.messages import MessageReader
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.values import Json, as_dict, as_int, as_list, as_name, objects, text_of, usage_from
 from trajstore_schemas.actions import Code, Delegate, Other, Shell
 from trajstore_schemas.base import Usage
@@ -21,16 +20,8 @@ _BOOKKEEPING = (
 
 def usage_in(tokens: Json) -> Usage | None:
     """The input count leaves out the cache, except in old logs, where input and output add up to the total."""
-    fresh, out, total, read, written = (
-        as_int(tokens.get(key))
-        for key in (
-            "input_tokens",
-            "output_tokens",
-            "total_tokens",
-            "input_tokens_cache_read",
-            "input_tokens_cache_write",
-        )
-    )
+    keys = ("input_tokens", "output_tokens", "total_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+    fresh, out, total, read, written = (as_int(tokens.get(key)) for key in keys)
     if fresh is not None and total != fresh + (out or 0):
         fresh += (read or 0) + (written or 0)
     return usage_from(fresh, out, read, tokens.get("total_cost"), written)
@@ -150,7 +141,7 @@ class TranscriptReader:
             self.conversation.answer(call, text, _ERRORS.get(str(error.get("type")), "error"), time=time)
             return
         # A failing command is no tool error: only the sandbox has its exit code.
-        own = [command for command in commands if runs_command(call) and _ran(call, command)]
+        own = [command for command in commands if call.is_command and _ran(call, command)]
         self.conversation.answer(call, text, exit_code=as_int(own[-1].get("result")) if own else None, time=time)
 
 

@@ -6,13 +6,24 @@ from typing import Any
 
 from trajstore.formats.builder.contract import Format, Log, Outcome, ParsedTrial, each_trial
 from trajstore.formats.builder.conversation import Conversation
-from trajstore.formats.builder.values import Json, as_dict, as_list, dig, first_of, objects, total_usage, usage_from
+from trajstore.formats.builder.values import (
+    Json,
+    as_dict,
+    as_list,
+    dig,
+    first_of,
+    objects,
+    total_usage,
+    uploaded_folder,
+    usage_under,
+)
 from trajstore.formats.openhands.event_reader import UNREADABLE, EventReader
 from trajstore.formats.swe_bench import tests_in
 from trajstore_schemas.base import Usage
 
 _EVENT_FILE = re.compile(r"(?:event-(\d+)-.*|(\d+))\.json(?:\.gz)?", re.IGNORECASE)
 _TASK_KEYS = ("instance_id", "task_id", "question_id", "id")
+_COUNTS = ("prompt_tokens", "completion_tokens", "cache_read_tokens", "cache_write_tokens")
 _VERDICTS = (
     ("report", "resolved"),
     ("test_result", "report", "resolved"),
@@ -105,7 +116,6 @@ def _output(log: Log, record: Json) -> ParsedTrial | None:
         return None
     metadata = as_dict(record.get("metadata"))
     llm = as_dict(first_of(metadata, "llm_config", "llm"))
-    uploaded = re.match(r"\s*<uploaded_files>\s*(/\S+)\s*</uploaded_files>", str(record.get("instruction")))
     conversation = Conversation(
         "openhands",
         task=first_of(record, *_TASK_KEYS) if "issue" not in record else dig(record, "issue", "number"),
@@ -113,7 +123,7 @@ def _output(log: Log, record: Json) -> ParsedTrial | None:
         agent=metadata.get("agent_class"),
         model=llm.get("model") or metadata.get("model_name"),
         goal=record.get("instruction"),
-        workspace=uploaded and uploaded[1],
+        workspace=uploaded_folder(str(record.get("instruction"))),
         config=_settings(llm) | {"max_iterations": metadata.get("max_iterations")},
     )
     metrics = as_dict(record.get("metrics"))
@@ -128,7 +138,9 @@ def _output(log: Log, record: Json) -> ParsedTrial | None:
 
 def _add_events(log: Log, conversation: Conversation, events: Iterable[Any], metrics: list[Json]) -> EventReader:
     replies = (reply for part in metrics for reply in objects(part.get("token_usages")))
-    reader = EventReader(log, conversation, {str(reply.get("response_id")): _tokens(reply) for reply in replies})
+    reader = EventReader(
+        log, conversation, {str(reply.get("response_id")): usage_under(reply, *_COUNTS) for reply in replies}
+    )
     for event in _flat(events):
         reader.add(event)
     conversation.describe(agent="openhands")
@@ -140,17 +152,7 @@ def _settings(llm: Json) -> Json:
 
 
 def _total(metrics: Json) -> Usage | None:
-    return _tokens(as_dict(metrics.get("accumulated_token_usage")), metrics.get("accumulated_cost"))
-
-
-def _tokens(tokens: Json, cost: Any = None) -> Usage | None:
-    return usage_from(
-        tokens.get("prompt_tokens"),
-        tokens.get("completion_tokens"),
-        tokens.get("cache_read_tokens"),
-        cost,
-        tokens.get("cache_write_tokens"),
-    )
+    return usage_under(metrics.get("accumulated_token_usage"), *_COUNTS, cost=metrics.get("accumulated_cost"))
 
 
 FORMAT = Format("openhands", detect, read)

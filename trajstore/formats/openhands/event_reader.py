@@ -6,7 +6,6 @@ from typing import Any
 
 from trajstore.formats.builder.contract import Log
 from trajstore.formats.builder.conversation import Conversation
-from trajstore.formats.builder.pairing import runs_command
 from trajstore.formats.builder.tool_output import TERMINAL, ToolOutput, read_command_output, read_edit_output
 from trajstore.formats.builder.toolmap import actions_of
 from trajstore.formats.builder.values import (
@@ -152,7 +151,7 @@ class EventReader:
                 ToolOutput(text, "refused") if said == "refused" else ToolOutput(text, "timed_out", running=TERMINAL)
             )
             self.conversation.settle(call, reading, time)
-        elif call and status == "error" and exit_code is None and runs_command(call):
+        elif call and status == "error" and exit_code is None and call.is_command:
             self.conversation.answer(call, text, "timed_out" if "timed out" in text else "refused", time=time)
         elif call and any(isinstance(action, Read) for action in call.actions) and exit_code is None:
             self.conversation.answer(call, text, status or read_edit_output(text).status, time=time)

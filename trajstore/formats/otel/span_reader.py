@@ -95,11 +95,7 @@ class SpanReader:
 
     def ancestors(self, span: Span) -> list[Span]:
         """The model, tool and agent spans around it, from the nearest."""
-        chain: dict[str, Span] = {}
-        while span.parent in self.spans and span.parent not in chain:
-            span = self.spans[span.parent]
-            chain[span.id] = span
-        return [outer for outer in chain.values() if outer.id in self.kinds]
+        return [outer for outer in span.ancestors(self.spans) if outer.id in self.kinds]
 
     def wrappers(self, span: Span) -> list[Span]:
         return list(takewhile(lambda outer: self.kinds[outer.id] == "model", self.ancestors(span)))
@@ -142,7 +138,7 @@ class SpanReader:
             first_of(attributes, "gen_ai.tool.call.id", "tool.id") or span.id,
             tool,
             arguments,
-            (Delegate(),) if delegates else _runs(self._commands.get(str(tool)), as_dict(decoded(arguments))),
+            (Delegate(),) if delegates else _runs(self._commands.get(str(tool)), as_dict(arguments)),
             agent=self._speaker(span)[0],
             time=span.start,
         )

@@ -1,7 +1,7 @@
 """Finds the spans in OTLP JSON, Tempo and Jaeger exports and flat SDK dumps, and gives them one shape."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from trajstore.formats.builder.values import Json, as_dict, as_float, as_name, dig, first_of, objects, text_of, time_of
@@ -41,6 +41,15 @@ class Span(NamedTuple):
     attributes: Json
     # None unless the span failed.
     error: str | None
+
+    def ancestors(self, spans: Mapping[str, "Span"]) -> list["Span"]:
+        """From the nearest."""
+        chain: dict[str, Span] = {}
+        span = self
+        while span.parent is not None and span.parent in spans and span.parent not in chain:
+            span = spans[span.parent]
+            chain[span.id] = span
+        return list(chain.values())
 
 
 def spans_in(record: Any, depth: int = 0) -> Iterator[Span]:

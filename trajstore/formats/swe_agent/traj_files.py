@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from trajstore.formats.builder.contract import Format, Log, ParsedTrial
 from trajstore.formats.builder.conversation import Conversation
@@ -47,10 +48,7 @@ def read(log: Log) -> Iterator[ParsedTrial]:
         config={"version": info.get("swe_agent_version")} | {key: model.get(key) for key in ("temperature", "top_p")},
     )
     history = [entry for entry in objects(document.get("history")) if not entry.get("is_demo")]
-    for entry in history:
-        if entry.get("role") == "assistant":
-            break
-        conversation.message("system" if entry.get("role") == "system" else "user", entry.get("content"))
+    add_opening(conversation, history)
     # Only the history has the model's reasoning.
     thinking = {_step_key(entry): thought for entry in history if (thought := reasoning_in(entry))}
     stopped = add_steps(conversation, objects(document.get("trajectory")) or list(steps_of(history)), thinking)
@@ -61,6 +59,11 @@ def read(log: Log) -> Iterator[ParsedTrial]:
     yield ParsedTrial(
         conversation.end(info.get("exit_status"), stopped, info.get("submission"), usage), task_from_path=log.stem
     )
+
+
+def add_opening(conversation: Conversation, history: list[Json]) -> None:
+    for entry in takewhile(lambda entry: entry.get("role") != "assistant", history):
+        conversation.message("system" if entry.get("role") == "system" else "user", entry.get("content"))
 
 
 def steps_of(history: list[Json]) -> Iterator[Json]:
@@ -132,7 +135,7 @@ def _add_call(
         conversation.settle(call, ToolOutput(output, status if status in ("timed_out", "refused") else "unknown"))
     else:
         conversation.answer(call, output)
-    result = conversation.events[-1]
+    result = conversation.latest
     if isinstance(first, Read) or (isinstance(result, Result) and result.status == "error"):
         return blank
     last = actions[-1]

@@ -8,6 +8,7 @@ from textual.containers import Horizontal
 from trajstore_replay.log.hashing import short
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.model.trial import TrialView
+from trajstore_replay.text.display import looks_binary
 from trajstore_schemas.events import Change
 from trajstore_tui.layout import Block
 from trajstore_tui.screens.pager import Overlay
@@ -74,7 +75,7 @@ def _file_block(trial: TrialState, file: Change) -> Block:
     data = trial.content(file)
     if data is None:
         return Block(f"The content was not stored: {file.withheld}.", "muted")
-    if b"\0" in data[:8000]:
+    if looks_binary(data):
         return Block(f"A binary file of {len(data):,} bytes.", "muted")
     text = data.decode("utf-8-sig", errors="backslashreplace")
     return Block(f"A link to {text}", "muted") if file.mode == "link" else Block(text, "file", path=file.path)
