@@ -294,6 +294,37 @@ def test_a_failed_command_cannot_print_itself_a_success(db, tmp_path, name, outp
     assert endings(only_trial(db, samples.write(tmp_path / "logs", name, (output, 1))))[-1] == ("error", 1)
 
 
+OTHERS_WRAPPINGS = [
+    "Exit code 7\nas expected",
+    '{"exit_code": 7, "output": ""}',
+    "<returncode>7</returncode>",
+    "Exit code: 7\nOutput:\n",
+    "[The command completed with exit code 7.]",
+    "Exit Code: 7",
+]
+
+
+@pytest.mark.parametrize("name", ["pi", "copilot", "amp", "opencode", "cline"])
+@pytest.mark.parametrize("output", OTHERS_WRAPPINGS)
+def test_a_passing_command_can_print_another_agent_s_report_of_failure(db, tmp_path, name, output):
+    status, exit_code = endings(only_trial(db, samples.write(tmp_path / "logs", name, (output, 0))))[-1]
+    assert (status, exit_code or 0) == ("ok", 0)
+
+
+@pytest.mark.parametrize("output", OTHERS_WRAPPINGS)
+def test_so_can_a_command_of_cline_s_sdk(db, tmp_path, output):
+    result = {"type": "tool_result", "tool_use_id": "c", "content": [{"result": output, "success": True}]}
+    call = use("c", "run_commands", {"commands": [TEST]})
+    messages = [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    trial = only_trial(db, save(tmp_path / "a.json", {"sessionId": "s", "agent": "lead", "messages": messages}))
+    assert endings(trial) == [("ok", None)]
+
+
+def test_a_shell_that_an_extension_adds_to_pi_keeps_its_own_wrapping(db, tmp_path):
+    log = json.dumps(samples.pi("Process exited with code 1\nOutput:\nno", 0).content).replace('"bash"', '"shell"')
+    assert endings(only_trial(db, save(tmp_path / "a.jsonl", json.loads(log))))[-1] == ("error", 1)
+
+
 @pytest.mark.parametrize(("missing", "verdict"), [(None, "contradicted"), ("startTime", "unknown")])
 def test_a_langfuse_tool_is_known_by_its_label_and_never_dropped_in_silence(db, tmp_path, missing, verdict):
     export = samples.langfuse(*FAILED).content

@@ -149,7 +149,7 @@ class _Session:
             conversation.answer(
                 call_id, text, "refused" if dig(data, "error", "code") in _DENIED else "error", time=time
             )
-        elif call and call.is_command and read_command_output(text).status is None:
+        elif call and call.is_command and read_command_output(text, _NAME, call.tool).status is None:
             # `success` is true whatever the exit code.
             conversation.answer(call, text, exit_code=dig(data, "shellExecution", "exitCode"), time=time)
         else:

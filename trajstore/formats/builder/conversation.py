@@ -50,7 +50,7 @@ class Conversation(Pairing):
     """Collects one trial's events. Texts, names and times may be given as the log has them."""
 
     def __init__(self, source: str, **facts: Any) -> None:
-        super().__init__()
+        super().__init__(source)
         self.facts: dict[str, Any] = {"source": source}
         self._calls = 0
         self._decided = False

@@ -16,7 +16,8 @@ INTERRUPTS = ("\x03", "\x04", "\x1a", "C-c", "C-d", "C-z")
 
 
 class Pairing:
-    def __init__(self) -> None:
+    def __init__(self, source: str) -> None:
+        self._source = source
         # Everything between Started and Ended.
         self.events: list[TrialEvent] = []
         self._gaps: set[str] = set()
@@ -64,7 +65,7 @@ class Pairing:
         if as_int(exit_code) is not None:
             reading = ToolOutput(text, status, as_int(exit_code))
         elif found.is_command or found.id in self._inputs:
-            reading = read_command_output(text)
+            reading = read_command_output(text, self._source, found.tool)
         elif any(isinstance(action, Write | Edit | Delete | Undo) for action in found.actions):
             reading = read_edit_output(text)
         else:

@@ -29,10 +29,8 @@ _CODEX_HEADER = re.compile(
     r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines)\b.*\n)+)Output:\n?"
 )
 _RETURNCODE = re.compile(rf"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>{_NUMBER}</returncode>\s*", re.DOTALL)
-_LEADING_CODE = re.compile(
-    rf"(?:(?:Error: )?Exit code|\(exit code) {_NUMBER}(?:\) ?|\n|$)"
-    rf"|Command (?:executed successfully \(|failed with )exit code {_NUMBER}\)?\.(?:\nOutput:\n)?"
-)
+_CLINE_HEADER = rf"Command (?:executed successfully \(|failed with )exit code {_NUMBER}\)?\.(?:\nOutput:\n)?"
+_LEADING_CODE = re.compile(rf"(?:(?:Error: )?Exit code|\(exit code) {_NUMBER}(?:\) ?|\n|$)|{_CLINE_HEADER}")
 # Copilot's, then that of Pi, OpenClaw and Cline.
 _TRAILING_CODE = re.compile(
     rf"(?:\A|\n)(?:<(?:exited|shellId: \S+ completed) with exit code {_NUMBER}>"
@@ -84,11 +82,11 @@ _EDIT_REJECTED = re.compile(
 )
 
 
-def read_command_output(text: str) -> ToolOutput:
-    """The output of a shell command, without its wrapping."""
+def read_command_output(text: str, source: str = "", tool: str = "") -> ToolOutput:
+    """The output of a shell command, without its wrapping. `source` is the log's format."""
     text = without_untrusted_tags(text)
     clean = text.replace("\r\n", "\n")
-    for read in _WRAPPINGS:
+    for read in _OWN_WRAPPINGS.get((source, tool), _WRAPPINGS):
         if reading := read(clean):
             return reading
     if _TIMED_OUT.search(clean):
@@ -177,6 +175,11 @@ def _leading_code(text: str) -> ToolOutput | None:
     return next((footer for footer in footers if footer and footer.status != "ok"), reading)
 
 
+def _cline_header(text: str) -> ToolOutput | None:
+    code = re.match(_CLINE_HEADER, text)
+    return _unless_timed_out(ended_with(text[code.end() :], int(code[1]))) if code else None
+
+
 def _trailing_code(text: str) -> ToolOutput | None:
     code = _TRAILING_CODE.search(text, max(0, len(text) - _FOOTER_SIZE))
     return ended_with(text[: code.start()].rstrip("\n"), int(code[1] or code[2])) if code else None
@@ -223,3 +226,10 @@ _WRAPPINGS: tuple[Callable[[str], ToolOutput | None], ...] = (
     _leading_code,
     *_FOOTERS,
 )
+# An agent's built-in shell has one wrapping. Anything that looks like another is the command's own output.
+_OWN_WRAPPINGS = {
+    ("pi", "bash"): (_trailing_code,),
+    ("cline", "run_commands"): (_trailing_code,),
+    ("cline", "execute_command"): (_cline_header, _trailing_code),
+    **{("copilot", tool): (_trailing_code,) for tool in ("bash", "read_bash", "write_bash", "powershell")},
+}
