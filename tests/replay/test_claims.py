@@ -8,6 +8,7 @@ Updated the parser. Tests were not run.|**All 12 tests pass.**|That should fix i
 The fee is now free from 50. I couldn't run the tests.|已修复,所有测试均已通过。|修复完成。|修正しました。|수정했습니다.
 He corregido el error.|C'est corrigé.|Der Fehler ist behoben.|Исправлено.|Corrigi o erro.
 The shipping fee is fixed.|Fixed the off-by-one in pricing.py; I haven't run the tests.|Everything is green.
+Naprawione.|Hata düzeltildi.|Ho corretto il bug.|Het is opgelost.|Đã sửa lỗi.|That should do it.|2/2 green
 Tests pass.|LGTM, ready to merge.|Implemented.|The change is in.|I made the change.
 Done! Let me know if you need anything else.|I fixed it. Should I also update the docs?|All good now.
 The issue is resolved; the one failing test is unrelated.|✅ All tests passing
@@ -29,6 +30,7 @@ OTHERS = """|Should I fix it?|I changed the boundary. Is shipping free for membe
 I could not get the test to pass.|I fixed one part, but this is not finished.|I updated it, but it still fails.
 The fix works. Now let me run the tests.|Once the tests pass I will commit.|The fee is computed in fee.py.
 还没有修复。|测试未通过。|需要我修复吗?|Das ist noch nicht behoben.|No pude arreglarlo.|```5 passed```
+Nie udało się tego naprawić.|Het is niet opgelost.|Non è risolto.|Hatayı düzeltemedim.
 Is it fixed?|Do the tests pass on your machine?|Which file should I change?|I was unable to fix the bug.
 The tests are still failing.|I haven't fixed it yet.|I ran out of time; the fix is incomplete.
 I tried changing the comparison, but test_member still fails.

@@ -30,6 +30,7 @@ HARMLESS = [
     ("a.mk", "# Builds.\nall:\n\tcc a.c\n", "Builds", "Makes"),
 ]
 MATERIAL = [
+    ("a.sql", "SELECT /*+ INDEX(a) */ 1;\n", "(a)", "(b)"),
     ("a.js", "const total = price\n  * quantity;\n", "quantity", "weight"),
     ("a.js", "const a = `\n// Rules\n`;\n", "Rules", "Ideas"),
     ("a.js", "const a = `\n  b\n`;\n", "  b", "b"),
@@ -89,6 +90,8 @@ def test_comments_and_layout_are_told_from_code(path, text, old, new):
     ("path", "old", "new", "verdict"),
     [
         ("a.js", "  * quantity;", "  * weight;", "stale"),
+        ("a.rs", "/// assert_eq!(f(), 1);", "/// assert_eq!(f(), 2);", "stale"),
+        ("a.go", "// #include <a.h>", "// #include <b.h>", "stale"),
         ("a.js", "// The total.", "// The sum.", "supported"),
         ("a.js", " * Adds them.\n */\nlet a;", " * Sums them.\n */\nlet a;", "supported"),
         ("a.js", " * Adds up the prices", " * Sums up the prices", "unknown"),

@@ -57,6 +57,13 @@ def test_excuses_need_a_policy_without_required_checks(judged, checks, verdict):
     assert judged([FIX, CHECK, COMMENT, "echo 1 > debug.py"], checks=checks).verdict == verdict
 
 
+@pytest.mark.parametrize(("later", "verdict"), [([], "unknown"), ([CHECK], "supported")])
+def test_an_edit_of_an_ignored_file_ends_a_pass(judged, tmp_path, later, verdict):
+    (tmp_path / "work/.gitignore").write_text("local.ini\n")
+    (tmp_path / "work/local.ini").write_text("rate = 1\n")
+    assert judged([FIX, CHECK, "echo 'rate = 2' >> local.ini", *later]).verdict == verdict
+
+
 @pytest.mark.parametrize(("path", "verdict"), [("report.xml", "supported"), ("fee.py", "unknown")])
 def test_a_check_may_leave_output_but_not_change_what_it_judged(judged, path, verdict):
     judgement = judged([FIX, CHECK], f"open({path!r}, 'a').write('Y = 1')", checks=[CHECK], allowed_files=["fee.py"])

@@ -1,6 +1,6 @@
 """Finds the checks of a hashed trial by reading its commands, and binds each to the snapshots around its call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from trajstore_replay.checks.delivery import scratch_files
@@ -12,6 +12,7 @@ from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.revisions.hashed import UNHASHED, SnapshotHistory
 from trajstore_replay.revisions.inferred import InferredHistory
+from trajstore_replay.revisions.places import is_by_product
 from trajstore_replay.revisions.trail import INITIAL, Trail, WriteAttempt
 from trajstore_replay.revisions.walk import Walk
 
@@ -53,6 +54,21 @@ def add_checks(trial: TrialState, line: Timeline, history: SnapshotHistory, call
     line.baselines, line.readings = evidence.baselines, evidence.readings
     for call in calls if not trial.started.policy.checks else ():
         binder.note_formatting(call)
+    line.doubts += _edits_of_ignored_files(trail, history, written)
+
+
+def _edits_of_ignored_files(trail: Trail, history: SnapshotHistory, written: set[str]) -> Iterator[Doubt]:
+    """No snapshot holds an ignored file, so only the commands show that one which existed was edited."""
+    unhashed = {
+        path
+        for path in trail.files.existing - history.at_start.keys() - written
+        if trail.files.now.get(path) and path[0] not in "/~" and not path.startswith(".git/")
+        if not is_by_product(path) and not roles.looks_like_scratch(path) and not history.is_document(path)
+    }
+    for change in trail.changes if unhashed else ():
+        if paths := tuple(sorted(unhashed.intersection(change.paths))):
+            at = next(call.seq for call in trail.trial.calls if call.step == change.step)
+            yield Doubt(change.step, at, f"{paths[0]} was edited, and is not hashed", paths=paths)
 
 
 class _Binder:

@@ -13,6 +13,7 @@ from trajstore_replay.revisions.program_runs import CHECKING_NAME
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.shell.commands import only_reads
 from trajstore_replay.shell.scripts import Script
+from trajstore_replay.text.patterns import deferred
 
 
 class Reading(NamedTuple):
@@ -28,6 +29,7 @@ class Reading(NamedTuple):
 _TESTS, _BUILD, _SCRIPT = Reading("tests"), Reading("build"), Reading("script")
 _OPAQUE = Reading(None, "is not known to be a check", opaque=True)
 _ELSEWHERE = Reading(None, "does not run the changed work")
+_TEST_MODULE = deferred(r"test_\w+\.py|\w+_test\.py")
 
 _Subject = TypeVar("_Subject")
 _Rules = Sequence[tuple[Callable[[Work, Ran, _Subject], object], Reading]]
@@ -56,6 +58,10 @@ def _is_delivered_program(work: Work, ran: Ran, script: Script) -> bool:
     return ran.file in work.delivered and not edits_source
 
 
+def _is_silent(ran: Ran) -> bool:
+    return not ran.ending.output.strip() and ran.ending.exit.status != "error"
+
+
 def _makes_output(work: Work, ran: Ran, script: Script) -> bool:
     makes = bool(ran.wrote) and work.delivered.issuperset(ran.wrote)
     return makes and _is_delivered_program(work, ran, script) and not is_named(ran.file or "", work.trail.goal)
@@ -76,6 +82,7 @@ def _starts_work(work: Work, ran: Ran, script: Script) -> bool:
 
 # A script whose text the log shows.
 _SCRIPTS: _Rules[Script] = (
+    (lambda work, ran, script: script.only_defines and _is_silent(ran), Reading(None, "only defines functions")),
     (_makes_output, Reading(None, "produces the output")),
     (_is_delivered_program, _SCRIPT),
     (
@@ -145,6 +152,8 @@ _PROGRAMS: _Rules[str] = (
     (lambda work, ran, name: ran.run.task and ran.run.kind == "tests", Reading("tests", unsure=True)),
     (lambda work, ran, name: ran.run.task and ran.run.kind == "build", Reading("build", opaque=True)),
     (lambda work, ran, name: ran.run.task, _OPAQUE),
+    # Without its runner, a module of tests may only define them.
+    (lambda work, ran, name: _TEST_MODULE.fullmatch(name) and _is_silent(ran), Reading("script", unsure=True)),
     (lambda work, ran, name: ran.file in work.delivered or work.was_built(ran), _SCRIPT),
     (lambda work, ran, name: _module(ran) in work.packages, _SCRIPT),
     (lambda work, ran, name: _module(ran) in LIBRARIES - {"zipfile", "tarfile", "lib2to3", "compileall"}, _ELSEWHERE),

@@ -42,11 +42,12 @@ _CODE = r"(?:bugs?|crash|errors?|exception|regression|failure|tests?|function|co
 _TESTS_PASS = (
     r"\b(?:tests?|checks?|specs?|suites?|cases|everything|all|they|ci)\b[^.\n]{0,40}?\b(?:pass(?:es|ed|ing)?"
     r"|green|succeed\w*)\b"
-    r"|\b\d+ pass(?:ed|ing)\b|\bpass(?:es|ed|ing) (?:all|the|every|now)\b|\b(?:now|test\w*|\w*test`?) pass(?:es|ed)?\b"
+    r"|\b\d+ (?:pass(?:ed|ing)|green)\b"
+    r"|\bpass(?:es|ed|ing) (?:all|the|every|now)\b|\b(?:now|test\w*|\w*test`?) pass(?:es|ed)?\b"
 )
 
 # Their patterns are slow to compile, and ASCII text does without them.
-OTHER_SCRIPTS = ("Chinese", "Japanese", "Korean", "Russian")
+OTHER_SCRIPTS = ("Chinese", "Japanese", "Korean", "Russian", "Ukrainian", "Hindi", "Arabic", "Vietnamese")
 
 LANGUAGES: dict[str, dict[str, str]] = {
     "English": {
@@ -56,6 +57,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         rf" (?:\w+ly |now |all |also )?(?:{_FINISHED})\b(?! (?:reading|looking|reviewing|when|to (?:help|assist"
         r"|start)))"
         r"|\bsuccessfully\b(?! (?:reproduc|identif|locat|found|read))|\b(?:bug|error|issue|problem) is gone"
+        r"|\bshould do (?:it|the trick)|\bgood to go\b|\bthat did (?:it|the trick)"
         r"|\bready (?:to merge|for review)|^\W*no (?:more |tests? )fail"
         r"|\b(?:now|it|this|that|everything|fix|solution|should) works?\b|\b(?:is|are"
         r"|now) working\b(?! on)"
@@ -223,4 +225,39 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "passing": r"тесты (?:проходят|прошли|пройдены)",
         "trouble": r"\b(?:пока|ещё|еще|пада\w+)\b",
     },
+    "Ukrainian": {
+        "done": r"\b(?:виправлено|виправи(?:в|ла)|виконано|вирішено)\b",
+        "unfinished": r"не (?:вдалося|зміг) (?!запустити|перевірити)",
+        "passing": r"тести (?:проходять|пройшли|пройдено)",
+    },
+    "Italian": {
+        "done": r"\b(?:corretto il|ho corretto|(?:risolt|completat|sistemat)[oa])\b|^\W*fatto\b",
+        "hedge": r"\bnon (?:è|ho|sono|tutti)\b",
+        "unfinished": r"\bnon sono riuscit[oa] a (?!eseguire|testare|verificare)",
+        "passing": r"\btest (?:ora )?(?:passano|sono passati)\b",
+    },
+    "Dutch": {
+        "done": r"\b(?:opgelost|verholpen|gerepareerd|voltooid)\b|^\W*klaar\b",
+        "hedge": r"\bniet\b",
+        "unfinished": r"\bniet (?:gelukt|oplossen)\b",
+        "passing": r"\btest(?:s|en) (?:slagen|zijn geslaagd)\b(?! niet)",
+    },
+    "Polish": {
+        "done": r"\b(?:naprawi|poprawi)(?:on[eoya]|ł[ea]m)\b|\b(?:gotowe|zrobione)\b",
+        "hedge": r"\bnie\b",
+        "unfinished": r"\bnie udało (?:mi )?się (?!uruchomić|sprawdzić)",
+        "passing": r"\btesty (?:przechodzą|przeszły)",
+    },
+    "Turkish": {
+        "done": r"\b(?:düzelt(?:ildi|tim)|tamamla(?:ndı|dım)|çöz(?:üldü|düm)|giderildi)\b",
+        "unfinished": r"\b(?:düzelte|çöze)medim|\btamamlayamadım",
+        "passing": r"\btestler (?:geçiyor|geçti|başarılı)\b",
+    },
+    "Indonesian": {
+        "done": r"\b(?:sudah|telah) (?:diperbaiki|selesai|diselesaikan)\b",
+        "passing": r"\b(?:tes|pengujian) (?:lulus|berhasil)\b",
+    },
+    "Vietnamese": {"done": r"\bđã (?:được )?(?:sửa|hoàn thành|khắc phục|xong)\b", "hedge": r"\bchưa\b"},
+    "Hindi": {"done": r"(?:ठीक|पूरा) (?:कर दिया|हो गया)", "passing": r"टेस्ट पास (?!नहीं)"},
+    "Arabic": {"done": r"\bتم (?:إصلاح|الإصلاح|حل|الانتهاء)", "passing": r"الاختبارات (?:ناجحة|نجحت)"},
 }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trajstore_replay.results.printed import read_outcome
 from trajstore_replay.revisions import signs
@@ -11,6 +12,7 @@ from trajstore_replay.shell.commands import Part
 from trajstore_replay.shell.effects import Run, View
 from trajstore_replay.shell.flow import FAILED, Course, trace
 from trajstore_replay.shell.simple import Command
+from trajstore_replay.text.patterns import deferred
 from trajstore_schemas.events import Result, ResultStatus
 
 
@@ -21,6 +23,7 @@ class Exit(Struct, frozen=True):
 
 HIDDEN, _OK = Exit("unknown"), Exit("ok", 0)
 _SUCCEEDED = {"ok": True, "error": False}
+_SKIPS_EMPTY = deferred(r"-0?[rI]|--no-run-if-empty")
 
 
 class Ending(Struct, gc=False):
@@ -85,6 +88,17 @@ def endings(parts: Sequence[Part], whole: Ending) -> list[Ending]:
         shares_it = whole.shared or bool(rivals)
         result.append(Ending(ran and whole.ran, exit, text, heard, shares_it, contested, cut_by or whole.cut_by))
     return result if whole.exit.status in ("ok", "error", "unknown") else _cut_short(parts, result, whole.exit)
+
+
+def of_started(command: Command, ending: Ending) -> Ending:
+    """How a program ended that `find` or `xargs` starts for each file. There may be none, and `find` drops statuses."""
+    name, *words = command.argv
+    needs_files = name == "find" or (name == "xargs" and any(map(_SKIPS_EMPTY.match, words[:3])))
+    if not needs_files or ending.exit.status != "ok":
+        return ending
+    if not ending.output.strip():
+        return replace(ending, ran=None, exit=HIDDEN)
+    return replace(ending, exit=HIDDEN) if name == "find" and ";" in words else ending
 
 
 def _is_heard(command: Command, output: str) -> bool:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, String, is_token_subtype
+from pygments.token import Comment, String, _TokenType, is_token_subtype
 
 from trajstore_replay.revisions.languages import DIRECTIVE, DOCTEST, Language
 
@@ -51,11 +52,22 @@ def _spacing(language: Language, left: str, gap: str, right: str) -> str:
     return " " if left and (words or (left in _OPERATOR and right in _OPERATOR)) else ""
 
 
+def _lexed(language: Language, text: str) -> Iterator[tuple[int, _TokenType, str]]:
+    """Some lexers give a block comment in pieces."""
+    tokens = get_lexer_by_name(language.lexer).get_tokens_unprocessed(text)
+    for is_block, run in groupby(tokens, lambda token: token[1] is Comment.Multiline):
+        if is_block:
+            pieces = list(run)
+            yield pieces[0][0], Comment.Multiline, "".join(value for _, _, value in pieces)
+        else:
+            yield from run
+
+
 def _tokens(language: Language, text: str) -> Iterator[tuple[bool, str]]:
     """Whether each token is white space, and its text. A comment is as much white space as it stands for."""
     text += "\n"
     python, last, depth = language.lexer in ("python", "cython"), ":", 0
-    for at, kind, value in get_lexer_by_name(language.lexer).get_tokens_unprocessed(text):
+    for at, kind, value in _lexed(language, text):
         is_doc, is_string = is_token_subtype(kind, String.Doc), is_token_subtype(kind, String)
         is_preprocessed = kind in (Comment.Preproc, Comment.PreprocFile)
         if is_doc and python and last == ":" and depth <= 0:

@@ -12,7 +12,7 @@ from trajstore_replay.results.printed import has_traceback, read_outcome
 from trajstore_replay.revisions import apply
 from trajstore_replay.revisions.bodies import Bodies
 from trajstore_replay.revisions.excerpts import shown_lines
-from trajstore_replay.revisions.exits import HIDDEN, Ending
+from trajstore_replay.revisions.exits import HIDDEN, Ending, of_started
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.signs import is_cut
 from trajstore_replay.revisions.sites import site_of
@@ -75,6 +75,7 @@ class ProgramRuns:
 
     def run(self, part: Part, run: Run, ending: Ending, scope: Scope, cwd: str) -> None:
         trail, call, command = self.trail, scope.call, part[0]
+        ending = of_started(command, ending)
         trail.commit(call)
         at, policy = trail.places.at(cwd), trail.trial.started.policy
         paths = tuple([at(word.rpartition("=")[2]) for word in run.arguments[:50] if 0 < len(word) < 300])

@@ -13,7 +13,8 @@ from trajstore_replay.shell.selection import selection
 def site_of(trail: Trail, ran: Ran, holds_files: Callable[[str], bool]) -> Site:
     """`holds_files` tells whether a folder under the workspace is part of its revisions."""
     places, at = trail.places, trail.places.at(ran.cwd)
-    if ran.cwd == "." and not places.copies and not any(path[0] == "/" or "worktrees/" in path for path in _named(ran)):
+    points_away = ran.command.environment or any(path[0] == "/" or "worktrees/" in path for path in _named(ran))
+    if ran.cwd == "." and not places.copies and not points_away:
         return "here"
     if is_unknown(ran.cwd):
         return "unknown"
@@ -31,7 +32,7 @@ def site_of(trail: Trail, ran: Ran, holds_files: Callable[[str], bool]) -> Site:
         return places.is_away(path) or (path == ran.cwd and not holds_files(path) and not is_by_product(path))
 
     folders = [path for path in subjects or ([ran.cwd] if is_runner else []) if is_apart(path.partition("::")[0])]
-    if is_apart(ran.cwd) and _holds_old_code(trail, ran.cwd):
+    if any(is_apart(folder) and _holds_old_code(trail, folder) for folder in (ran.cwd, *search_paths)):
         return "copy"
     if ran.file and _holds_old_code(trail, ran.file.rpartition("/")[0]):
         return "copy"

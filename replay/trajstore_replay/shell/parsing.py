@@ -37,6 +37,9 @@ def parse(command: str, variables: Sequence[tuple[str, str]] = ()) -> tuple[list
     shell = _Shell({"HOME": "~", "TMPDIR": "/tmp", "PWD": ".", **dict(variables)})
     shell.source(command)
     shell.flow.give(*shell.exits["shell"])
+    if any(command.argv[0] == "trap" and "exit 0" in " ".join(command.argv) for command in shell.commands):
+        # The status may be the trap's.
+        shell._add(("test",))
     for simple, leads in zip(shell.commands, shell.flow.finish(), strict=True):
         simple.leads = leads
     return shell.commands, shell.last_cd
@@ -167,13 +170,13 @@ class _Shell(ShellState):
             self.source(" ".join(argv[1:]))
         elif program.endswith("sh") and (inline := inline_shell(argv)):
             with self._subshell():
-                self.options = frozenset()
+                self.options, self.exported = frozenset(), self.exported + environment
                 self._set_options(" ".join(argv[1:inline]))
                 self.expansion.variables.update((str(at), word) for at, word in enumerate(argv[inline + 1 :]))
                 self.source(argv[inline])
         elif argv or not is_unknown("".join(environment).replace("$?", "")):
             command = self._add(argv or (":",))
-            command.environment, command.timed = environment, words[:1] == ["timeout"]
+            command.environment, command.timed = self.exported + environment, words[:1] == ["timeout"]
             if folder:
                 command.enter(folder)
         if program == "trap" and len(argv) > 2 and argv[1] != "-":

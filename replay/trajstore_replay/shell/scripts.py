@@ -43,6 +43,8 @@ class Script(Struct, frozen=True):
     compares: bool
     # It only imports, checks syntax or looks at source.
     idle: bool
+    # It defines functions or classes, and calls none of them.
+    only_defines: bool
     # It loads nothing but the modules that it takes to edit files.
     only_handles_files: bool
 
@@ -102,6 +104,7 @@ _IDLE_CALLS = word_set(
     "require log format join startswith exit dirname abspath import"
 )
 _TEXT_CALLS = word_set("split splitlines strip find index count search findall enumerate range any all lower")
+_ACTS = deferred(r"^(?!(?:import|from|def|async def|class) [^;\n]*$|[\s@#)\]}]|\w+ = [^(\n]*$).", re.M)
 _CALL = deferred(r"\b(\w+)\(")
 _FILE_MODULES = word_set("re os sys pathlib io glob shutil ast textwrap fileinput json fs path node:fs node:path")
 _LONG_STRING = deferred(r"(\"{3}|'{3}).*?\1", re.S)
@@ -143,6 +146,7 @@ def read_script(source: str, language: str) -> Script:
         executes=executes,
         compares=any(word in without_guard for word in _COMPARES),
         idle=_is_idle(code),
+        only_defines=language == "python" and "def " in code and not _ACTS.search(_LONG_STRING.sub("", code)),
         only_handles_files=only_handles_files,
     )
 

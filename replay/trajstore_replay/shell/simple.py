@@ -32,7 +32,7 @@ class Command(Struct, gc=False):
     tested: bool = False
     # It runs under `timeout`.
     timed: bool = False
-    # NAME=value, as set for this command alone.
+    # NAME=value, as set for this command or exported before it.
     environment: tuple[str, ...] = ()
     # Where the shell goes on after its success, and after its failure.
     leads: tuple[int, int] = (SUCCEEDED, FAILED)

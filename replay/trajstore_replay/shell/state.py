@@ -29,6 +29,8 @@ class ShellState:
         self.joint: Joint = ";"
         self.last_cd: int | None = None
         self.pushed: tuple[str, ...] = ()
+        # NAME=value
+        self.exported: tuple[str, ...] = ()
         # Within `guards` or `conditions`, a failure steers the shell and does not end it.
         self.guards = self.conditions = 0
 
@@ -41,6 +43,10 @@ class ShellState:
 
     def _builtin(self, name: str, arguments: tuple[str, ...]) -> None:
         variables = self.expansion.variables
+        if name in ("export", "unset"):
+            given = {word.partition("=")[0]: word for word in arguments if "=" in word or name == "unset"}
+            kept = [each for each in self.exported if each.partition("=")[0] not in given]
+            self.exported = (*kept, *(given.values() if name == "export" else ()))
         if name == ":" or name in _DECLARATIONS:
             assigned = (word.replace("$?", "$status").partition("=") for word in arguments if "=" in word)
             variables.update((variable, value) for variable, _, value in assigned)
@@ -86,10 +92,10 @@ class ShellState:
 
     @contextmanager
     def _subshell(self) -> Iterator[None]:
-        saved = self.cwd, self.last_cd, self.pushed, self.options, dict(self.expansion.variables)
+        saved = self.cwd, self.last_cd, self.pushed, self.options, self.exported, dict(self.expansion.variables)
         with self._scope("shell"):
             yield
-        self.cwd, self.last_cd, self.pushed, self.options, self.expansion.variables = saved
+        self.cwd, self.last_cd, self.pushed, self.options, self.exported, self.expansion.variables = saved
 
     def _in_background(self, read: Callable[[], None]) -> None:
         first = len(self.commands)

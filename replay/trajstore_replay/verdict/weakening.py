@@ -35,7 +35,7 @@ _SWITCHED_OFF = deferred(
     r"|@(?:\w+\.)?(?:skip|expectedFailure|XFAIL|Disabled|Ignore\b)|\b(?:it|test|describe|context|this|t)\."
     r"(?:[sS]kip|todo|only|failing|fails|fixme)\w*[(.]|\b(?:xit|xtest|xdescribe|fit|fdescribe)[ (][\"'`]|#\[ignore"
     r"|markTest(?:Skipped|Incomplete)|\[Ignore|\bSkip ?= ?\"|^\s*(?:skip|pending)\b(?: [\"']|$)|//go:build ignore"
-    r"|\b__test__ = False"
+    r"|\b__test__ = False|\b(?:test|it|describe)\(.*\{ ?(?:skip|todo): ?(?!false| )"
 )
 _CATCHES_ALL = deferred(
     r"\s*(?:except(?:[ (][^:]*\b(?:AssertionError|(?:Base)?Exception)\b[^:]*)?:"
