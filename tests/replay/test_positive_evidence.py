@@ -34,6 +34,7 @@ CASES = {
         [PASS, sh("cd x && rm fee.py", "bash: cd: x: No such file or directory", 1)],
         [PASS, "git worktree add ../base HEAD", sh("cd ../base && pytest", FAILED, 1)],
         [FAIL, "git worktree add /tmp/base HEAD", sh("cd /tmp/base && pytest", FAILED, 1)],
+        [PASS, "git checkout -qb fix", "find . -name __pycache__ -prune -exec rm -rf {} +"],
         [PASS, "git -C /other pull", "cd /other && ./generate"],
         [sh("cd /other", "Shell cwd was reset to /repo"), PASS],
         [sh('cd "$(git rev-parse --show-toplevel)" && pytest', PASSED)],

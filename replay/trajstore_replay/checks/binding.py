@@ -67,8 +67,9 @@ def _edits_of_ignored_files(trail: Trail, history: SnapshotHistory, written: set
     }
     for change in trail.changes if unhashed else ():
         if paths := tuple(sorted(unhashed.intersection(change.paths))):
-            at = next(call.seq for call in trail.trial.calls if call.step == change.step)
-            yield Doubt(change.step, at, f"{paths[0]} was edited, and is not hashed", paths=paths)
+            why = f"{paths[0]} was edited, and is not hashed"
+            unmoved = (call for call in trail.trial.calls if call.step == change.step and call.before == call.after)
+            yield from [Doubt(call.step, call.seq, why, paths=paths, kind="restore") for call in unmoved][-1:]
 
 
 class _Binder:

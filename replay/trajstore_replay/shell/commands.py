@@ -225,7 +225,7 @@ def _find(words: Words, command: Command) -> list[Effect]:
 def _found_by(words: Words) -> list[str]:
     """Paths that stand for what `find` finds."""
     folder = words[1] if len(words) > 1 and words[1][:1] not in "-(!" else "."
-    names = [] if {"!", "-not", "-prune"}.intersection(words) else values(words, "-name", "-iname")
+    names = [] if {"!", "-not"} & {*words} or {"-prune", "-o"} <= {*words} else values(words, "-name", "-iname")
     return [f"{folder}/$found/{name}" for name in names or ["$found"]]
 
 

@@ -57,13 +57,13 @@ def git_effects(words: Words, command: Command) -> list[Effect]:
     if not words or words[0] in _LEAVE_FILES:
         return []
     options = frozenset(word.partition("=")[0] for word in words if word.startswith("-"))
-    valued = (*_VALUED, *(option for option in options if re.fullmatch(r"-[a-z]+m", option)))
+    valued = (*_VALUED, *(option for option in options if re.fullmatch(r"-[a-z]+m|-q[bBc]", option)))
     given = _Given(words[0], words, options, tuple(name for name in operands(words, valued) if name != "HEAD"), command)
     return [] if given.has("--dry-run", "--help") else _VERBS.get(given.verb, _Given.opaque)(given)
 
 
 def _checkout(git: _Given) -> list[Effect]:
-    if git.has_letter("b") or git.has("-B", "-c", "-C", "--orphan", "--create"):
+    if git.has_letter("b") or git.has("-B", "-qB", "-c", "-qc", "-C", "--orphan", "--create"):
         return git.opaque() if git.names else []
     before_dashes = git.words[1 : git.words.index("--")] if git.has("--") else ()
     other_commit = [
