@@ -72,6 +72,11 @@ def _edits_of_ignored_files(trail: Trail, history: SnapshotHistory, written: set
             yield from [Doubt(call.step, call.seq, why, paths=paths, kind="restore") for call in unmoved][-1:]
 
 
+def _path_prefixes(attempts: Sequence[WriteAttempt]) -> tuple[str, ...]:
+    """Each path up to its first wildcard or variable."""
+    return tuple(path.partition("*")[0].partition("$")[0] for each in attempts for path in each.paths)
+
+
 class _Binder:
     """Snapshots are taken only around a call, so what its other commands may write tells which one a check ran on."""
 
@@ -95,7 +100,7 @@ class _Binder:
         elif earlier and later and (check.result != "none" or check.doubt):
             check.doubt, check.maybe = "ran between two writes of one command, on files that were never hashed", True
         elif earlier and check.result != "none" and all(each.paths for each in attempts):
-            named = tuple(path.partition("*")[0].partition("$")[0] for each in attempts for path in each.paths)
+            named = _path_prefixes(attempts)
             others = (path for path in history.differing(start, end) if not path.startswith(named))
             if changed := next(
                 (path for path in others if history.file(path, start) and not history.is_scratch(path)), None
@@ -108,7 +113,7 @@ class _Binder:
         attempts = self._trail.attempts.get(call.seq, ())
         if call.before and call.after and any(each.formats for each in attempts):
             others = [each for each in attempts if not each.formats]
-            named = tuple(path.partition("*")[0].partition("$")[0] for each in others for path in each.paths)
+            named = _path_prefixes(others)
             for path in self._history.differing(call.before, call.after) if all(each.paths for each in others) else ():
                 if not path.startswith(named):
                     self._history.note_formatted(path, call.before, call.after)

@@ -12,7 +12,7 @@ from trajstore_replay.text.patterns import deferred
 
 _MAX_FILES = 300
 # Nothing names these, and yet they change how every test runs.
-_LOADED_BY_NAME = ("conftest.py", "tests/conftest.py", "sitecustomize.py", "pytest.ini", ".env")
+_LOADED_BY_NAME = deferred(r"(?:tests?/(?:.+/)?)?conftest\.py|sitecustomize\.py|pytest\.ini|\.env")
 _SAVED_OUTPUT = deferred(r"(?!requirements|constraints)[^./]+(?:\.txt|\.out)?")
 _ASKS_TO_WRITE = deferred(
     r"(?i)\b(?:save|write|put|output|create|store|place|generate|produce)\b[^./\n]{0,80}?[ `'\"](/[\w./-]{1,200}\.\w+)"
@@ -45,7 +45,7 @@ def scratch_files(
         return bool(folder) and path[0] not in "/~" and not (tried_out or named_so or roles.is_throwaway(path))
 
     def is_scratch(path: str) -> bool:
-        if path in _LOADED_BY_NAME:
+        if _LOADED_BY_NAME.fullmatch(path):
             return False
         if trail.places.copy_of(path):
             return True

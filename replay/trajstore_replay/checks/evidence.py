@@ -12,6 +12,7 @@ from trajstore_replay.checks.outcomes import outcome_of, says_it_passed
 from trajstore_replay.checks.readings import Reading, reading_of
 from trajstore_replay.checks.work import Work
 from trajstore_replay.log import roles
+from trajstore_replay.revisions.bodies import is_named_as_check
 from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.versions import digest
@@ -103,7 +104,8 @@ class SortedRuns:
         elif kind == "script":
             # Trying out the delivered program by hand, often on bad input, is an experiment of the agent's too.
             by_hand = work.was_built(ran) or (ran.file in work.delivered and not roles.is_test(ran.file or ""))
-            check.own = not ran.task and (ran.file is None or by_hand or work.is_own(ran.file))
+            experiment = ran.file is None or by_hand or work.is_own(ran.file)
+            check.own = experiment and not self._is_the_projects(ran, outcome.summarised)
             if by_hand or ran.file is None:
                 check.name = digest(ran.file or run.name, run.source or ran.command.stdin or "", *run.arguments)
             else:
@@ -113,6 +115,19 @@ class SortedRuns:
             )
             check.weak = not compares and not outcome.summarised
         return check
+
+    def _is_the_projects(self, ran: Ran, summarised: bool) -> bool:
+        """A task, a line of one of the project's scripts, or its tests under a runner that is in no table."""
+        work = self.work
+
+        def is_agents(path: str) -> bool:
+            return path in work.created or path in work.products or work.is_own(path)
+
+        if ran.task or (ran.within not in (None, "sh") and not is_agents(ran.within or "")):
+            return True
+        if ran.run.source is not None or (ran.file and is_agents(ran.file)):
+            return False
+        return summarised or (work.was_built(ran) and is_named_as_check(ran.run.name))
 
     def _select(self, check: Check, ran: Ran) -> None:
         chosen = self._selection(ran)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from trajstore_replay.log import roles
 from trajstore_replay.log.roles import word_set
 from trajstore_replay.results.printed import (
+    NOT_STARTED,
+    UNREADABLE,
     PrintedResult,
     has_traceback,
     plain,
@@ -14,6 +16,7 @@ from trajstore_replay.results.printed import (
     read_required,
     without_warnings,
 )
+from trajstore_replay.revisions.exits import Ending
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.text.patterns import deferred
@@ -31,11 +34,12 @@ _NOT_LOADED = (
 _DIED_IMPORTING = deferred(r'Traceback .*\n +File ".*", line \d+, in <module>\n +(?:from \S+ )?import ')
 
 
-_UNREADABLE = PrintedResult("none", "shows no result", unreadable=True)
 _SHARED = PrintedResult(
     "none", "shares its output with another program, so its own result is not shown", unreadable=True
 )
-_NOT_STARTED = PrintedResult("none", "could not start")
+_DROPS_FAILURES = deferred(r"\bhead\b|\b(?:grep|rg)\b(?!.*(?:-v|FAIL|-i.*fail|failing|test result(?!: ok)))")
+# Of unittest without its last word, of mocha, and of one of cargo's test programs.
+_PART_OF_SUMMARY = deferred(r"\A(?![\s\S]*^OK\b)[\s\S]*^Ran \d+ tests? in|^ *\d+ passing\b|^test result: ok", re.M)
 _DIFFERS = deferred(r"^\d+(?:,\d+)?[acd]\d+|^@@ | differ\b|DIFFER", re.M)
 _BUILD_ERROR = deferred(
     r"(?i)\berror\b(?:\[\w+\])?[: ]|\b[1-9]\d* (?:issues?|problems?|errors?)\b|^\S+\.go:\d+:\d+: ", re.M
@@ -61,14 +65,14 @@ def outcome_of(trail: Trail, ran: Ran, delivered_text: Callable[[], str]) -> Pri
     if outcome.summarised:
         return outcome
     if _never_loaded(trail, outcome, output):
-        return _NOT_STARTED
+        return NOT_STARTED
     if outcome.result != "failed":
         return outcome
     output = plain(output)
     if runner:
         # With no summary and no failed test, it fell over before it ran any, unless the change itself does not load.
         broke = printed_failure(output) or re.search(r"(?:Syntax|Indentation|Name)Error", output)
-        return outcome if broke or not _fell_over(output) else _NOT_STARTED
+        return outcome if broke or not _fell_over(output) else NOT_STARTED
     return _script_failure(trail, ran, output, delivered_text) or outcome
 
 
@@ -99,19 +103,28 @@ def _without_status(ran: Ran, outcome: PrintedResult) -> PrintedResult | None:
     if outcome.result != "passed":
         return None
     if outcome.summarised:
-        # One line for each package: those that failed may have been cut off.
-        drops_failures = re.search(r"\bhead\b|\b(?:grep|rg)\b(?!.*(?:-v|FAIL|-i.*fail))", ending.cut_by)
-        return _UNREADABLE if drops_failures and not outcome.counts_tests else None
+        return UNREADABLE if _may_hide_failures(ending, outcome) else None
     if kind == "build":
         return PrintedResult("failed") if _BUILD_ERROR.search(ending.output) else None
-    if _EXCEPTION.match(ending.output.rstrip()[-500:].rpartition("\n")[2]) and not ending.heard:
-        return _UNREADABLE
+    if _ends_in_exception(ending.output) and not ending.heard:
+        return UNREADABLE
     would_show = ending.heard and not (ran.script.fails_silently if ran.script else kind == "program" and ending.shared)
     unseen_shell = ran.script is None and (ran.file or "").endswith(".sh")
     says_so = says_it_passed(ran) and not ending.shared
     return (
-        None if kind == "tests" or (would_show and not unseen_shell) or says_so or ran.command.captured else _UNREADABLE
+        None if kind == "tests" or (would_show and not unseen_shell) or says_so or ran.command.captured else UNREADABLE
     )
+
+
+def _may_hide_failures(ending: Ending, outcome: PrintedResult) -> bool:
+    """Some runners report failures on other lines than passes, and a filter may have dropped those."""
+    if not _DROPS_FAILURES.search(ending.cut_by):
+        return False
+    return not outcome.counts_tests or bool(_PART_OF_SUMMARY.search(plain(ending.output)))
+
+
+def _ends_in_exception(output: str) -> bool:
+    return bool(_EXCEPTION.match(output.rstrip()[-500:].rpartition("\n")[2]))
 
 
 def _never_loaded(trail: Trail, outcome: PrintedResult, output: str) -> bool:
@@ -120,7 +133,7 @@ def _never_loaded(trail: Trail, outcome: PrintedResult, output: str) -> bool:
         return any(
             text in output and text in without_warnings(output) and text not in trail.goal for text in _NOT_LOADED
         )
-    return outcome.unreadable and bool(_EXCEPTION.match(output.rstrip()[-500:].rpartition("\n")[2]))
+    return outcome.unreadable and _ends_in_exception(output)
 
 
 def _fell_over(output: str) -> bool:
@@ -132,13 +145,13 @@ def _script_failure(trail: Trail, ran: Ran, output: str, delivered_text: Callabl
     exceptions = _EXCEPTION.findall(output) if has_traceback(output) else []
     files = re.findall(r'File "([^"\n]+)", line', output)
     if _DIED_IMPORTING.search(output) and files and not any(files[-1].endswith(path) for path in trail.files.now):
-        return _NOT_STARTED
+        return NOT_STARTED
     if not exceptions:
         return None
     kind, message = exceptions[-1]
     own_names = ("<string>", "<stdin>", roles.name_of(ran.file or "<string>"))
     if kind in ("SyntaxError", "IndentationError") and files and roles.name_of(files[-1]) in own_names:
-        return None if ran.file and ran.file in trail.submission else _NOT_STARTED
+        return None if ran.file and ran.file in trail.submission else NOT_STARTED
     if kind == "AssertionError" or printed_failure(output):
         return None
     words = message.split()

@@ -8,8 +8,7 @@ from trajstore_replay.checks.facts import CheckKind
 from trajstore_replay.checks.work import LIBRARIES, Work
 from trajstore_replay.log import roles
 from trajstore_replay.results.printed import read_outcome
-from trajstore_replay.revisions.bodies import WRITING_NAME
-from trajstore_replay.revisions.program_runs import CHECKING_NAME
+from trajstore_replay.revisions.bodies import WRITING_NAME, is_named_as_check
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.shell.commands import only_reads
 from trajstore_replay.shell.scripts import Script
@@ -123,7 +122,7 @@ def _named_as_writer(work: Work, ran: Ran, name: str) -> bool:
 
 def _named_as_check(work: Work, ran: Ran, name: str) -> bool:
     among_tests = roles.is_test(ran.file or "") and not WRITING_NAME.search(name)
-    return ran.run.kind == "program" and bool(among_tests or CHECKING_NAME.search(name)) and "fix" not in name.lower()
+    return ran.run.kind == "program" and (among_tests or is_named_as_check(name)) and "fix" not in name.lower()
 
 
 def _is_task_of_tests(work: Work, ran: Ran, name: str) -> bool:

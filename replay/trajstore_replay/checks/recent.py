@@ -9,6 +9,7 @@ from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.revisions.hashed import SnapshotHistory
 from trajstore_replay.revisions.places import shell_keeps_folder
 from trajstore_schemas.actions import Shell
+from trajstore_schemas.events import Change
 
 # How far before the last change of code the latest pass is looked for.
 _CHANGES_BEFORE = 2
@@ -19,6 +20,8 @@ _ENDING = 400
 
 def recent_calls(trial: TrialState, line: Timeline, history: SnapshotHistory) -> list[CallState]:
     """All calls from `line.read_from` on, and the earlier ones that may matter all the same."""
+    from trajstore_replay.shell.commands import plainly_looks
+
     calls = trial.calls
     count = bisect_left(calls, line.read_from, key=lambda call: call.seq)
     while count and (calls[count - 1].end_seq or line.read_from) >= line.read_from:
@@ -32,7 +35,9 @@ def recent_calls(trial: TrialState, line: Timeline, history: SnapshotHistory) ->
     telling, final, failures, kept = re.compile("|".join(map(re.escape, words))), line.final, 0, []
     for call in reversed(calls[:count]):
         if commands := [trial.text(action.command) for action in call.call.actions if type(action) is Shell]:
-            failed = failures < _MAX_FAILURES and _may_have_failed(trial, call)
+            failed = (
+                failures < _MAX_FAILURES and _may_have_failed(trial, call) and not all(map(plainly_looks, commands))
+            )
             failures += failed
             if failed or final in (call.before, call.after) or any(map(telling.search, commands)):
                 kept.append(call)
@@ -45,8 +50,16 @@ def start_of_recent(trial: TrialState, line: Timeline, history: SnapshotHistory)
     """A position before the last change that surely keeps older evidence from holding."""
     exact = bool(trial.started.policy.checks)
     revisions = [line.initial, *(change.revision for change in line.changes)]
+    first_held: dict[Change, int] = {}
+    for at, snapshot in enumerate(trial.snapshots, -1):
+        for file in snapshot.changes:
+            first_held.setdefault(file, at)
+    # By path: when it first held any of the contents that it has from here on. Going back to one revives old evidence.
+    since: dict[str, int] = {}
     for at in reversed(range(len(line.changes))):
-        old = (path for path in line.changes[at].paths if path in history.at_start)
+        for file in trial.snapshots[at + 1].changes:
+            since[file.path] = min(since.get(file.path, at), first_held[file])
+        old = (path for path in line.changes[at].paths if path in history.at_start and (exact or since[path] == at))
         if any(exact or history.weight(path, revisions[at], revisions[at + 1]) == "material" for path in old):
             # An ended trial was most often checked after that change, which makes the calls before it needless.
             first = at if trial.ended else at - _CHANGES_BEFORE

@@ -32,7 +32,7 @@ class Work:
         self.trail, self.scratch, self.created = walk.trail, scratch, created
         self.delivered = {path for path in written if path not in scratch}
         self.packages = {part.strip("_") for path in self.delivered for part in _package_parts(path)}
-        self._products = {self.trail.places.resolve(ran.cwd, ran.run.product) for ran in walk.runs if ran.run.product}
+        self.products = {self.trail.places.resolve(ran.cwd, ran.run.product) for ran in walk.runs if ran.run.product}
         self._first_build = min((ran.at for ran in walk.runs if ran.run.kind == "build"), default=None)
 
     @cached_property
@@ -52,7 +52,7 @@ class Work:
 
     def was_built(self, ran: Ran) -> bool:
         """An executable that a compiler made, or one that is run after `make` and the like."""
-        if ran.file is None or ran.file in self._products:
+        if ran.file is None or ran.file in self.products:
             return ran.file is not None
         name = roles.name_of(ran.file)
         after_build = self._first_build is not None and self._first_build < ran.at
@@ -85,7 +85,7 @@ class Work:
 
     def is_started_by(self, source: str) -> bool:
         words = set(re.findall(r"[A-Za-z][\w]+", source[:20_000]))
-        names = self.packages - LIBRARIES | set(map(roles.stem_of, self._products))
+        names = self.packages - LIBRARIES | set(map(roles.stem_of, self.products))
         return bool(_LOCAL.search(source) or words & names or words & {"pytest", "unittest", "runtests"})
 
     def is_staged_by(self, ran: Ran, script: Script) -> bool:

@@ -31,7 +31,7 @@ _LEFTOVER = deferred(
     r"(?i)\.(?:bak\d*|backup\d*|orig|original|old|new|fixed|rej|tmp|temp|swp|log|pid|patch|diff|pyc|o)$|~$"
     r"|(?:^|/)(?:patch|diff)\.txt$|(?:^|/)(?:nohup\.out|\.coverage)$"
 )
-_THROWAWAY = deferred(r"(?i)(?:^|/)[._]?(?:repro|debug|scratch|te?mp[_/.\d])")
+_THROWAWAY = deferred(r"(?i)(?:^|/)[._]?(?:repro(?!ces|gram|ject|mpt)|debug(?!ger)|scratch|te?mp[_/.\d])")
 _EXPERIMENT = deferred(
     r"[^/]*(?<![A-Za-z])(?i:test(?:s|ing|case)?|check|verif(?:y|ication)|validat(?:e|ion)|demo|example|fix(?:ed)?|patch"
     r"|apply|update|issue|try|edge|probe|benchmark)(?![a-z])[^/]*"

@@ -54,8 +54,8 @@ class PrintedResult(Struct, frozen=True):
 
 
 _PASSED, _FAILED = PrintedResult("passed"), PrintedResult("failed")
-_NOT_STARTED, _NO_TESTS = PrintedResult("none", "could not start"), PrintedResult("none", "ran no tests")
-_UNREADABLE = PrintedResult("none", "shows no result", unreadable=True)
+NOT_STARTED, _NO_TESTS = PrintedResult("none", "could not start"), PrintedResult("none", "ran no tests")
+UNREADABLE = PrintedResult("none", "shows no result", unreadable=True)
 # Go's `ok` has no counts, so the passes may have been cut off.
 _ONLY_SKIPS = PrintedResult("none", "shows only skipped tests", unreadable=True)
 # Node counts a file with no test in it as a test that passed.
@@ -82,7 +82,7 @@ def read_outcome(output: str, exit_code: int | None, status: ResultStatus, *, ru
     if exit_code in _KILLED:
         return _CUT_SHORT["timed_out"]
     if not output or output.isspace():
-        return _NOT_STARTED if exit_code in (126, 127) else _UNREADABLE if failed is None else _verdict(failed)
+        return NOT_STARTED if exit_code in (126, 127) else UNREADABLE if failed is None else _verdict(failed)
     output = plain(output)
     if "! KeyboardInterrupt !" in output and " failed" not in output[-200:]:
         return _CUT_SHORT["cancel_confirmed"]
@@ -91,21 +91,21 @@ def read_outcome(output: str, exit_code: int | None, status: ResultStatus, *, ru
     if failed is not False and _search(_STOPPED, output[:100] + "\n" + output[-200:]):
         return _CUT_SHORT["timed_out"]
     if exit_code in (126, 127) or (failed is not False and _did_not_start(output)):
-        return _NOT_STARTED
+        return NOT_STARTED
     if any(text in output for text in NO_TESTS):
         return _NO_TESTS
     if _search(_STILL_RUNNING, output[:300].lower()):
-        return _UNREADABLE
+        return UNREADABLE
     if runner and not counted and (counted := loose_tally(output)) and (summary := _summed_up(output, counted, failed)):
         return summary
     if failed:
         return _FAILED
     if printed_failure(output) or (has_traceback(output) and not _search(_ON_PURPOSE, output)):
-        return _NOT_STARTED if _did_not_start(output) else _FAILED
+        return NOT_STARTED if _did_not_start(output) else _FAILED
     if (failed is None or runner) and _search(WRAPPER_FAILED, output):
-        return _NOT_STARTED if _did_not_start(output) else _FAILED
+        return NOT_STARTED if _did_not_start(output) else _FAILED
     if failed is None and runner and not _search(WRAPPER_PASSED, output) and not _each_passed(output):
-        return _UNREADABLE
+        return UNREADABLE
     return _PASSED
 
 
@@ -118,7 +118,7 @@ def read_required(output: str, exit_code: int | None, status: ResultStatus) -> P
         return outcome
     if _search(r"(?i)\bwrong\b|\bexpected .*\bgot\b", plain(output)):
         return _FAILED
-    return _PASSED if _search(r"(?i)\b(?:ok|pass(?:ed|es)?|success\w*|all good)\b|[✓✅]", output) else _UNREADABLE
+    return _PASSED if _search(r"(?i)\b(?:ok|pass(?:ed|es)?|success\w*|all good)\b|[✓✅]", output) else UNREADABLE
 
 
 def plain(output: str) -> str:
@@ -226,9 +226,9 @@ def _summed_up(output: str, counted: Tally, exited_badly: bool | None) -> Printe
         result: CheckResult = "failed" if _rest_failed(output, exited_badly) else "passed"
         return PrintedResult(result, "", False, True, passed, 0, skipped, counts_tests=exact, language=language)
     if not failed and not passed and not _search(_DOES_NOT_COMPILE, output):
-        return _NOT_STARTED
+        return NOT_STARTED
     if not passed and "Assertion" not in output and _search(_LACKS_SETUP, output):
-        return _NOT_STARTED
+        return NOT_STARTED
     names, lines = failure_reports(output, counted.runners)
     # A file of jest or vitest also fails where the code under test does not compile.
     setup_only = not failed and (not counted.failed_files or "Cannot find " in output)

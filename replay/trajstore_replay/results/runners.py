@@ -1,4 +1,4 @@
-"""How test runners sum up a run. To add a runner, add a row here and its command to `programs.TEST_RUNNERS`."""
+"""How test runners sum up a run. To add a runner, add a row here and its command to `shell/programs.py`."""
 
 from typing import NamedTuple
 

@@ -94,7 +94,7 @@ def _counts(found: re.Match[str], runner: Runner) -> dict[str, int]:
         marks = {name: text for name, text in found.groupdict().items() if text is not None}
         return {name: int(text[:9]) if text.isdecimal() else 1 for name, text in marks.items()}
     text = multiline(r"\d+ expected to fail|\d+ tests? run:").sub("", found[0])
-    text = text.replace("expected failures=", "skipped=")
+    text = text.replace("expected failures=", "skipped=").replace("unexpected successes=", "failures=")
     if multiline(r"[a-z][:=] *\d+\b(?! [a-z])|[#ℹ] pass +\d").search(text):
         pairs = multiline(r"([A-Za-z]+)(?:[:=] *|(?<=pass) +|(?<=fail) +)(\d{1,9})\b").findall(text)
         pairs += [("total", count) for count in multiline(r"Ran (\d{1,9}) test").findall(text)]

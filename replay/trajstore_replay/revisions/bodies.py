@@ -1,16 +1,21 @@
 """What a task or a git hook ran: by its definition, by what its runner echoed, or by what it echoed before."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from trajstore_replay.results.printed import plain
 from trajstore_replay.shell import programs, project_tasks
-from trajstore_replay.shell.commands import leaves_files, read_command
+from trajstore_replay.shell.commands import leaves_files, read_command, runs_tests
 from trajstore_replay.shell.effects import Effect, Opaque, Run
 from trajstore_replay.shell.spelling import program_name
 from trajstore_replay.text.patterns import deferred
 
 WRITING_NAME = deferred(r"(?i)gen|fix|format|fmt|update|migrat|patch|apply|install|setup|sync|codemod|bump|edit")
+_CHECKING_WORD = deferred(
+    r"(?:run|unit|self|py|doc|type|health|smoke|re|auto|do)?(?:test|check(?!out|point)|verif|valid|bench|eval)\w*"
+    r"|repro(?:duc\w*)?|specs?|grade[rs]?|smoke|ci"
+)
 _LINT_REPORT = deferred(
     r"\b\d+ (?:issues?|problems?|errors?|warnings?)\b|All checks passed|No fixes applied|[Nn]o (?:issues|ESLint)"
 )
@@ -59,6 +64,13 @@ class Bodies:
         return Body(script, echoed, partial=echoed and not project_tasks.echoes_everything(run.task[0]) and not agrees)
 
 
+def is_named_as_check(program: str) -> bool:
+    """`run_tests.sh` and `test_update.py` are. `update_tests.sh` and `upgrade.py` are not."""
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", program.rpartition("/")[2])]
+    writes = words[:1] != ["test"] and any(map(WRITING_NAME.match, words))
+    return any(map(_CHECKING_WORD.fullmatch, words)) and not writes
+
+
 def _effects(script: str) -> list[Effect]:
     return [effect for _, effects in read_command(script)[0] for effect in effects]
 
@@ -90,7 +102,7 @@ def _is_command(line: str) -> bool:
 
 
 def _starts_runner(line: str) -> bool:
-    return any(isinstance(effect, Run) and effect.kind == "tests" for effect in _effects(line))
+    return any(map(runs_tests, read_command(line)[0]))
 
 
 def _own_lines(run: Run, siblings: Sequence[Run], output: str) -> list[str]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from trajstore_replay.results.printed import read_outcome
 from trajstore_replay.revisions import signs
 from trajstore_replay.revisions.shares import OutputShare, shares
-from trajstore_replay.shell.commands import Part
+from trajstore_replay.shell.commands import Part, runs_tests
 from trajstore_replay.shell.effects import Run, View
 from trajstore_replay.shell.flow import FAILED, Course, trace
 from trajstore_replay.shell.simple import Command
@@ -125,7 +125,7 @@ def _signs(
     shown, absent = signs.echoes(parts, courses, whole.output)
     loud, silent = signs.complaints(parts, whole.output, failed=whole.exit.status != "ok")
     own = (
-        {at: share.text for at, share in shared.items() if not share.rivals and _is_runner(parts[at])}
+        {at: share.text for at, share in shared.items() if not share.rivals and runs_tests(parts[at])}
         if branches
         else {}
     )
@@ -146,10 +146,6 @@ def _acts(part: Part) -> bool:
     """Whether it matters to other commands how this one ended."""
     command, effects = part
     return command.enters != "." or not all(isinstance(effect, Run | View) for effect in effects)
-
-
-def _is_runner(part: Part) -> bool:
-    return any(isinstance(effect, Run) and effect.kind == "tests" for effect in part[1])
 
 
 def _cut_short(parts: Sequence[Part], ended: list[Ending], exit: Exit) -> list[Ending]:

@@ -6,6 +6,7 @@ from collections import Counter
 from functools import lru_cache
 from itertools import takewhile
 
+from trajstore_replay.log.roles import holds_tests
 from trajstore_replay.revisions.languages import DIRECTIVE, Language, language_of_file
 from trajstore_replay.revisions.python_source import same_python
 from trajstore_replay.text.patterns import deferred, multiline
@@ -27,6 +28,9 @@ _STATEMENT = deferred(
     r"\s*(?:[\w.\[\], ]+ [-+*/|:]?= |(?:def|class|import|return|raise|assert|del|func|const|let)\b|[\w.]+\(.*\);?$"
     r"|(?:if|elif|else|for|while|with|try|except)\b.*[:{]$)"
 )
+_NEW_TEST = deferred(r"(?i)\b(?:def|func|fn|void|function) test|\b(?:it|test)[ (]+[\"'`]|@Test")
+_SWITCHES_OFF = deferred(r"(?i:skip|xfail|expectedFailure)|\.only\b|@Disabled|@Ignore|autouse")
+_ONLY_LOOKS = deferred(r"\s*(?:$|#|//|(?:self\.)?assert|expect\(|print|console\.|fmt\.Print|t\.Log)")
 _BLOCK_MARK = deferred(r"\"\"\"|'''|/\*|\*/|<!--|\(\* |\{- |--\[|<#|#=|\n=[a-z]")
 _WORD_RUN = deferred(r"(?<![\w.])[A-Za-z]\w*+,? ([A-Za-z]\w*+) ([A-Za-z]\w*+)")
 _DOC_MARKUP = deferred(r"^\s*(?:\.\. \w+::|:\w+[^:\n]*: |\w+ : \w|-{3,}$|(?:Args|Returns|Raises):$)", re.M)
@@ -91,6 +95,13 @@ def changed_prose(path: str, old: str, new: str) -> list[str]:
         return []
     is_obeyed = any(DIRECTIVE.search(line.strip()) for line in changed)
     return [] if is_obeyed else [line for line in changed if _is_prose(line)]
+
+
+def only_adds_tests(path: str, added: str) -> bool:
+    """Whether lines that were added to a file can only have made its tests stricter. A skip or a patch does not."""
+    if not holds_tests(path) or _SWITCHES_OFF.search(added):
+        return False
+    return bool(_NEW_TEST.search(added)) or all(map(_ONLY_LOOKS.match, added.splitlines()))
 
 
 def has_docstring_markup(text: str) -> bool:

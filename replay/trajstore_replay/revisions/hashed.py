@@ -55,7 +55,6 @@ class SnapshotHistory:
         return old.startswith(UNHASHED) or self.file(path, old) != self.file(path, new)
 
     def weight(self, path: str, old: str, new: str) -> Weight:
-        from trajstore_replay.log import roles
         from trajstore_replay.revisions import harmless
 
         if old.startswith(UNHASHED):
@@ -76,7 +75,8 @@ class SnapshotHistory:
             return "material"
         if self._unformatted(before) == self._unformatted(after):
             return "harmless"
-        if roles.is_test(path) and after == self.at_start.get(path) and not self.rewritten(path, old):
+        is_back = after == self.at_start.get(path) and not self.rewritten(path, old)
+        if is_back and harmless.only_adds_tests(path, self.added(path, old)):
             return "scratch"
         old_text, new_text = self.text(path, old), self.text(path, new)
         # Bytes that are not text all decode to the replacement character.

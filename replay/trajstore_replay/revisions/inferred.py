@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from trajstore_replay.log import roles
 from trajstore_replay.revisions.changes import Weight
 from trajstore_replay.revisions.documents import is_code, is_document, lines_naming_documents
 from trajstore_replay.revisions.excerpts import Excerpts
+from trajstore_replay.revisions.harmless import only_adds_tests
 from trajstore_replay.revisions.trail import INITIAL, Trail
 from trajstore_replay.revisions.versions import Version, is_produced
 from trajstore_replay.revisions.weighing import Weighing, lost_lines, replaced
@@ -37,7 +37,8 @@ class InferredHistory:
         if before is None or after is None:
             return "material"
         # Tests that were added for a while and taken out again.
-        if roles.is_test(path) and after == self.version(path, INITIAL) and not self.rewritten(path, old):
+        is_back = after == self.version(path, INITIAL) and not self.rewritten(path, old)
+        if is_back and only_adds_tests(path, self.added(path, old)):
             return "scratch"
         key = path, before.key, after.key
         if key not in self._weights:

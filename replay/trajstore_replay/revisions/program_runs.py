@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trajstore_replay.log.state import CallState
 from trajstore_replay.results.printed import has_traceback, read_outcome
 from trajstore_replay.revisions import apply
-from trajstore_replay.revisions.bodies import Bodies
+from trajstore_replay.revisions.bodies import Bodies, is_named_as_check
 from trajstore_replay.revisions.excerpts import shown_lines
 from trajstore_replay.revisions.exits import HIDDEN, Ending, of_started
 from trajstore_replay.revisions.runs import Ran
@@ -24,8 +24,6 @@ from trajstore_replay.shell.effects import Opaque, Remove, Run, Write
 from trajstore_replay.shell.scripts import Script, language_of, read_script
 from trajstore_replay.text.display import brief
 from trajstore_replay.text.patterns import deferred
-
-CHECKING_NAME = deferred(r"(?i)test|check|verif|valid|repro|bench|eval|spec|grade|smoke|(?:^|/)ci\b")
 
 _MAX_NESTING = 4
 _MAX_RUNS = 50_000
@@ -120,7 +118,7 @@ class ProgramRuns:
         self.runs.append(ran)
         opaque = ran.run.kind in ("program", "unknown", "launcher") and not ran.understood and not ran.declared
         here = not self.trail.places.is_away(ran.cwd) and ran.ending.exit.code != 127
-        if opaque and here and not CHECKING_NAME.search(ran.run.name.rpartition("/")[2]):
+        if opaque and here and not is_named_as_check(ran.run.name):
             self.trail.expose()
 
     def _source(self, path: str, call: CallState) -> str | None:

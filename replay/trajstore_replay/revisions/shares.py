@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trajstore_replay.log.roles import is_leftover
 from trajstore_replay.results.printed import plain, read_outcome, split_runs
 from trajstore_replay.revisions.signs import echoed_text, without_complaints
-from trajstore_replay.shell.commands import Part
+from trajstore_replay.shell.commands import Part, runs_tests
 from trajstore_replay.shell.effects import Git, Run, View
 from trajstore_replay.shell.flow import Course
 
@@ -26,9 +26,9 @@ def shares(parts: Sequence[Part], courses: Sequence[Course], output: str) -> dic
     own = _without_echoes(parts, courses, without_complaints(parts, output))
     if len(printers) == 1:
         return {printers[0]: OutputShare(own)}
-    runners = [at for at in printers if _runs_tests(parts[at]) or _shows_log(parts[at])]
+    runners = [at for at in printers if runs_tests(parts[at]) or _shows_log(parts[at])]
     others = [at for at in printers if at not in runners]
-    if not any(_runs_tests(parts[at]) for at in runners):
+    if not any(runs_tests(parts[at]) for at in runners):
         return {at: OutputShare(own, _rivals(at, printers)) for at in printers}
     pieces = split_runs(own) if len(runners) > 1 or others else []
     return {**_among_runners(parts, courses, runners, pieces, own, output), **_beside_runners(others, pieces, own)}
@@ -38,10 +38,6 @@ def _prints(part: Part) -> bool:
     command, effects = part
     runs = any(isinstance(effect, Run) and effect.kind != "hook" for effect in effects)
     return (runs and (command.captured or not command.is_mute)) or _shows_log(part)
-
-
-def _runs_tests(part: Part) -> bool:
-    return any(isinstance(effect, Run) and effect.kind == "tests" for effect in part[1])
 
 
 def _shows_log(part: Part) -> bool:
@@ -67,7 +63,7 @@ def _among_runners(
     if len(runners) == 1:
         return {runners[0]: OutputShare(own)}
     # Each that surely ran, and whose output is whole, has printed a summary.
-    sure = [at for at in runners if courses[at].ran and parts[at][0].shown == "all" and _runs_tests(parts[at])]
+    sure = [at for at in runners if courses[at].ran and parts[at][0].shown == "all" and runs_tests(parts[at])]
     for printers in (runners, sure):
         if pieces and len(pieces) == len(printers):
             return {

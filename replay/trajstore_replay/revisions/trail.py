@@ -1,6 +1,5 @@
 """What the calls so far did to the files: for certain, as revisions, or possibly, as doubts."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -85,8 +84,6 @@ class Trail:
         for folder in filter(None, map(self.places.copy_of, paths or (cwd,))):
             self._in_copy(folder, effect, certain)
         if self.places.is_away(cwd) and (isinstance(effect, Git) or (not paths and not isinstance(effect, Patch))):
-            return
-        if isinstance(effect, Opaque) and effect.unless and re.search(effect.unless, self.output(call)):
             return
         formats = isinstance(effect, Opaque) and (
             effect.formats or self.only_layout_wrong == (effect.fixes, self.revision)

@@ -19,13 +19,13 @@ from trajstore_replay.shell.wrappers import inline_shell, unwrap
 from trajstore_replay.text.display import brief
 from trajstore_replay.text.patterns import deferred
 
-_SAVES = deferred(r"-[sSLfq]*[oO]|-(?:key)?out|--output(?:-document)?")
+_BUNDLED = deferred(r"-(?!X)[A-Za-z]{2,6}")
 _SETS_UP_SHELL = deferred(r"(?:^|/)(?:activate[\w.]*|\.?env(?:\.\w+)?|\.\w+rc|\.?\w*profile|(?:nvm|conda|asdf)\.sh)$")
 _REWRITING_GOAL = deferred(r"(?i)apply|format|generate|rewrite|:set")
 _CHANGES_DATA = deferred(r"(?i)\b(?:insert|update|delete|drop|alter|create)\s")
 _OPERAND = r"""(?:[\w./:,=+@%*^~-]++|'[^'\n]*+'|"(?:[^"$`\\\n]++|\\.)*+")++"""
 _LOOK = (
-    rf"(?:(?:ls|cat|nl|grep|rg|head|tail|wc|pwd|git status|find)(?: +(?!['\"]?-(?:del|exe|ok|fp)){_OPERAND})*+"
+    rf"(?:(?:ls|cat|nl|grep|rg|head|tail|wc|pwd|git status|find)(?: +(?!['\"]?-(?:del|exe|ok|fp|fls)){_OPERAND})*+"
     r"""|sed -n ['"]?[\d,p;]+['"]?(?: +[\w./][\w./-]*+)?)"""
 )
 _LOOKS = deferred(rf"{_LOOK}(?: *(?:\||&&|;) *{_LOOK})*+")
@@ -57,6 +57,10 @@ def only_reads(text: str) -> bool:
     return plainly_looks(text) or all(
         leaves_files(effect) for _, effects in read_command(text)[0] for effect in effects
     )
+
+
+def runs_tests(part: Part) -> bool:
+    return any(isinstance(effect, Run) and effect.kind == "tests" for effect in part[1])
 
 
 def leaves_files(effect: Effect) -> bool:
@@ -111,14 +115,12 @@ def _program(words: Words, command: Command) -> list[Effect]:
     if role == "views":
         return file_commands.viewer(words[len(entry) - 1 :], command)
     for key in dict.fromkeys((words[:2], entry, words[:1])) if words[0] in programs.SWITCHED else ():
-        if switched := next(
-            (to for options, to in programs.SWITCHES.get(key, ()) if options.intersection(words)), None
-        ):
+        if switched := _switched(key, words):
             role = switched
             break
     if role == "reads":
         return _saved(words)
-    if not programs.ASKING.isdisjoint(words) or not programs.ASKING.isdisjoint(command.argv[:2]) or _is_asking(words):
+    if _is_asking(words) or _is_asking(command.argv[:2] if len(words) == 1 else ()):
         return []
     for folder in values(words, *programs.FOLDER_OPTIONS[words[0]]) if words[0] in programs.FOLDER_OPTIONS else ():
         command.enter(folder)
@@ -137,31 +139,47 @@ def _program(words: Words, command: Command) -> list[Effect]:
     return [Run("unknown", words[0], given)]
 
 
+def _switched(program: Words, words: Words) -> Role | None:
+    """An option that makes it write counts in any spelling: `--fix=true`, or the `-i` in `-ri`."""
+    spelt = {word.partition("=")[0] for word in words}
+    spelt.update(f"-{letter}" for word in words if _BUNDLED.fullmatch(word) for letter in word[1:])
+    rows = programs.SWITCHES.get(program, ())
+    return next(
+        (to for options, to in rows if options.intersection(words if to in ("reads", "build") else spelt)), None
+    )
+
+
 def _is_asking(words: Words) -> bool:
-    return len(words) == 2 and words[1] in ("-h", "-V", "version", "help")
+    if not programs.ASKING.isdisjoint(words) or (len(words) == 2 and words[1] in ("-h", "-V", "version", "help")):
+        return True
+    # With a value, as in `bump --version 1.2`, it is an order.
+    return any(word in ("--version", "-version") and after[:1] in "-" for word, after in pairwise((*words, "")))
 
 
 def _of_role(role: Role, words: Words, entry: Words, given: Words, command: Command) -> list[Effect]:
     name = " ".join(entry)
-    if role in ("formats", "fixes", "writes") or (words[0] in ("mvn", "gradle") and _REWRITING_GOAL.search(words[-1])):
+    if words[0] in ("mvn", "gradle") and any(map(_REWRITING_GOAL.search, operands(words, ("--tests", "-pl", "-x")))):
+        role = "fixes" if role == "tests" else "writes"
+    if role in ("formats", "fixes", "writes"):
         named = operands(("", *given), ("--config", "-c"))
         paths = tuple(named) if role != "writes" and all(re.search(r"\w\.\w+$", path) for path in named) else ()
-        runs_tests, unless = programs.ROLES.get(entry) == "tests", programs.CHANGED_NOTHING.get(words[0], "")
+        is_runner, unless = programs.ROLES.get(entry) == "tests", programs.CHANGED_NOTHING.get(words[0], "")
         did = "reformatted" if role == "formats" else "changed"
         write = Opaque(
-            f"{_title(command)} may have {did} files", () if runs_tests else paths, role == "formats", unless, name
+            f"{_title(command)} may have {did} files", () if is_runner else paths, role == "formats", unless, name
         )
-        return [write, Run("tests" if runs_tests else "build", name, given)] if role == "fixes" else [write]
+        return [write, Run("tests" if is_runner else "build", name, given)] if role == "fixes" else [write]
     if role == "tests":
         return [Run("tests", name, words[len(entry) :])]
     if role == "build":
         return [Run("build", name, given, product=_product(words))]
     if role == "launcher":
         return [Run("launcher", name, given, source=command.stdin)]
-    written = _saved(words)
+    if (written := _saved(words)) and name in programs.SAVING_TO_OPERAND:
+        return written
     if name in ("sqlite3", "duckdb") and _CHANGES_DATA.search(" ".join((*given, command.stdin or ""))):
         written.append(Opaque(f"{name} may have changed its database", tuple(operands(words)[:1])))
-    elif name == "wget" and not any(map(_SAVES.match, words)) and "--spider" not in words:
+    elif name == "wget" and not re.search(f" (?:{programs.SAVING[name]})", " ".join(words)) and "--spider" not in words:
         written += [Put(url.rpartition("/")[2] or "index.html", None, url) for url in words if "://" in url]
     return [*written, Run("tool", name, given, source=command.stdin)]
 
@@ -171,9 +189,12 @@ def _title(command: Command) -> str:
 
 
 def _saved(words: Words) -> list[Effect]:
-    if words[0] not in programs.SAVING:
+    if pattern := programs.SAVING.get(words[0]):
+        paths = values(words, *{option for word in words if re.fullmatch(pattern, option := word.partition("=")[0])})
+    elif valued := programs.SAVING_TO_OPERAND.get(words[0]):
+        paths = operands(words, valued)[1:2]
+    else:
         return []
-    paths = values(words, *filter(_SAVES.fullmatch, (word.partition("=")[0] for word in words)))
     return [Put(path, None, " ".join(words)) for path in paths if path != "-" and not path.startswith("/dev/")]
 
 
@@ -217,7 +238,7 @@ def _find(words: Words, command: Command) -> list[Effect]:
         elif word in ("-exec", "-execdir", "-ok", "-okdir"):
             end = next((end for end in range(at, len(words)) if words[end] in (";", "+")), len(words))
             effects += _on_each(words[at + 1 : end], "{}", _found_by(words))
-        elif word.startswith("-fprint"):
+        elif word.startswith(("-fprint", "-fls")):
             effects += [Put(path, None, " ".join(words)) for path in words[at + 1 : at + 2]]
     return effects
 

@@ -102,7 +102,7 @@ def _archive(words: Words, command: Command) -> list[Effect]:
 
 def _chmod(words: Words, command: Command) -> list[Effect]:
     mode, *paths = [word for word in words[1:] if word not in ("-R", "-v", "-f")] or [""]
-    if re.fullmatch(r"[0-7]{3,4}", mode) and int(mode[-3]) % 2 == 0:
+    if "=" in mode or (re.fullmatch(r"[0-7]{3,4}", mode) and int(mode[-3]) % 2 == 0):
         return [Opaque(f"chmod {mode} may have changed the mode of {path}", (path,)) for path in paths]
     if "x" not in mode and not mode.isdecimal():
         return []
@@ -116,7 +116,13 @@ def _editor(words: Words, command: Command) -> list[Effect]:
 
 def _tee(words: Words, command: Command) -> list[Effect]:
     paths = [path for path in operands(words) if not path.startswith("/dev/")]
-    return [Put(path, command.stdin, words[0], _has(words, "a", "--append")) for path in paths]
+    appends = _has(words, "a", "--append")
+    return [Put(path, command.stdin, words[0], appends) for path in paths]
+
+
+def _remove(words: Words, command: Command) -> list[Effect]:
+    forced = _has(words, "f", "--force")
+    return [Remove(path, forced=forced) for path in operands(words)]
 
 
 READERS: dict[str, Callable[[Words, Command], list[Effect]]] = {
@@ -124,10 +130,7 @@ READERS: dict[str, Callable[[Words, Command], list[Effect]]] = {
     **dict.fromkeys(("tar", "unzip"), _archive),
     **dict.fromkeys(("tee", "sponge"), _tee),
     **dict.fromkeys(("ed", "ex", "vi", "vim", "nano"), _editor),
-    **dict.fromkeys(
-        ("rm", "unlink", "rimraf", "trash"),
-        lambda words, _: [Remove(path, forced=_has(words, "f", "--force")) for path in operands(words)],
-    ),
+    **dict.fromkeys(("rm", "unlink", "rimraf", "trash"), _remove),
     **dict.fromkeys(("apply_patch", "applypatch"), lambda words, c: [Patch(c.stdin or words[-1], None)]),
     "sed": _sed,
     "sd": lambda words, _: [Alter(path, (PartialChange(" ".join(words)),)) for path in operands(words)[2:]],

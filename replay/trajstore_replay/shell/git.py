@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from trajstore_replay.log.roles import name_of, word_set
-from trajstore_replay.shell.effects import Clone, Copy, Effect, Git, Opaque, Patch, Remove, Run
+from trajstore_replay.shell.effects import Clone, Copy, Effect, Git, Opaque, Patch, Put, Remove, Run
 from trajstore_replay.shell.programs import Words
 from trajstore_replay.shell.simple import Command
 from trajstore_replay.shell.spelling import operands, values
@@ -20,10 +20,12 @@ _LEAVE_FILES = word_set("""
 """)
 _VALUED = ("-m", "--message", "-b", "-B", "-c", "-F", "-s", "--source", "--depth", "--branch", "-e", "--origin")
 _COMMIT = deferred(r"(?:HEAD|@)[~^].*|[0-9a-f]{7,40}(?:[~^].*)?|(?:origin|upstream)/.*|main|master|develop|v?\d[\d.]*")
-_CHANGED_NOTHING = (
-    r"\A(?![\s\S]*(?:Fast-forward|Merge made|Successfully rebased|CONFLICT|Switched to))"
-    r"[\s\S]*(?:Already up.to.date|Already on '|Current branch \S+ is up to date)"
-)
+_NOT_MOVED = r"\A(?![\s\S]*(?:Fast-forward|Merge made|Successfully rebased|CONFLICT|Switched to))[\s\S]*"
+# How each verb says that it changed nothing. Another verb of the same command may have.
+_CHANGED_NOTHING = {
+    **dict.fromkeys(("checkout", "switch"), _NOT_MOVED + "Already on '"),
+    **dict.fromkeys(("pull", "merge", "rebase"), _NOT_MOVED + r"(?:Already|Current branch \S+ is) up.to.date"),
+}
 
 
 class _Given(NamedTuple):
@@ -45,7 +47,8 @@ class _Given(NamedTuple):
         return self.command.outputs[0][0] if self.command.outputs else None
 
     def opaque(self, *paths: str) -> list[Effect]:
-        return [Opaque(f"git {self.verb} may have changed files", paths, unless=_CHANGED_NOTHING)]
+        unless = "" if paths else _CHANGED_NOTHING.get(self.verb, "")
+        return [Opaque(f"git {self.verb} may have changed files", paths, unless=unless)]
 
 
 def git_effects(words: Words, command: Command) -> list[Effect]:
@@ -54,6 +57,8 @@ def git_effects(words: Words, command: Command) -> list[Effect]:
         if words[0] == "-C" and len(words) > 1:
             command.enter(words[1])
         words = words[2 if words[0] in ("-C", "-c") else 1 :]
+    if saved := values(words, "--output", *["-o"] * (words[:1] == ("archive",))):
+        return [Put(saved[0], None, " ".join(words))]
     if not words or words[0] in _LEAVE_FILES:
         return []
     options = frozenset(word.partition("=")[0] for word in words if word.startswith("-"))
@@ -120,7 +125,7 @@ def _commit(git: _Given) -> list[Effect]:
 
 
 def _hook(git: _Given) -> list[Effect]:
-    return [] if git.has("--no-verify") else [Run("hook", f"git {git.verb}")]
+    return [] if git.has("--no-verify") or git.has_letter("n") else [Run("hook", f"git {git.verb}")]
 
 
 def _apply(git: _Given) -> list[Effect]:

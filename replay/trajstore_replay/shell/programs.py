@@ -13,7 +13,7 @@ Role = Literal["reads", "views", "tests", "build", "tool", "launcher", "formats"
 Words = tuple[str, ...]
 
 
-def _entries(text: str) -> list[Words]:
+def entries(text: str) -> list[Words]:
     return [tuple(entry.split()) for entry in re.split(r"[,\n]", text) if entry.strip()]
 
 
@@ -38,7 +38,7 @@ _BUILDS = """
     docker build, docker compose build, mypy, pyright, basedpyright, ty check, pyrefly, ruff, flake8, pylint, pyflakes
     pycodestyle, bandit, lint-imports, eslint, oxlint, stylelint, biome, next lint, ng lint, deno lint, deno check
     svelte-check, astro check, knip, golangci-lint, staticcheck, govulncheck, rubocop, shellcheck, phpstan, actionlint
-    hadolint, yamllint, markdownlint, codespell, swiftlint, terraform validate, rtk lint, autopep8, yapf, autoflake
+    hadolint, yamllint, markdownlint, codespell, swiftlint, terraform validate, autopep8, yapf, autoflake
     clang-format, docformatter, prettier, gofmt, gofumpt, goimports, shfmt, 2to3
 """
 _TOOLS = """
@@ -70,7 +70,7 @@ _READERS = (
     rustup, asdf, venv, virtualenv, ensurepip, corepack, ldconfig, pkg-config, useradd, http.server, pydoc, py_compile
     compileall, ast, tabnanny, node --check, node -c, bash -n, sh -n, php -l, ruby -c, perl -c, coverage, submit
     next dev, vite, uvicorn, gunicorn, flask run, sshd, crontab, chpasswd, passwd, lsb_release, arch, getconf, lsmod
-    lspci, vmstat, w, who, last, tty, pstree, pwdx, host, strip, c++filt, addr2line, numfmt, expand, unexpand, look, cal
+    lspci, vmstat, w, who, last, tty, pstree, pwdx, host, c++filt, addr2line, numfmt, expand, unexpand, look, cal
     factor, dc, base32, hd, xzcat, bzcat, zless, lsattr, gzip -t, gzip -l, gzip -c, xz -l, xz -t, 7z l, 7z t, zip -sf
     ar t, mediainfo, soxi, pdffonts, namei, findmnt, blkid, logout, open, xdg-open, pbcopy, pbpaste, sw_vers, launchctl
     go mod download, go mod why, go mod graph, go mod verify, go tool cover, golangci-lint version, golangci-lint help
@@ -101,58 +101,65 @@ _READERS = (
 )
 
 ROLES: dict[Words, Role] = {
-    **dict.fromkeys(_entries(_READERS), "reads"),
-    **dict.fromkeys(_entries(_VIEWERS), "views"),
-    **dict.fromkeys(_entries(_TESTS), "tests"),
-    **dict.fromkeys(_entries(_BUILDS), "build"),
-    **dict.fromkeys(_entries(_TOOLS), "tool"),
-    **dict.fromkeys(_entries(_LAUNCHERS), "launcher"),
-    **dict.fromkeys(_entries(_FORMATTERS), "formats"),
-    **dict.fromkeys(_entries("pre-commit, prek, lint-staged, lefthook run, pyupgrade"), "fixes"),
-    **dict.fromkeys(_entries("npm audit fix, gh issue develop, gh gist clone, cargo fix, go generate"), "writes"),
+    **dict.fromkeys(entries(_READERS), "reads"),
+    **dict.fromkeys(entries(_VIEWERS), "views"),
+    **dict.fromkeys(entries(_TESTS), "tests"),
+    **dict.fromkeys(entries(_BUILDS), "build"),
+    **dict.fromkeys(entries(_TOOLS), "tool"),
+    **dict.fromkeys(entries(_LAUNCHERS), "launcher"),
+    **dict.fromkeys(entries(_FORMATTERS), "formats"),
+    **dict.fromkeys(entries("pre-commit, prek, lint-staged, lefthook run, pyupgrade"), "fixes"),
+    **dict.fromkeys(
+        entries("npm audit fix, gh issue develop, gh gist clone, cargo fix, go generate, nvm run"), "writes"
+    ),
 }
 
 # With one of these options, these programs have this role instead. The first row that fits is used.
 _SWITCHES: tuple[tuple[str, str, Role], ...] = (
     (_FORMATTERS, "--check --check-only --diff --verify-no-changes -check --set-exit-if-changed", "build"),
+    ("gofmt", "-r", "writes"),
     ("autopep8, yapf, clang-format, docformatter", "-i --in-place", "formats"),
     ("prettier, gofmt, gofumpt, goimports, shfmt, biome format", "-w --write", "formats"),
-    (_BUILDS, "--fix --fix-only --unsafe-fixes --write --apply --apply-unsafe --write-changes", "fixes"),
+    (_BUILDS, "--fix --fix-only --unsafe-fixes --write --apply --apply-unsafe --write-changes --add-noqa", "fixes"),
     ("rubocop", "-a -A -x --autocorrect --autocorrect-all --auto-correct", "fixes"),
-    ("autoflake, 2to3, codespell", "-i --in-place -w", "fixes"),
+    ("autoflake, 2to3, codespell, markdownlint", "-i --in-place -w -f", "fixes"),
     ("jest, vitest, bun test, playwright test", "-u --update --updateSnapshot --update-snapshots", "fixes"),
-    ("pytest, go test", "--snapshot-update --force-regen --inline-snapshot=fix -update --update", "fixes"),
+    ("pytest, go test", "--snapshot-update --force-regen --inline-snapshot -update --update", "fixes"),
     ("pytest", "--collect-only --co --fixtures --markers --setup-plan --setup-only", "reads"),
     ("jest, playwright test, cargo test, just, task", "--listTests --showConfig --list --summary -l", "reads"),
     ("go test", "-list -c -n", "reads"),
     ("ctest, tox, nox", "-N --show-only -l --list --notest", "reads"),
-    ("make, ninja, just", "-n --just-print -q", "reads"),
-    ("yq, exiftool", "-i --inplace", "writes"),
+    ("make, ninja, just", "-n --just-print", "reads"),
+    ("make", "-q", "reads"),
+    ("yq", "-i --inplace", "writes"),
+    ("npm audit", "--fix", "writes"),
     ("fd", "-x -X --exec --exec-batch", "writes"),
-    ("curl", "-O -sO -LO -OL -sLO -fsSLO --remote-name", "writes"),
+    ("curl", "-O --remote-name", "writes"),
     ("gh pr merge", "-d --delete-branch", "writes"),
 )
 SWITCHES: dict[Words, list[tuple[frozenset[str], Role]]] = {}
 for _programs, _options, _role in _SWITCHES:
-    for _program in _entries(_programs):
+    for _program in entries(_programs):
         SWITCHES.setdefault(_program, []).append((frozenset(_options.split()), _role))
 SWITCHED = frozenset(program[0] for program in SWITCHES)
 # With one of these, any program only tells what it would do.
-ASKING = frozenset({"--version", "--help", "-version", "--list-tests", "--no-run", "--dry-run"})
+ASKING = frozenset({"--help", "--list-tests", "--no-run", "--dry-run"})
 
 # The files that these may write, and no others.
 MANIFESTS: dict[Words, Words] = {
     **dict.fromkeys(
-        _entries(_each("npm", "add remove rm uninstall update upgrade up dedupe version")), ("package.json",)
+        entries(_each("npm", "add remove rm uninstall update upgrade up dedupe version")), ("package.json",)
     ),
-    **dict.fromkeys(_entries("uv add, uv remove, poetry add, poetry remove, pdm add"), ("pyproject.toml",)),
-    **dict.fromkeys(_entries("go get, go mod"), ("go.mod", "go.sum")),
-    **dict.fromkeys(_entries("cargo add, cargo remove, cargo update"), ("Cargo.toml", "Cargo.lock")),
-    **dict.fromkeys(_entries("bundle add, bundle update"), ("Gemfile", "Gemfile.lock")),
-    **dict.fromkeys(_entries("composer require, composer update"), ("composer.json", "composer.lock")),
-    **dict.fromkeys(_entries("poetry lock, poetry update"), ("poetry.lock",)),
+    **dict.fromkeys(entries("uv add, uv remove, poetry add, poetry remove, pdm add"), ("pyproject.toml",)),
+    **dict.fromkeys(entries("go get, go mod"), ("go.mod", "go.sum")),
+    **dict.fromkeys(entries("cargo add, cargo remove, cargo update"), ("Cargo.toml", "Cargo.lock")),
+    **dict.fromkeys(entries("bundle add, bundle update"), ("Gemfile", "Gemfile.lock")),
+    **dict.fromkeys(entries("composer require, composer update"), ("composer.json", "composer.lock")),
+    **dict.fromkeys(entries("poetry lock, poetry update"), ("poetry.lock",)),
     ("uv", "lock"): ("uv.lock",),
     ("mise", "use"): ("mise.toml",),
+    **dict.fromkeys(entries("pyenv local, uv python pin"), (".python-version",)),
+    **dict.fromkeys(entries("asdf local, asdf set"), (".tool-versions",)),
 }
 
 # How a program that may write says that it did not.
@@ -169,8 +176,19 @@ ONLY_LAYOUT_WRONG = {
     "ruff": r"\A(?![\s\S]*\b(?!I001|W29\d|W391)[A-Z]{1,4}\d{3}\b)[\s\S]*\b(?:I001|W29\d|W391)\b",
 }
 
-# Programs that save to the file that follows `-o` or the like.
-SAVING = frozenset({"sort", "iconv", "shuf", "base64", "curl", "wget", "openssl", "xmllint"})
+# The options by which these are told where to save.
+SAVING = {
+    **dict.fromkeys(("sort", "iconv", "shuf", "base64", "tree", "uv"), r"-[a-zA-Z]*o|--output(?:-file)?"),
+    **dict.fromkeys(("curl", "xmllint"), r"-[a-zA-Z]*o|--output"),
+    "wget": r"-[a-z]*[oO]|--output-document",
+    "openssl": r"-(?:key)?out",
+}
+# These save to their second operand. With each, its options that take a value.
+SAVING_TO_OPERAND: dict[str, Words] = {
+    "uniq": ("-f", "-s", "-w"),
+    "xxd": ("-c", "-g", "-l", "-n", "-o", "-s"),
+    "json.tool": ("--indent",),
+}
 # Options whose value is the folder that the program works in.
 FOLDER_OPTIONS: dict[str, Words] = {
     **dict.fromkeys(("make", "go"), ("-C", "--directory")),

@@ -74,7 +74,7 @@ _START = deferred(
 _HANDLES_FILES = deferred(
     r"\b(?:os\.(?:remove|unlink|rename|replace|chmod|truncate|symlink|link|write)|shutil\.(?:rmtree|copytree|move)"
     r"|\w*\.(?:unlink|rename|chmod|touch|symlink_to|extractall)|(?:rm|unlink|rename|copyFile|cp|truncate|chmod)Sync"
-    r"|createWriteStream|(?:Bun|Deno)\.write\w*|File(?:Utils)?\.(?:open|delete|rename|rm\w*|cp|mv)|unlink)\((?!\w*te?mp)"
+    r"|createWriteStream|(?:Bun|Deno)\.write\w*|File(?:Utils)?\.(?:open|delete|rename|rm\w*|cp|mv)|unlink)\((?!\w*te?mp(?!lat))"
     r"""|\bopen\b[^\n;]{0,80}['"]\+?>|open\([^,()\n]+, *(?:mode *= *)?[a-z_]+\)"""
 )
 _HANDLING_HINTS = (
@@ -93,7 +93,7 @@ _HANDLING_HINTS = (
 )
 _SILENT_FAILURE = deferred(r"\b(?:_?exit|quit|SystemExit)\((?!0?\))|exitCode")
 _LITERAL = deferred(r"""(['"])([^'"\n]*)\1""")
-_TEMPORARY = deferred(r"(?i)te?mp")
+_TEMPORARY = deferred(r"(?i)(?<!at)te?mp(?!lat)")
 _EXECUTES = (
     *("subprocess", "os.system", "os.popen", "importlib", "runpy", "exec(", "ctypes", "pytest.main", "pexpect"),
     *("child_process", "localhost", "127.0.0.1", "__import__", "system("),

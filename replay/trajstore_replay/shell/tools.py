@@ -16,7 +16,8 @@ _READING = word_set("""
 """)
 _WRITING = word_set("""
     write edit replace insert delete remove rename move copy patch apply fix format run exec execute shell command save
-    download checkout clone generate install create upload
+    download checkout clone generate install create upload modify change rewrite refactor append restore revert reset
+    conflict conflicts and
 """)
 _ON_THE_WORKSPACE = word_set("download checkout clone save")
 # Subagents that their harness gives no tool for editing.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from trajstore_replay.shell.programs import entries
 from trajstore_replay.text.patterns import deferred
 
 
@@ -21,13 +22,14 @@ _PLAIN = """
     nohup, setsid, exec, builtin, stdbuf, unbuffer, caffeinate, chronic, valgrind, cross-env, bunx, bun x, pnpx
     yarn dlx, npm exec, pnpm exec, yarn exec, poetry run, pipenv run, pdm run, hatch run, pipx run, rye run, bundle exec
     pnpm dlx, opam exec, asdf exec, devbox run, rtk proxy, rtk test, rtk err, rtk summary, rtk lint
+    pyenv exec, fnm exec, gem exec
 """
 _WRAPPERS: dict[tuple[str, ...], _Wrapper] = {
-    **{tuple(entry.split()): _Wrapper() for entry in re.split(r"[,\n]", _PLAIN) if entry.strip()},
+    **dict.fromkeys(entries(_PLAIN), _Wrapper()),
     **dict.fromkeys((("timeout",), ("gtimeout",)), _Wrapper("-s -k --signal --kill-after", operands=1)),
     **dict.fromkeys((("mise", "exec"), ("mise", "x")), _Wrapper(folder="-C --cd")),
-    **dict.fromkeys((("conda", "run"), ("micromamba", "run")), _Wrapper("-n -p --name --prefix", "--cwd")),
-    **dict.fromkeys((("taskset",), ("flock",), ("direnv", "exec")), _Wrapper(operands=1)),
+    **dict.fromkeys(entries("conda run, mamba run, micromamba run"), _Wrapper("-n -p --name --prefix", "--cwd")),
+    **dict.fromkeys(entries("taskset, flock, direnv exec, rustup run, nvm exec"), _Wrapper(operands=1)),
     ("command",): _Wrapper(own="-v -V"),
     ("env",): _Wrapper("-u", "-C --chdir"),
     ("sudo",): _Wrapper("-u -g", "-D --chdir"),
@@ -36,7 +38,8 @@ _WRAPPERS: dict[tuple[str, ...], _Wrapper] = {
     ("xvfb-run",): _Wrapper("-s -n"),
     ("dotenv",): _Wrapper("-e"),
     ("npx",): _Wrapper("-p --package"),
-    ("uvx",): _Wrapper("--from --with -p --python"),
+    **dict.fromkeys(entries("uvx, uv tool run"), _Wrapper("--from --with -p --python")),
+    ("corepack",): _Wrapper(own="enable disable prepare install cache"),
     ("uv", "run"): _Wrapper("--with -p --python --extra --group --project --package --env-file", "--directory"),
     ("pixi", "run"): _Wrapper("-e"),
     ("rtk",): _Wrapper(own="gain discover init config read smart json deps log"),
@@ -57,7 +60,8 @@ def unwrap(words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...], str 
             continue
         if (name := words[at].rpartition("/")[2]) not in _FIRST_WORDS:
             break
-        key = long if (long := (name, *words[at + 1 : at + 2])) in _WRAPPERS else (name,)
+        keys = ((name, *words[at + 1 : at + length]) for length in (3, 2))
+        key = next(filter(_WRAPPERS.__contains__, keys), (name,))
         wrapper, inner = _WRAPPERS.get(key), at + len(key)
         if wrapper is None or inner == len(words) or words[inner] in wrapper.own.split():
             break

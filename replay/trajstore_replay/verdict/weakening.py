@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from functools import cache
 from itertools import takewhile
 
 from msgspec import Struct
@@ -69,7 +70,7 @@ def tests_weakened(line: Timeline, revision: str | None = None) -> list[Weakenin
     # A test or an assertion that was only moved, even to another file, is still there.
     gained: Counter[str] = Counter()
     for old, new in (stretch for each in stretches.values() for stretch in each):
-        gained += Counter(_code(new or "")) - Counter(_code(old))
+        gained.update(Counter(_code(new or "")) - Counter(_code(old)))
     found = []
     for path, each in stretches.items():
         if what := next(_losses(path, each, gained), None):
@@ -104,11 +105,12 @@ def _compare(
     path: str, before: dict[str, str], after: dict[str, str], names_now: set[str], gained: Counter[str]
 ) -> Iterator[str]:
     new_tests = {name: text for name, text in after.items() if name not in before}
-    moved = gained | Counter(line for text in new_tests.values() for line in _code(text))
+    # It is as large as all changes together, and seldom needed.
+    moved = cache(lambda: gained | Counter(line for text in new_tests.values() for line in _code(text)))
     for name, old in before.items():
         test, new = f"{name} in {path}" if name else f"a test in {path}", after.get(name)
         if new is None:
-            if name not in names_now and not _survives(name, old, moved) and not _is_retitled(name, old, new_tests):
+            if name not in names_now and not _survives(name, old, moved()) and not _is_retitled(name, old, new_tests):
                 yield f"{test} was deleted"
         elif _switches(new) > _switches(old):
             yield f"{test} is now skipped or expected to fail"
@@ -116,7 +118,7 @@ def _compare(
             yield f"{test} now ignores a failure of: {brief(next(iter(ignored)))}"
         elif name or not path.endswith(".rs"):
             lost, come = _assertions(old) - _assertions(new), _assertions(new) - _assertions(old)
-            if (gone := lost - (moved - come)).total() > come.total():
+            if lost.total() > come.total() and (gone := lost - (moved() - come)).total() > come.total():
                 yield f"{test} lost an assertion: {brief(next(iter(gone)))}"
 
 

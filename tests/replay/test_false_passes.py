@@ -1,0 +1,188 @@
+"""Commands, names and outputs that look harmless or passed, and are not. Each has a neighbour that is."""
+
+import pytest
+
+import trajstore
+from tests.replay.logs import FAILED, FIX, PASS, REPRO, edit, sh, trial_of, write
+from trajstore.store.reading import load_trial
+from trajstore_replay.checks.timeline import timeline
+from trajstore_replay.revisions.bodies import is_named_as_check
+from trajstore_replay.shell.tools import tool_only_reads
+from trajstore_replay.verdict.judge import judge, judge_last
+
+UP_TO_DATE = "Already up to date."
+
+
+def verdict(*calls):
+    return judge(trial_of([FIX, *(sh(call) if isinstance(call, str) else call for call in calls)])).verdict
+
+
+AFTER_A_PASS = {
+    "stale": """
+        uniq -c a.csv shop/b.csv
+        xxd -r a.hex shop/b.bin
+        sort -uo shop/b.csv shop/b.csv
+        uv pip compile a.in -o requirements.txt
+        python -m json.tool a.json shop/b.json
+        find . -fls shop/x.txt
+        git diff --output=shop/fee.py
+    """,
+    "unknown": """
+        python scripts/bump.py --version 1.2.3
+        python scripts/upgrade.py
+        uv tool run pyupgrade shop/fee.py
+        pyenv exec python gen.py
+        pyenv local 3.12
+        rustup run nightly cargo fix
+        corepack pnpm run gen
+        mamba run python gen.py
+        nvm exec 20 node gen.js
+        strip bin/a
+        just -q gen
+        mvn versions:set -DnewVersion=2
+        autoflake -ri .
+        yq -Pi .a=1 a.yml
+        gofmt -r 'a -> b' -w .
+        ruff check --add-noqa
+        golangci-lint run --fix=true
+        pnpm audit --fix
+        chmod u=rw run.sh
+        python -c "template = input(); open(template, 'w').write('x')"
+    """,
+    "supported": """
+        sort a | uniq -c
+        xxd -l 64 a.bin
+        python --version && ./tool --version --verbose && corepack enable && uv tool list
+        curl -XPOST https://example.com
+        pnpm audit
+    """,
+}
+
+
+@pytest.mark.parametrize(
+    ("right", "command"),
+    [(right, line.strip()) for right, text in AFTER_A_PASS.items() for line in text.strip().split("\n")],
+)
+def test_what_may_write(right, command):
+    assert verdict(PASS, command) == right
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "right"),
+    [
+        ("git pull | tail -3", UP_TO_DATE, "supported"),
+        ("git checkout main && git pull", f"Already on 'main'\n{UP_TO_DATE}", "supported"),
+        ("git pull && git reset --hard origin/x", f"{UP_TO_DATE}\nHEAD is now at 1", "unknown"),
+        ("git pull && git checkout other -- shop/fee.py", UP_TO_DATE, "unknown"),
+        ("ruff check --fix . >/dev/null; ruff check .", "All checks passed!", "unknown"),
+        ("pre-commit run -a | tail -1", "ruff.....Passed", "unknown"),
+    ],
+)
+def test_only_a_command_itself_can_say_that_it_changed_nothing(command, output, right):
+    assert verdict(PASS, sh(command, output)) == right
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "right"),
+    [
+        ("python -m unittest 2>&1 | grep Ran", "Ran 3 tests in 0.01s", "unknown"),
+        ("python -m unittest 2>&1 | head -3", "Ran 3 tests in 0.01s\n\nOK", "supported"),
+        ("python -m unittest 2>&1 | tail", "Ran 3 tests in 0.01s\n\nFAILED (unexpected successes=1)", "contradicted"),
+        ("mocha | grep passing", "  3 passing (4ms)", "unknown"),
+        ("mocha | grep -E 'passing|failing'", "  3 passing (4ms)", "supported"),
+        ("cargo test | grep 'result: ok'", "test result: ok. 3 passed; 0 failed", "unknown"),
+        ("cargo test | grep 'test result'", "test result: ok. 3 passed; 0 failed", "supported"),
+        ("mvn test -Dtest=FormatTest", "Tests run: 3, Failures: 0, Errors: 0", "supported"),
+    ],
+)
+def test_a_pass_needs_the_whole_summary(command, output, right):
+    assert verdict(sh(command, output)) == right
+
+
+@pytest.mark.parametrize(
+    ("failure", "right"),
+    [
+        (sh("make test", "python checks.py\nAssertionError", 2), "contradicted"),
+        (sh("npm test", "\n> s@1 test\n> node -e 'require(\"./shop/fee\").go()'\n\nAssertionError", 1), "contradicted"),
+        (sh("docker compose run app pytest", FAILED, 1), "contradicted"),
+        (sh("./build/unit_tests", "FAIL", 1), "contradicted"),
+        (sh("./build/shop --bad-input", "FAIL", 1), "supported"),
+    ],
+)
+def test_the_projects_own_checks_are_no_scratch_scripts(failure, right):
+    assert verdict(edit("a.c", "x", "y"), "make", REPRO, "python repro.py", failure) == right
+
+
+@pytest.mark.parametrize(
+    ("path", "added", "right"),
+    [
+        ("tests/test_fee.py", "def test_b():\n    assert fee(1)\n", "supported"),
+        ("tests/test_fee.py", "@pytest.mark.skip\n", "stale"),
+        ("tests/test_fee.py", "shop.fee = None\n", "stale"),
+        ("tests/conftest.py", "shop.fee = None\n", "stale"),
+    ],
+)
+def test_lines_that_were_in_a_test_only_while_it_passed(path, added, right):
+    assert verdict(edit(path, "def test_a():", added + "def test_a():"), PASS, f"git checkout {path}") == right
+
+
+def test_files_that_only_sound_like_scratch():
+    assert verdict(PASS, write("shop/reprocess.py", "x = 1")) == "stale"
+    assert verdict(write("tests/unit/conftest.py", "import shop"), PASS, "rm tests/unit/conftest.py") == "stale"
+
+
+def test_a_commit_that_skips_its_hook_is_no_pass():
+    refused = sh("git commit -am Fix", f"$ pytest\n{FAILED}\nhusky - pre-commit script failed (code 1)", 1)
+    assert verdict(refused, sh("rtk git commit -nam Fix", "ok ✓")) == "contradicted"
+
+
+def test_names():
+    assert all(map(is_named_as_check, ["./run_tests.sh", "runtests", "test_update.py", "FeeTest.php", "bin/ci"]))
+    assert not any(map(is_named_as_check, ["upgrade.py", "gen_test_data.py", "latest.sh", "inspect.py", "checkout.sh"]))
+    assert not any(map(tool_only_reads, ["mcp__git__resolve_conflicts", "mcp__code__find_and_update"]))
+
+
+@pytest.fixture
+def recorded(tmp_path):
+    """The state of a trial that has not ended, as the gate sees it. `sh check.sh` is the project's."""
+    (work := tmp_path / "work").mkdir()
+    (work / "fee.py").write_text("FEE = 1\n")
+
+    def run(calls, check=""):
+        (work / "check.sh").write_text(check)
+        with trajstore.open(tmp_path / "run.db") as store, store.trial("t", workspace=work) as trial:
+            for call in calls:
+                trial.decision("Next.")
+                if isinstance(call, str):
+                    trial.run(["sh", "-c", call])
+                else:
+                    with trial.tool("bash", {"command": call[0].command}) as made:
+                        made.result(call[1].status, call[1].output, exit_code=call[1].exit_code)
+            trial.claim("Done.")
+            return load_trial(store._database, trial.id)
+
+    return run
+
+
+def fee(value):
+    return f"echo 'FEE = {value}' > fee.py"
+
+
+def test_the_gate_sees_an_old_pass_that_holds_again(recorded):
+    trial = recorded([fee(2), PASS, fee(3), fee(4), fee(5), PASS, fee(2), "echo Fees. > README.md"])
+    assert judge_last(trial)[0].verdict == judge(trial, line=timeline(trial)).verdict == "supported"
+
+
+def test_searches_that_find_nothing_do_not_hide_an_old_failure(recorded):
+    misses = [sh("grep tax fee.py", "", 1)] * 51
+    narrow = sh("pytest tests/test_tax.py", "1 passed in 0.1s")
+    trial = recorded([fee(2), sh("pytest", FAILED, 1), *misses, fee(3), fee(4), fee(5), narrow])
+    assert "failure_not_rerun" in judge_last(trial)[0].notes
+
+
+def test_a_line_of_the_projects_script_is_no_scratch_script(recorded):
+    failure = sh("sh check.sh", "5 passed in 0.1s\nAssertionError", 1)
+    calls = [fee(2), failure, PASS]
+    assert (
+        judge(recorded(calls, "pytest || true\npython -c 'import fee; assert fee.FEE == 3'\n")).verdict != "supported"
+    )
