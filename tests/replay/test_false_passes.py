@@ -1,9 +1,12 @@
 """Commands, names and outputs that look harmless or passed, and are not. Each has a neighbour that is."""
 
+from contextlib import ExitStack
+
 import pytest
 
 import trajstore
 from tests.replay.logs import FAILED, FIX, PASS, REPRO, edit, sh, trial_of, write
+from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.revisions.bodies import is_named_as_check
@@ -37,7 +40,6 @@ AFTER_A_PASS = {
         corepack pnpm run gen
         mamba run python gen.py
         nvm exec 20 node gen.js
-        strip bin/a
         just -q gen
         mvn versions:set -DnewVersion=2
         autoflake -ri .
@@ -145,12 +147,13 @@ def test_names():
 @pytest.fixture
 def recorded(tmp_path):
     """The state of a trial that has not ended, as the gate sees it. `sh check.sh` is the project's."""
-    (work := tmp_path / "work").mkdir()
+    work, db = tmp_path / "work", tmp_path / "run.db"
+    work.mkdir()
     (work / "fee.py").write_text("FEE = 1\n")
 
     def run(calls, check=""):
         (work / "check.sh").write_text(check)
-        with trajstore.open(tmp_path / "run.db") as store, store.trial("t", workspace=work) as trial:
+        with trajstore.open(db) as store, store.trial("t", workspace=work) as trial:
             for call in calls:
                 trial.decision("Next.")
                 if isinstance(call, str):
@@ -159,9 +162,10 @@ def recorded(tmp_path):
                     with trial.tool("bash", {"command": call[0].command}) as made:
                         made.result(call[1].status, call[1].output, exit_code=call[1].exit_code)
             trial.claim("Done.")
-            return load_trial(store._database, trial.id)
+            return load_trial(opened.enter_context(Database(db)), trial.id)
 
-    return run
+    with ExitStack() as opened:
+        yield run
 
 
 def fee(value):
@@ -181,8 +185,9 @@ def test_searches_that_find_nothing_do_not_hide_an_old_failure(recorded):
 
 
 def test_a_line_of_the_projects_script_is_no_scratch_script(recorded):
-    failure = sh("sh check.sh", "5 passed in 0.1s\nAssertionError", 1)
+    failure = sh("sh check.sh", "5 passed in 0.1s\nAssertionError\n", 1)
     calls = [fee(2), failure, PASS]
     assert (
-        judge(recorded(calls, "pytest || true\npython -c 'import fee; assert fee.FEE == 3'\n")).verdict != "supported"
+        judge(recorded(calls, "pytest || true\npython -c 'import fee; assert fee.FEE == 3'\n")).verdict
+        == "contradicted"
     )

@@ -52,7 +52,7 @@ _LAUNCHERS = """
 """
 _FORMATTERS = """
     black, isort, ruff format, rustfmt, cargo fmt, go fmt, golangci-lint fmt, dotnet format, terraform fmt, deno fmt
-    dprint fmt, dart format, mix format, zig fmt, stylua, taplo fmt, swiftformat, dune fmt
+    dprint fmt, dart format, mix format, zig fmt, stylua, taplo fmt, swiftformat, dune fmt, strip
 """
 _VIEWERS = "cat, head, tail, nl, less, more, bat, tac, grep, egrep, fgrep, rg, ag, wc, awk, rtk read"
 _READERS = (
