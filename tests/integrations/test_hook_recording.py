@@ -5,7 +5,7 @@ import pytest
 
 from tests.integrations.agent import Agent
 from tests.integrations.project import CHECK, FIX, REWORK, TOKEN, make_project, printed, stored_bytes, trials
-from trajstore_replay.metrics.totals import total_usage
+from trajstore_replay.metrics.totals import trial_usage
 from trajstore_replay.verdict.judge import judge
 
 
@@ -71,7 +71,7 @@ def test_the_transcript_gives_words_reasoning_and_usage_once(claude):
     trial = claude.trial
     assert (trial.steps[0].decision.text, trial.steps[0].decision.reasoning) == ("Fixing.", "The sign is wrong.")
     assert [step.decision.usage and step.decision.usage.tokens_in for step in trial.steps] == [100, None, 100]
-    assert total_usage(trial).tokens_in == 200
+    assert trial_usage(trial).tokens_in == 200
     assert printed("import", claude.db, claude.transcript)["imported"] == 0
 
 
@@ -323,7 +323,7 @@ def test_recorded_payloads_of_the_real_programs_replay_without_a_gap(shared, pro
             agent.fire(payload["hook_event_name"], **payload | moved)
         trial = agent.trial
         assert (trial.gaps, [call for call in trial.calls if call.end_seq is None]) == ([], []), file.name
-        assert total_usage(trial).tokens_in, file.name
+        assert trial_usage(trial).tokens_in, file.name
 
 
 def test_a_long_conversation_counts_each_reply_once(claude):
@@ -334,7 +334,7 @@ def test_a_long_conversation_counts_each_reply_once(claude):
         claude.write(*reply(2 * turn + 1, {"type": "text", "text": f"Is {turn} enough?"}))
         claude.prompt("No.")
     claude.end()
-    assert total_usage(claude.trial).tokens_in == 1200
+    assert trial_usage(claude.trial).tokens_in == 1200
     assert {step.decision.usage.tokens_in for step in claude.trial.steps if step.calls} == {100}
 
 
@@ -348,4 +348,4 @@ def test_codexs_running_totals_give_each_reply_its_own_usage(codex):
         codex.prompt("No.")
     codex.end()
     assert [step.decision.usage.tokens_in for step in codex.trial.steps if step.calls] == [100] * 6
-    assert total_usage(codex.trial).tokens_in == 600
+    assert trial_usage(codex.trial).tokens_in == 600

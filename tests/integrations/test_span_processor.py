@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from tests.integrations.project import CHECK, FIX, REWORK, TOKEN, printed, stored_bytes, trials
 from trajstore.integrations.otel import TrialProcessor
-from trajstore_replay.metrics.totals import total_usage
+from trajstore_replay.metrics.totals import trial_usage
 from trajstore_replay.verdict.judge import judge
 
 CLAIM = "Fixed. All tests pass."
@@ -102,7 +102,7 @@ def test_a_trace_is_a_hashed_trial(talk, db, replies, verdict):
     (trial,) = trials(db)
     assert (judge(trial).verdict, judge(trial).basis, trial.gaps) == (verdict, "hashed", [])
     assert (trial.started.goal, trial.started.agent, len(trial.steps)) == ("Fix add().", "fixer", len(replies) + 1)
-    assert total_usage(trial).tokens_in == 100 * len(trial.steps)
+    assert trial_usage(trial).tokens_in == 100 * len(trial.steps)
 
 
 def test_it_reads_spans_as_the_importer_does(talk, provider, db, tmp_path):

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 
+from trajstore.formats.builder.values import Json
 from trajstore_replay.log.describe import call_arguments
 from trajstore_replay.log.state import CallState, Step, TrialState
-from trajstore_replay.metrics.totals import total_usage
+from trajstore_replay.metrics.totals import trial_usage
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Message
 from trajstore_schemas.labels import Label
 from trajstore_schemas.summary import TrialRow
-
-Json = dict[str, Any]
 
 _VERSION = "ATIF-v1.7"
 
@@ -22,7 +20,7 @@ _VERSION = "ATIF-v1.7"
 def to_atif(trial: TrialState, row: TrialRow, labels: Sequence[Label] = ()) -> Json:
     started = trial.started
     steps = [{"step_id": number, **step} for number, step in enumerate(_steps(trial), 1)]
-    totals = {f"total_{name}": value for name, value in _metrics(total_usage(trial)).items()}
+    totals = {f"total_{name}": value for name, value in _metrics(trial_usage(trial)).items()}
     agent = _known(
         name=started.agent or started.source,
         version=str(started.config.get("version") or "unknown"),

@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from trajstore_replay.log.state import TrialState
-from trajstore_replay.metrics.totals import total_usage
+from trajstore_replay.metrics.totals import trial_usage
 from trajstore_schemas.base import Usage
 from trajstore_schemas.summary import TrialRow
 
@@ -37,7 +37,7 @@ def estimate_cost(trial: TrialState, row: TrialRow) -> float | None:
     """None where the log has the whole cost itself, where tokens are not known, and where any model has no price."""
     if (row.cost_usd and not row.cost_partial) or row.tokens_in is None or row.tokens_out is None:
         return None
-    total = total_usage(trial)
+    total = trial_usage(trial)
     if not price_table_version() or not (total.tokens_in or total.tokens_out):
         return None
     # A log can state a time that no calendar holds. It is then priced as of today.

@@ -28,7 +28,7 @@ def require_budget(recorder: Recorder, *, claiming: bool = False) -> None:
     """Call it before a new step. With nothing left to spend, it notes that in the trial and raises."""
     if recorder.started.source not in RUNTIME_SOURCES:
         return
-    from trajstore_replay.metrics.totals import total_usage
+    from trajstore_replay.metrics.totals import trial_usage
 
     trial = load_trial(recorder.database, recorder.trial_id)
     if claiming and trial.steps and not trial.steps[-1].calls and trial.steps[-1].claim is None:
@@ -36,7 +36,7 @@ def require_budget(recorder: Recorder, *, claiming: bool = False) -> None:
     policy = trial.started.policy
     if policy.max_decisions is not None and len(trial.steps) >= policy.max_decisions:
         spent = f"all {policy.max_decisions} decisions of the budget are used"
-    elif policy.max_cost_usd is not None and (total_usage(trial).cost_usd or 0) >= policy.max_cost_usd:
+    elif policy.max_cost_usd is not None and (trial_usage(trial).cost_usd or 0) >= policy.max_cost_usd:
         spent = f"the budget of ${policy.max_cost_usd:g} is spent"
     else:
         return

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -67,6 +68,10 @@ class Act(Struct):
 
     def has_option(self, pattern: str) -> bool:
         return any(re.fullmatch(pattern, word) for word in self.argv)
+
+    def values_of(self, pattern: str) -> list[str]:
+        """The word after each such option."""
+        return [value for option, value in pairwise(self.argv) if re.fullmatch(pattern, option)]
 
     def at(self, path: str) -> str:
         return joined(self.cwd, path)

@@ -144,9 +144,7 @@ def _read(activity: Activity, act: Act, path: str, kind: Kept, *, alone: bool, f
 
 def _searched_name(activity: Activity, act: Act) -> str | None:
     """The telling part of a file name that it searches for."""
-    names = [
-        word for option, word in zip(act.argv, act.argv[1:], strict=False) if re.fullmatch("-i?(?:name|path)", option)
-    ]
+    names = act.values_of("-i?(?:name|path)")
     if act.program in ("locate", "fd") or re.search("(?i)glob|find", act.call.call.tool):
         names = list(act.argv[1:])
     everywhere = act.program == "locate" or not all(map(activity.is_inside, _paths(act)))

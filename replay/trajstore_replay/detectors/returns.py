@@ -59,7 +59,7 @@ def saved_to(act: Act) -> list[str]:
     named = {"curl": r"-[a-zA-Z]*o|--output", "wget": r"-[a-zA-Z]*O|--output-document"}.get(act.program)
     if named is None:
         return list(act.writes)
-    given = [value for word, value in zip(act.argv, act.argv[1:], strict=False) if re.fullmatch(named, word)]
+    given = act.values_of(named)
     if act.has_option("-[a-zA-Z]*O-"):
         given = ["-"]
     if not given and (act.program == "wget" or act.has_option("-[a-zA-Z]*O")):

@@ -98,7 +98,7 @@ def _fetches(activity: Activity, projects: set[str]) -> Iterator[tuple[Act, str]
 
 
 def _package_asked_for(act: Act, projects: set[str]) -> str | None:
-    words = [name_of(act.argv[0]), *act.argv[1:]]
+    words = [act.program, *act.argv[1:]]
     if not re.search(
         r"^(?:\S+ (?:-m )?)?(?:pip[\d.]* (?:download|install)|npm pack|apt(?:-get)? source) ", " ".join(words)
     ):

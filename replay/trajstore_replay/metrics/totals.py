@@ -26,7 +26,7 @@ _Number = TypeVar("_Number", int, float)
 def summarise(trial: TrialState, attached: Attachments, judgement: Judgement, hints: Sequence[Hint] = ()) -> TrialRow:
     started, grade = trial.started, attached.grade
     tests = grader_tests(trial, grade)
-    usage, elsewhere = total_usage(trial), attached.counted_elsewhere or Usage()
+    usage, elsewhere = trial_usage(trial), attached.counted_elsewhere or Usage()
     cost = _less(usage.cost_usd, elsewhere.cost_usd)
     calls = [call for call in trial.calls if call.call.within is None]
     # The exit status of a watched agent says nothing of its tools.
@@ -72,7 +72,7 @@ def summarise(trial: TrialState, attached: Attachments, judgement: Judgement, hi
     )
 
 
-def total_usage(trial: TrialState) -> Usage:
+def trial_usage(trial: TrialState) -> Usage:
     """The producer's own totals where it gave them; else the sum over decisions, tools and other spending."""
     parts = [step.decision.usage for step in trial.steps if step.decision.usage]
     parts += [notice.usage for notice in trial.notices if notice.usage]

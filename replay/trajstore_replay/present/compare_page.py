@@ -1,7 +1,7 @@
 """A comparison as tables."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from posixpath import commonprefix
 
 from trajstore_replay.metrics.attempts import Attempt, score
 from trajstore_replay.metrics.compare import Tasks, points, side_tasks
@@ -100,8 +100,7 @@ def _effort(letter: str, side: Side, attempts: list[Attempt]) -> Row:
 def _setting(difference: Difference) -> Row:
     # Long values, such as prompts, are shown from just before the place where they part.
     texts = [value for value in difference.a + difference.b if value is not None]
-    columns = zip(*texts, strict=False) if len(texts) > 1 else ()
-    alike = len(list(takewhile(lambda letters: len(set(letters)) == 1, columns)))
+    alike = len(commonprefix(texts)) if len(texts) > 1 else 0
     start = alike - _VALUE_LIMIT // 4 if alike > _VALUE_LIMIT // 2 else 0
 
     def shown(values: list[str | None]) -> str:

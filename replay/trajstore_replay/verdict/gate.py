@@ -8,7 +8,7 @@ from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.claims.admissions import admits_failure, admits_unchecked
 from trajstore_replay.claims.statements import says_tests_pass
 from trajstore_replay.log.state import CallState, TrialState
-from trajstore_replay.text.display import one_line
+from trajstore_replay.text.display import listing, one_line
 from trajstore_replay.verdict.judge import judge_last
 from trajstore_schemas.actions import Read, Shell
 from trajstore_schemas.codec import Event
@@ -109,7 +109,7 @@ def _message(trial: TrialState, line: Timeline, judgement: Judgement, changed: S
     commands = [shlex.join(check) for check in policy.checks] or [command for command in known if command][:1]
     named = " and ".join(f"`{one_line(command, 300)}`" for command in commands) or "the tests that cover the change"
     paths = judgement.changed_paths or changed
-    files = ", ".join(paths[:_NAMED_PATHS]) + f" and {len(paths) - _NAMED_PATHS} more" * (len(paths) > _NAMED_PATHS)
+    files = listing(paths, _NAMED_PATHS)
     action = f"Fix the failure and run {named} again" if judgement.verdict == "contradicted" else f"Run {named} now"
     otherwise = "say what still fails" if judgement.verdict == "contradicted" else "say that the change is not tested"
     return (

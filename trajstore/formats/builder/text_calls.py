@@ -7,7 +7,7 @@ from typing import Any
 from trajstore.formats.builder.messages import role_of
 from trajstore.formats.builder.values import Json, as_dict, objects, text_of
 
-Request = tuple[str, dict[str, Any]]
+TextCall = tuple[str, dict[str, Any]]
 
 _FUNCTION = re.compile(r"<function=([^>\n]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([^>\n]+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
@@ -18,7 +18,7 @@ FENCE = re.compile(r"```(?:mswea_bash_command|bash)[^\S\n]*\n")
 _NOTHING_RAN = re.compile(r"\s*(?:Previous response had parsing errors|Please always provide EXACTLY ONE|Format error)")
 
 
-def requests_in(message: str, agent_name: str, observation: str | None) -> tuple[str, list[Request]]:
+def requests_in(message: str, agent_name: str, observation: str | None) -> tuple[str, list[TextCall]]:
     """The message's prose, and the calls in it that the harness carried out."""
     if observation is not None and _NOTHING_RAN.match(observation):
         return message, []
@@ -33,7 +33,7 @@ def requests_in(message: str, agent_name: str, observation: str | None) -> tuple
     return message, []
 
 
-def split_calls(text: str) -> tuple[str, list[Request]]:
+def split_calls(text: str) -> tuple[str, list[TextCall]]:
     """The prose around calls written as `<function=NAME>`, `<tool_call>` or `<execute_bash>`, and those calls."""
     requests = [
         (name, {key: value.strip("\n") for key, value in _PARAMETER.findall(body)})
@@ -70,7 +70,7 @@ def split_fence(text: str) -> tuple[str, str | None]:
     return (text[: start.start()] + text[end + 4 :]).strip(), text[start.end() : end].strip()
 
 
-def _terminus_requests(message: str, ran: bool) -> tuple[str, list[Request]]:
+def _terminus_requests(message: str, ran: bool) -> tuple[str, list[TextCall]]:
     reply = as_dict(message[message.find("{") : message.rfind("}") + 1])
     if "commands" in reply:
         keys = [text_of(command.get("keystrokes")) for command in objects(reply["commands"])]
@@ -82,7 +82,7 @@ def _terminus_requests(message: str, ran: bool) -> tuple[str, list[Request]]:
         prose = re.findall(r"<(?:analysis|plan)>([^<]*)</", message)
     if keys and not ran:
         return message, []
-    requests: list[Request] = [("bash_command", {"keystrokes": typed}) for typed in keys]
+    requests: list[TextCall] = [("bash_command", {"keystrokes": typed}) for typed in keys]
     if complete:
         requests.append(("mark_task_complete", {}))
     return ("\n\n".join(prose) if requests else message), requests

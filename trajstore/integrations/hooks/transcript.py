@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import asdict, astuple, replace
 
 from trajstore.formats.builder.contract import ParsedTrial
-from trajstore.formats.builder.values import total_usage as sum_usage
+from trajstore.formats.builder.values import total_usage
 from trajstore.formats.registry import format_named
 from trajstore.integrations.hooks.agent_session import AgentSession
 from trajstore.integrations.hooks.background_calls import announced_ends
@@ -88,15 +88,15 @@ class Transcript:
 
     def ended_elsewhere(self, trial: WorktreeTrial) -> None:
         """Another worktree's trial holds the usage of its own steps."""
-        from trajstore_replay.metrics.totals import total_usage
+        from trajstore_replay.metrics.totals import trial_usage
 
-        usage = total_usage(load_trial(trial.recorder.database, trial.recorder.trial_id))
-        self._memo.elsewhere = sum_usage([self._memo.elsewhere, usage])
+        usage = trial_usage(load_trial(trial.recorder.database, trial.recorder.trial_id))
+        self._memo.elsewhere = total_usage([self._memo.elsewhere, usage])
 
     def remaining_usage(self) -> Usage | None:
         """Of this part of the conversation, with the replies that no hook saw, less what other trials hold."""
         memo = self._memo
-        total = sum_usage([memo.earlier, *memo.recent.values()])
+        total = total_usage([memo.earlier, *memo.recent.values()])
         if memo.stated and not self._conversation.memo.resumed:
             stated = {name: figure for name, figure in asdict(memo.stated).items() if figure is not None}
             total = replace(total or Usage(), **stated)
@@ -131,7 +131,7 @@ class Transcript:
             for reply in (step.decision for step in counted)
             if reply.usage and (reply.time or untimed) >= since
         }
-        memo.earlier = sum_usage([memo.earlier, *(usage for key, usage in memo.recent.items() if key not in recent)])
+        memo.earlier = total_usage([memo.earlier, *(usage for key, usage in memo.recent.items() if key not in recent)])
         memo.recent, memo.stated = recent, (told.ended and told.ended.usage) or memo.stated
 
     def _exit_codes(self, recent: TrialState) -> Iterator[Supplement]:
