@@ -79,7 +79,7 @@ def test_a_git_revision_is_laid_out_without_history(tmp_path):
     load_task(shipping(tmp_path / "a", repo="../repo", initial_revision="HEAD~1")).lay_out(tmp_path / "out")
     assert {file.name: file.read_text() for file in (tmp_path / "out").iterdir()} == {"file": "old"}
     assert subprocess.run([*git, "status", "--short"], capture_output=True).stdout == b""
-    with pytest.raises(TrajstoreError, match="git says"):
+    with pytest.raises(TrajstoreError, match=r"initial_revision: .*git read-tree failed"):
         load_task(shipping(tmp_path / "b", repo="../repo", initial_revision="nope")).lay_out(tmp_path / "none")
 
 

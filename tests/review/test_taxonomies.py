@@ -2,7 +2,8 @@ import pytest
 
 from tests.review.stores import label
 from trajstore.base.errors import TrajstoreError
-from trajstore.review.sitting import ReviewSession, load_taxonomy
+from trajstore.review.sitting import ReviewSession
+from trajstore.review.taxonomies import load_taxonomy
 from trajstore.store.database import Database
 from trajstore_replay.labels.taxonomy import Cause, Taxonomy
 

@@ -30,7 +30,7 @@ class Store:
     """An open store. Threads and forked processes may share it."""
 
     def __init__(self, path: _Path, *, mask: bool = True, mask_patterns: Sequence[str] = ()) -> None:
-        self._mask, self._patterns = mask, _words(mask_patterns)
+        self._mask, self._patterns = mask, as_words(mask_patterns)
         make_masker(mask, self._patterns)
         self._database = Database(path, create=True)
         self.path = self._database.path
@@ -69,7 +69,7 @@ class Store:
         root = None if workspace is None else os.fsdecode(workspace)
         policy = replace(
             policy_of(root, checks, allowed_files),
-            ignore=_words(ignore),
+            ignore=as_words(ignore),
             max_decisions=max_decisions,
             max_seconds=max_seconds,
             max_cost_usd=max_cost_usd,
@@ -140,7 +140,7 @@ def _checks(checks: Sequence[str | Sequence[_Path]] | None) -> tuple[tuple[str, 
     """A mistaken check is one that never runs, so every claim would be rejected."""
     commands = [checks] if isinstance(checks, str) else checks or ()
     try:
-        argvs = tuple(tuple(shlex.split(check)) if isinstance(check, str) else _words(check) for check in commands)
+        argvs = tuple(tuple(shlex.split(check)) if isinstance(check, str) else as_words(check) for check in commands)
     except ValueError:
         raise TrajstoreError(f"checks: a quote is not closed in {checks!r}.") from None
     if not all(argvs):
@@ -168,5 +168,5 @@ def _allowed(paths: Sequence[_Path], root: str | None) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _words(words: _Path | Iterable[_Path]) -> tuple[str, ...]:
+def as_words(words: _Path | Iterable[_Path]) -> tuple[str, ...]:
     return (os.fspath(words),) if isinstance(words, str | os.PathLike) else tuple(os.fspath(word) for word in words)

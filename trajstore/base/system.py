@@ -151,3 +151,22 @@ def data_folder() -> str:
 
 def _user_folder(variable: str, default: str) -> str:
     return os.path.join(os.environ.get(variable) or os.path.expanduser(default), "trajstore")
+
+
+def write_private(path: str | os.PathLike[str], content: bytes, mode: int = 0o600) -> None:
+    """The file appears whole, and only its owner can read it. Its folder is made if need be."""
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    draft = f"{path}.{os.getpid()}-{get_ident()}"
+    try:
+        with open(draft, "wb", opener=open_private) as file:
+            file.write(content)
+            os.fchmod(file.fileno(), mode)
+        os.replace(draft, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+
+
+def open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,7 +1,6 @@
 """`trajstore export`."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 import click
@@ -12,6 +11,7 @@ from trajstore.cli.filters import where_option
 from trajstore.export.exporting import WRITERS, ExportOrder, export, format_of
 from trajstore.project.settings import find_settings
 from trajstore.query.tables import TABLES
+from trajstore.workspace.folders import scratch_folder
 from trajstore_replay.text.display import counted, printable
 
 _EPILOG = """\b
@@ -83,8 +83,8 @@ def export_command(
 
 
 def _to_standard_output(dbs: tuple[Path, ...], request: ExportOrder) -> None:
-    with tempfile.TemporaryDirectory(prefix="trajstore-") as folder:
-        path = Path(folder, "export.jsonl")
+    with scratch_folder() as folder:
+        path = folder / "export.jsonl"
         export(dbs, replace(request, out=path))
         with path.open("rb") as file:
             lines = (printable(line.decode()).encode() for line in file) if sys.stdout.isatty() else file

@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from trajstore.base.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError, bad_input
 from trajstore.base.home import without_home
 from trajstore.base.parallel import workers
 from trajstore.cli.common import (
@@ -133,10 +133,8 @@ def _patterns(mask: bool, given: tuple[str, ...], from_settings: Sequence[str]) 
     if given and not mask:
         raise TrajstoreError("give either --mask-pattern or --no-mask.")
     patterns = (*from_settings, *given) if mask else None
-    try:
+    with bad_input():
         Masker(patterns or ())
-    except ValueError as error:
-        raise TrajstoreError(f"{error}.") from None
     return patterns
 
 

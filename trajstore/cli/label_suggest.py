@@ -1,7 +1,6 @@
 """`trajstore label suggest`."""
 
 import os
-import re
 import sys
 from functools import partial
 from importlib.util import find_spec
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from trajstore.review.suggesting.first_pass import SuggestionCounts
 
 _PRICE = click.FloatRange(min=0)
-_SHORTEST_KEY = 8
 
 
 @click.command(
@@ -62,7 +60,7 @@ def suggest_command(
     secrets masked. Suggestions never count as a person's labels. Run it again to resume.
     """
     from trajstore.query.prices import estimate_request
-    from trajstore.recording.secret_values import secret_values
+    from trajstore.recording.secret_values import secret_patterns
     from trajstore.recording.starting import project_masker
     from trajstore.review.review_log import ReviewLog
     from trajstore.review.suggesting.asking import Asker
@@ -72,8 +70,7 @@ def suggest_command(
     key, prices = _key(options["api_key_env"]), (options["price_in"], options["price_out"])
     settings = dict(map(model_setting, options["settings"]))
     _check(endpoint, model, prices)
-    secrets = [*secret_values(os.environ), *secret_values(settings), *[key] * (len(key) >= _SHORTEST_KEY)]
-    masker = project_masker(os.curdir, patterns=list(map(re.escape, secrets)))
+    masker = project_masker(os.curdir, patterns=secret_patterns(os.environ, settings, keys=[key]))
     assert masker is not None
     with writable(db) as catalog:
         taxonomy = store_taxonomies(ReviewLog(catalog.database), options["taxonomy"])[0]

@@ -16,7 +16,7 @@ from trajstore.cli.common import emit_json, json_option, say, store_argument, wa
 from trajstore.cli.demands import split_checks
 from trajstore.integrations.jsonlines import MAX_BYTES, append_lines
 from trajstore.project.settings import find_settings
-from trajstore.recording.recorder import Recorder
+from trajstore.recording.recorder import Recorder, start_of
 from trajstore.recording.starting import join_trial, start_trial
 from trajstore.recording.trial import Trial, judge_so_far, run_recorded
 from trajstore.store.database import Database
@@ -173,7 +173,7 @@ def end_command(status: str | None, detail: str, as_json: bool) -> None:
 def _current() -> Iterator[Recorder]:
     database, trial_id = named_trial()
     with database:
-        started = Recorder.join(database, trial_id, None).started
+        started = start_of(database, trial_id)
         unmasked = started.source == "shell" and started.config.get("mask") is False
         yield join_trial(database, trial_id, mask=not unmasked, patterns=_local_patterns(started))
 

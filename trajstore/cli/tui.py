@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from trajstore.base.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.errors import DamagedStoreError, TrajstoreError, bad_input
 from trajstore.cli.common import store_argument
 from trajstore.store.database import Database
-from trajstore_replay.text.filters import QueryError, parse_query, parse_sort
+from trajstore_replay.text.filters import parse_query, parse_sort
 
 _EPILOG = """\b
 w groups the failures, Enter opens a trial, 1 to 9 save a cause at the
@@ -50,11 +50,9 @@ Examples:
 )
 def tui_command(db: Path, reviewer: str | None, **options: Any) -> None:
     """Review trials in the terminal, and label why they failed."""
-    try:
+    with bad_input():
         parse_query(options["where"] or "")
         parse_sort(options["sort"] or "")
-    except QueryError as error:
-        raise TrajstoreError(f"{error}.") from None
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         Database(db).close()
         raise TrajstoreError("tui needs a terminal (over SSH, use ssh -t). `ls`, `show` and `label` work without one.")

@@ -12,13 +12,14 @@ import msgspec
 from msgspec.structs import replace
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.base.system import cache_folder
+from trajstore.base.system import cache_folder, write_private
 from trajstore.query.reader import Reader
 from trajstore.review.review_log import ReviewLog
 from trajstore.review.sitting import ReviewSession
 from trajstore.review.suggesting.stored import stored_suggestions
 from trajstore.review.taxonomies import store_taxonomies
 from trajstore.store.database import Database
+from trajstore.store.opening import is_writable
 from trajstore.store.positions import last_position
 from trajstore_replay.labels.sampling import sample
 from trajstore_replay.labels.taxonomy import Cause, Taxonomy
@@ -64,7 +65,7 @@ class StoreSource:
     ) -> None:
         path = os.path.realpath(options.db)
         self.name, self.blind = options.db.name, options.blind
-        self.read_only = not (os.access(path, os.W_OK) and os.access(os.path.dirname(path), os.W_OK))
+        self.read_only = not is_writable(path)
         self._reader = closing.enter_context(Reader(Database(options.db, write=not self.read_only)))
         self._database, self._catalog = self._reader.database, self._reader.index(progress)
         taxonomy = store_taxonomies(ReviewLog(self._database), options.taxonomy)[0] if options.taxonomy else None
@@ -188,8 +189,7 @@ class StoreSource:
 
     def remember(self, place: Place) -> None:
         with suppress(OSError, UnicodeError):
-            self._place_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._place_file.write_bytes(msgspec.json.encode(place))
+            write_private(self._place_file, msgspec.json.encode(place))
 
     def _starting_place(self, options: ReviewOptions) -> Place:
         try:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from trajstore.base.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError, bad_input
 from trajstore.custody.masking import EventMasker
 from trajstore.store.database import Database
 from trajstore.store.drafts import draft_of, filling
@@ -63,10 +63,8 @@ def first_secret(source: Database, patterns: Sequence[str] = ()) -> str | None:
 
 
 def _masker(patterns: Sequence[str]) -> Masker:
-    try:
+    with bad_input():
         return Masker(patterns)
-    except ValueError as error:
-        raise TrajstoreError(f"{error}.") from None
 
 
 def _write(source: Database, target: Database, masker: EventMasker) -> dict[str, Judgement]:

@@ -14,6 +14,7 @@ from trajstore.store.database import Database, TrialEndedError
 from trajstore.store.drafts import filling, new_store
 from trajstore.store.packing import Packed, decompress
 from trajstore.store.positions import in_stored_order, last_position
+from trajstore.store.reading import has_ended
 from trajstore.store.streams import REVIEW, is_trial, review_stream, trial_of
 from trajstore.verification.stream_checks import StreamChecker, stream_groups
 from trajstore_replay.log.hashing import blob_hash, event_hash, genesis
@@ -109,6 +110,6 @@ def _copy_sound(scratch: Database, target: Database, account: Salvaged) -> None:
     for stream in in_stored_order(scratch):
         if stream not in unsound and (trial_of(stream) or stream) not in unsound:
             copier.copy(stream)
-            if is_trial(stream) and scratch.latest(stream, "ended") is None:
+            if is_trial(stream) and not has_ended(scratch, stream):
                 account.unfinished.append(stream)
     account.trials, account.events = copier.copied.added, copier.copied.events

@@ -1,6 +1,5 @@
 """Runs a recorded check without the agent's change, and with its tests."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -15,7 +14,7 @@ from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.true_content import check_out_to_run
 from trajstore.workspace.checkout import differing_paths
 from trajstore.workspace.folders import scratch_folder
-from trajstore_replay.log.file_names import path_bytes
+from trajstore.workspace.scanning import name_on_disk
 from trajstore_replay.log.roles import holds_tests, is_source, is_test, is_throwaway, looks_like_scratch, name_of
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.results.printed import read_result
@@ -109,4 +108,4 @@ def _run_with(
 
 
 def _located(path: str) -> str:
-    return f"{_PLACE}/{os.fsdecode(path_bytes(path))}"
+    return f"{_PLACE}/{name_on_disk(path)}"

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,7 +15,7 @@ from trajstore.base.system import kill_marked
 from trajstore.execution.bubblewrap import SandboxError, launched, require_bubblewrap, run_within, without_greeting
 from trajstore.execution.walls import SYSTEM_PATH, Walls, hidden, python_mounts, readable, system_mounts, writable
 from trajstore.store.store_file import open_store_files
-from trajstore.workspace.folders import scratch_folder
+from trajstore.workspace.folders import scratch_folder, write_launcher
 from trajstore.workspace.process import Completed, run_bounded
 
 DEFAULT_TIMEOUT = 600.0
@@ -179,9 +178,7 @@ class Enclosure:
         self._launchers.mkdir()
         interpreter = self._environment / "bin/python3" if self.sandbox.environment else Path(sys.executable)
         if not (self._environment / "bin/python").exists() and interpreter.exists():
-            launcher = self._launchers / "python"
-            launcher.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(interpreter))} "$@"\n'))
-            launcher.chmod(0o755)
+            write_launcher(self._launchers / "python", str(interpreter))
 
 
 def _can_be_mounted(path: str) -> bool:

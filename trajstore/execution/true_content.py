@@ -9,12 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from trajstore.base.system import cache_folder
+from trajstore.base.system import cache_folder, write_private
 from trajstore.execution.replaying.base_files import Base, lay_out
 from trajstore.workspace.checkout import CheckedOut, check_out
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.git import GitError, git_output
-from trajstore_replay.log.file_names import path_bytes
+from trajstore.workspace.scanning import name_on_disk
 from trajstore_replay.log.hashing import blob_hash
 from trajstore_replay.log.state import TrialState
 from trajstore_schemas.events import Change
@@ -24,8 +24,7 @@ def remember_base(replay_id: str, base: Base) -> None:
     """In the user's cache, so that no store names a folder of theirs or can choose one."""
     if base.folder:
         with suppress(OSError):
-            os.makedirs(_note(replay_id).parent, mode=0o700, exist_ok=True)
-            _note(replay_id).write_bytes(msgspec.msgpack.encode((os.fsencode(base.folder), base.commit)))
+            write_private(_note(replay_id), msgspec.msgpack.encode((os.fsencode(base.folder), base.commit)))
 
 
 def check_out_to_run(trial: TrialState, files: dict[str, Change], folder: Path, command: str) -> CheckedOut:
@@ -62,7 +61,7 @@ def _note(replay_id: str) -> Path:
 
 
 def _in_base(repository: Path, commit: str | None, path: str) -> bytes | None:
-    name = os.fsdecode(path_bytes(path))
+    name = name_on_disk(path)
     with suppress(OSError, GitError):
         return (
             git_output(repository, "cat-file", "blob", f"{commit}:{name}")

@@ -114,7 +114,7 @@ def _in_order(mounts: Iterable[Mount]) -> list[Mount]:
         for mount in given
         if mount.access == "hidden" and os.path.exists(mount.source)
         for outer, source in sources.items()
-        if source != mount.source and _within(mount.source, source)
+        if source != mount.source and is_within(mount.source, source)
     ]
     ordered: list[Mount] = []
     for mount in sorted([*dict.fromkeys(covers), *shown], key=lambda mount: len(mount.target.parts)):
@@ -129,18 +129,18 @@ def _link_into(mount: Mount, mounts: list[Mount]) -> str | None:
     """Where a system folder is a link into /usr, and nothing is mounted below it."""
     if mount.target not in SYSTEM_FOLDERS or mount.source != mount.target or not mount.source.is_symlink():
         return None
-    alone = not any(other is not mount and _within(other.target, mount.target) for other in mounts)
+    alone = not any(other is not mount and is_within(other.target, mount.target) for other in mounts)
     link = os.readlink(mount.source)
     return link if alone and link.lstrip("/").startswith("usr/") and readable(Path("/usr")) in mounts else None
 
 
-def _within(path: Path, folder: Path) -> bool:
+def is_within(path: Path, folder: Path) -> bool:
     """`is_relative_to`, at the speed that every pair of mounts needs for every command."""
     return f"{path}/".startswith(str(folder).rstrip("/") + "/")
 
 
 def _innermost(placed: list[Mount], path: Path) -> Mount | None:
-    return next((mount for mount in reversed(placed) if _within(path, mount.target)), None)
+    return next((mount for mount in reversed(placed) if is_within(path, mount.target)), None)
 
 
 def _lacking_mount_points(outer: Mount, inner: list[Mount]) -> list[Path]:

@@ -17,7 +17,7 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.isolation.agent_files import source_files, with_home
 from trajstore.harness.tools import TOOLS
-from trajstore.recording.secret_values import SECRET_NAME, secret_values
+from trajstore.recording.secret_values import SECRET_NAME, SHORTEST_KEY, secret_patterns
 from trajstore.workspace.process import run_command
 from trajstore_replay.text.secrets import Masker
 from trajstore_schemas.events import Started
@@ -30,8 +30,6 @@ DEFAULT_PROMPT = (
 
 _INTERPRETER = re.compile(r"(python|pypy)[\d.]*|(ba|z|da)?sh|node|ruby|perl")
 _SECRET_IN_COMMAND = re.compile(rf"""(?i)(?:\b{SECRET_NAME}=|--{SECRET_NAME}[= ])["']?([^\s"'$][^\s"']*)""")
-# Masking a placeholder such as "EMPTY" or "ollama" would only spoil the record.
-_SHORTEST_SECRET = 8
 
 
 class Agent(Struct, frozen=True):
@@ -68,7 +66,7 @@ def make_agent(setup: Setup, base: Path, sandbox: Sandbox) -> Agent:
         scripts = [Path(os.path.abspath(path)) for path in own if path.exists()]
     else:
         kind, label, config = "loop", setup.model or "", _loop_config(setup)
-    secrets = list(map(re.escape, secrets_of(setup)))
+    secrets = secrets_of(setup)
     seed = setup.settings.get("seed")
     config |= {f"settings.{key}": value for key, value in setup.settings.items()}
     if sandbox.off:
@@ -98,16 +96,14 @@ def key_variable(setup: Setup) -> str:
 def key_variables(*setups: Setup) -> set[str]:
     """Every variable that holds the key of a built-in loop, alone or within other text."""
     names = {key_variable(setup) for setup in setups if setup.model}
-    keys = [key for name in names if len(key := os.environ.get(name, "").strip()) >= _SHORTEST_SECRET]
+    keys = [key for name in names if len(key := os.environ.get(name, "").strip()) >= SHORTEST_KEY]
     return names | {name for name, value in os.environ.items() if any(key in value for key in keys)}
 
 
 def secrets_of(setup: Setup) -> list[str]:
-    """The values that must not be recorded, whatever their shape, longest first."""
-    found = secret_values(os.environ) + secret_values(setup.settings)
-    found += [os.environ.get(key_variable(setup), ""), urlsplit(setup.endpoint or "").password or ""]
-    found += _SECRET_IN_COMMAND.findall(setup.agent_cmd or "")
-    return sorted({each.strip() for each in found if len(each.strip()) >= _SHORTEST_SECRET}, key=len, reverse=True)
+    """Patterns for the values that must not be recorded, whatever their shape."""
+    keys = [os.environ.get(key_variable(setup), ""), urlsplit(setup.endpoint or "").password or ""]
+    return secret_patterns(os.environ, setup.settings, keys=keys + _SECRET_IN_COMMAND.findall(setup.agent_cmd or ""))
 
 
 def _loop_config(setup: Setup) -> dict[str, Any]:

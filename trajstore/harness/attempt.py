@@ -17,7 +17,7 @@ from trajstore.recording.budget import ran_out
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.trial import end_trial
 from trajstore.store.database import Database
-from trajstore.store.reading import load_trial
+from trajstore.store.reading import has_ended, load_trial
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed
 from trajstore_replay.metrics.totals import WHOLE_AGENT
@@ -38,14 +38,14 @@ def run_attempt(database: Database, launch: Launch, started: Started, grader: Gr
             else:
                 done, spoilt = run_loop(launch, recorder, workspace, stop), None
         except BaseException as error:
-            if not database.latest(recorder.trial_id, "ended"):
+            if not has_ended(database, recorder.trial_id):
                 end_trial(recorder, "interrupted", str(error) or "the run was interrupted")
             raise
         if spoilt:
             recorder.append(Gap(spoilt, time.time()))
             end_trial(recorder, "error", spoilt)
         # The built-in loop ends its own trial.
-        elif not database.latest(recorder.trial_id, "ended"):
+        elif not has_ended(database, recorder.trial_id):
             _record_process(recorder, agent, done, began)
             end_trial(recorder, *_ending(recorder, done))
         if grader is not None:
@@ -83,7 +83,7 @@ def _record_process(recorder: Recorder, agent: Agent, done: Completed, began: fl
     call = Call(WHOLE_AGENT, "agent", (Shell(agent.setup.agent_cmd),), time=began)
     recorder.append(Decision(time=began), call)
     result = Result(WHOLE_AGENT, done.status, done.output, done.exit_code, time=time.time())
-    recorder.observe(lambda revision: [result], call=WHOLE_AGENT, rehash=True)
+    recorder.record(result, call=WHOLE_AGENT, rehash=True)
 
 
 def _ending(recorder: Recorder, done: Completed) -> tuple[str, str]:

@@ -24,7 +24,7 @@ from trajstore.harness.isolation.program_files import VisiblePaths
 from trajstore.harness.prepared_task import Confinement, Prepared
 from trajstore.harness.trial_store import store_beside
 from trajstore.recording.recorder import Recorder
-from trajstore.workspace.folders import scratch_folder
+from trajstore.workspace.folders import scratch_folder, write_launcher
 from trajstore.workspace.process import Completed, run_bounded
 
 _LOADING_SECONDS = 300
@@ -74,10 +74,8 @@ def run_program(launch: Launch, recorder: Recorder, workspace: Path, stop: Event
     python = str(environment / "bin/python") if environment else sys.executable
     for name in ("bin", "cache", "tmp"):
         (scratch / name).mkdir()
-    # Scripts, not links: a link to a virtual environment's interpreter would leave the environment.
-    for name, words in (("python", [python]), ("trajstore", [sys.executable, "-P", "-m", "trajstore"])):
-        (scratch / "bin" / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
-        (scratch / "bin" / name).chmod(0o755)
+    write_launcher(scratch / "bin/python", python)
+    write_launcher(scratch / "bin/trajstore", sys.executable, "-P", "-m", "trajstore")
     path = [scratch / "bin", *([environment / "bin"] if environment else []), os.environ.get("PATH", os.defpath)]
     variables = {
         "TRAJSTORE_DB": str(store),

@@ -1,7 +1,6 @@
 """One trial of the built-in loop."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,7 +28,7 @@ def run_loop_trial(setup: Setup, orders_file: Path) -> None:
     orders = msgspec.json.decode(orders_file.read_bytes(), type=LoopOrders, dec_hook=lambda kind, value: kind(value))
     database, trial_id = named_trial()
     with database:
-        recorder = join_trial(database, trial_id, patterns=list(map(re.escape, secrets_of(setup))))
+        recorder = join_trial(database, trial_id, patterns=secrets_of(setup))
         key = os.environ.pop(key_variable(setup), "").strip()
         policy, workspace = recorder.started.policy, recorder.started.workspace or ""
         tools = [name for name in setup.tools or TOOLS if policy.checks or name != "run_checks"]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from trajstore.harness.isolation.withheld import withheld_paths
 from trajstore.harness.setting_up import Installed, set_up
 from trajstore.harness.tasks import Task
 from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over, scratch_folder
+from trajstore.workspace.ignore import literal_rule
 from trajstore.workspace.scanning import revision_on_disk
 from trajstore_schemas.task import TaskFile
 
@@ -52,7 +52,7 @@ class PreparedTask(Struct, frozen=True):
     def ignored(self) -> tuple[str, ...]:
         """Patterns that keep the set-up's files out of a trial's revision."""
         paths = self.installed.paths if self.installed else ()
-        return tuple("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths)
+        return tuple("/" + literal_rule(path) for path in paths)
 
 
 class Prepared(Struct, frozen=True):

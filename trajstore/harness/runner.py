@@ -23,12 +23,12 @@ from trajstore.harness.launching import Launch, view_for
 from trajstore.harness.prepared_task import Prepared, PreparedTask
 from trajstore.harness.trial_store import store_beside, take_over
 from trajstore.query.catalog import Catalog
-from trajstore.recording.recorder import Recorder
+from trajstore.recording.recorder import start_of
 from trajstore.recording.starting import join_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.folders import scratch_folder
-from trajstore_replay.log.descent import FORKED_FROM
+from trajstore_replay.log.descent import FORK_STEP, FORKED_FROM
 from trajstore_replay.metrics.attempts import RETRY_OF, retried
 from trajstore_schemas.events import Ended, Started
 from trajstore_schemas.policy import Policy
@@ -37,7 +37,7 @@ from trajstore_schemas.summary import TrialRow
 DEFAULT_SECONDS = 3600.0
 
 _LIMITS = ("max_decisions", "max_seconds", "max_cost_usd")
-_RUN_TAGS = ("sandbox", FORKED_FROM, "fork_step")
+_RUN_TAGS = ("sandbox", FORKED_FROM, FORK_STEP)
 
 # Is told of each trial that finishes, with how many are done and how many there are to do. First, of none.
 Progress = Callable[[str | None, int, int], None]
@@ -146,7 +146,7 @@ def _take_stock(
 ) -> dict[tuple[str | None, int | None], TrialRow]:
     """The finished trials, by task and attempt. It also ends and grades what a killed runner left undone."""
     rows, first = _rows(database, run), next(iter(by_task.values()))
-    starts = {row.trial: Recorder.join(database, row.trial, None).started for row in rows}
+    starts = {row.trial: start_of(database, row.trial) for row in rows}
     for row in rows:
         if difference := _difference(starts[row.trial], by_task.get(row.task, first).started):
             raise TrajstoreError(

@@ -76,8 +76,7 @@ class Runtime:
         end_trial(self._recorder, *self._ending)
 
     def _step(self, reply: Reply) -> list[str]:
-        decision = Decision(reply.text, reply.reasoning, reply.usage, time=time.time())
-        self._recorder.observe(lambda revision: [decision])
+        self._recorder.record(Decision(reply.text, reply.reasoning, reply.usage, time=time.time()))
         if not reply.requests:
             return [self._stop()]
         alone = len(reply.requests) == 1

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.base.system import FileLock, cache_folder
+from trajstore.base.system import FileLock, cache_folder, write_private
 from trajstore.execution.sandbox import Sandbox
 from trajstore.execution.walls import writable
 from trajstore.harness.isolation.networked import run_networked
@@ -50,9 +50,7 @@ def set_up(
             shutil.rmtree(folder, ignore_errors=True)
             lay_over(initial, folder / "workspace")
             _run_commands(task, folder, sandbox, view)
-            draft = folder / "draft"
-            draft.write_text(json.dumps(_keep_results(folder, initial)))
-            draft.rename(finished)
+            write_private(finished, json.dumps(_keep_results(folder, initial)).encode())
     return Installed(folder / "env", folder / "files", tuple(json.loads(finished.read_text())))
 
 

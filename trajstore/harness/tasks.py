@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +9,8 @@ from msgspec import Struct
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.userfiles import load_model
-from trajstore.workspace.folders import lay_over, scratch_folder
+from trajstore.workspace.folders import lay_over, require_empty, scratch_folder
+from trajstore.workspace.git import GitError, git_output
 from trajstore_schemas.task import TaskFile
 
 EXAMPLE_TASK = Path(__file__).with_name("example-task")
@@ -48,12 +48,15 @@ class Task(Struct, frozen=True):
         target.mkdir()
         # An index of its own leaves the repository untouched; `git archive` would drop export-ignored files.
         with scratch_folder() as scratch:
-            environment = {**os.environ, "GIT_INDEX_FILE": str(scratch / "index")}
-            for words in (["read-tree", "--end-of-options", self.spec.initial_revision], ["checkout-index", "--all"]):
-                git = ["git", "-C", str(repo), f"--work-tree={target}", "-c", "core.sparseCheckout=false", *words]
-                done = subprocess.run(git, env=environment, capture_output=True, text=True, errors="replace")
-                if done.returncode:
-                    raise TrajstoreError(f"{self.file}: repo and initial_revision: git says: {done.stderr.strip()}")
+            variables = os.environ | {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_WORK_TREE": str(target)}
+            try:
+                for words in (
+                    ["read-tree", "--end-of-options", self.spec.initial_revision],
+                    ["checkout-index", "--all"],
+                ):
+                    git_output(repo, "-c", "core.sparseCheckout=false", *words, variables=variables, timeout=None)
+            except GitError as error:
+                raise TrajstoreError(f"{self.file}: repo and initial_revision: {error}") from None
         self._withhold_own_folder(repo, target)
 
     def _withhold_own_folder(self, repo: Path, target: Path) -> None:
@@ -98,8 +101,7 @@ def load_tasks(paths: Sequence[Path]) -> list[Task]:
 
 
 def write_example(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise TrajstoreError(f"{folder}: not an empty folder. Name a new one.")
+    require_empty(folder)
     lay_over(EXAMPLE_TASK, folder)
 
 

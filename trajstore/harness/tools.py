@@ -1,12 +1,11 @@
 """The runtime's tools. All arguments are strings."""
 
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-from trajstore.workspace.folders import NOT_HANDED_OUT
+from trajstore.workspace.folders import files_in
 
 _LARGEST_FILE = 2**20
 
@@ -59,10 +58,8 @@ def _content(file: Path) -> bytes:
 
 
 def _files(workspace: Path) -> Iterator[Path]:
-    for place, folders, names in os.walk(workspace):
-        folders[:] = sorted(set(folders) - NOT_HANDED_OUT)
-        files = (Path(place, name) for name in sorted(names))
-        yield from (file for file in files if file.is_file() and not file.is_symlink())
+    files = (workspace / path for path in files_in(workspace))
+    return (file for file in files if file.is_file() and not file.is_symlink())
 
 
 TOOLS = {

@@ -19,7 +19,7 @@ from inspect_ai.log import transcript
 from inspect_ai.util import sandbox
 from inspect_ai.util._sandbox.local import LocalSandboxEnvironment
 
-from trajstore.api.writing import policy_of
+from trajstore.api.writing import as_words, policy_of
 from trajstore.formats.builder.values import as_name, text_of
 from trajstore.formats.inspect.eval_logs import outcome_in
 from trajstore.integrations.inspect_sample import SampleRecorder
@@ -27,8 +27,8 @@ from trajstore.project.settings import find_settings
 from trajstore.recording.environment import this_environment
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.starting import make_masker
+from trajstore.recording.trial import store_grade
 from trajstore.store.database import Database
-from trajstore.store.streams import side_stream
 from trajstore_replay.log.hashing import session_trial_id
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.events import Ended, Started
@@ -49,7 +49,7 @@ class record:
         mask: bool = True,
         mask_patterns: Sequence[str] = (),
     ) -> None:
-        self._masker = make_masker(mask, [*_listed(mask_patterns), *find_settings(".").mask_patterns])
+        self._masker = make_masker(mask, [*as_words(mask_patterns), *find_settings(".").mask_patterns])
         self._policy = policy_of(None, checks, allowed_files)
         self._run = run
         # Inspect changes into each task's folder.
@@ -138,7 +138,7 @@ class _Recording(Hooks):
                 time=time.time(),
                 tests=outcome.tests,
             )
-            recorder.database.append(side_stream(recorder.trial_id, "grade"), [recorder.masked(grade)])
+            store_grade(recorder, grade)
 
     async def on_task_end(self, data: TaskEnd) -> None:
         if data.eval_id in self._tasks:
@@ -153,7 +153,3 @@ def _local_folder() -> str | None:
     except (ProcessLookupError, TypeError):
         # There is no sandbox, or it is a container.
         return None
-
-
-def _listed(words: Sequence[str]) -> tuple[str, ...]:
-    return (words,) if isinstance(words, str) else tuple(words)

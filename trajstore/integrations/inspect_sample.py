@@ -78,8 +78,9 @@ class SampleRecorder:
             return
         content = event.output.message.model_dump()["content"]
         model = None if event.model == self.recorder.started.model else event.model
-        decision = Decision(text_of(content), reasoning_of(content), usage, agent, parent, model, time=time.time())
-        self.recorder.observe(lambda revision: [decision])
+        self.recorder.record(
+            Decision(text_of(content), reasoning_of(content), usage, agent, parent, model, time=time.time())
+        )
 
     def _new_messages(self, event: ModelEvent, agent: str | None) -> Iterator[Message]:
         opening = not self._told

@@ -91,8 +91,8 @@ class LiveTrace:
         self._store()
         recorder = self._tracker().recorder
         assert isinstance(ended, Ended)
-        last: list[TrialEvent] = [*map(Gap, self.faults), Ended(status or ended.status, ended.detail, time=time.time())]
-        recorder.observe(lambda revision: last, rehash=True)
+        ended = Ended(status or ended.status, ended.detail, time=time.time())
+        recorder.record(*map(Gap, self.faults), ended, rehash=True)
 
     def _learn(self, span: Span) -> str | None:
         """Returns its kind, if it is the agent's own work."""

@@ -11,6 +11,7 @@ from trajstore.formats.builder.tool_output import ToolOutput, ended_with
 from trajstore.formats.builder.values import as_dict, dig, objects, reasoning_of, text_of, usage_from, usage_of
 from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
+from trajstore.store.reading import has_ended
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Claim, Decision, Ended, Message, Notice, Result
 
@@ -39,7 +40,7 @@ def record(agent: Any, store: Store, task: str, **options: Any) -> Iterator[Tria
             yield trial
         finally:
             agent.add_messages, agent.env.execute = run.originals
-        if run.ending is not None and not trial._recorder.database.latest(trial.id, "ended"):
+        if run.ending is not None and not has_ended(trial._recorder.database, trial.id):
             # What the block did after the agent's exit, such as grading, is not the agent's work.
             trial._recorder.append(run.ending)
 
@@ -98,8 +99,7 @@ class _Run:
         thought = message.get("reasoning_content") or [part for item in items for part in objects(item.get("summary"))]
         usage = usage_of(dig(extra, "response", "usage") or message.get("usage"), extra.get("cost"))
         reasoning = text_of(thought) or reasoning_of(message.get("content"))
-        decision = Decision(self._words, reasoning, usage, time=time.time())
-        self._recorder.observe(lambda revision: [decision])
+        self._recorder.record(Decision(self._words, reasoning, usage, time=time.time()))
 
     def _told(self, message: dict[str, Any], extra: dict[str, Any]) -> None:
         if extra.get("response"):

@@ -12,7 +12,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.sdk.trace import Span as OpenSpan
 
-from trajstore.api.writing import policy_of
+from trajstore.api.writing import as_words, policy_of
 from trajstore.base.errors import TrajstoreError
 from trajstore.formats.otel.spans import Span, spans_in
 from trajstore.integrations.live_trace import LiveTrace
@@ -51,7 +51,7 @@ class TrialProcessor(SpanProcessor):
             raise TrajstoreError(f"{workspace}: the workspace is not a folder.")
         self._policy = policy_of(self._workspace, checks, allowed_files)
         self._task, self._run, self._commands = task, run, dict(commands)
-        self._mask, self._patterns = mask, [mask_patterns] if isinstance(mask_patterns, str) else mask_patterns
+        self._mask, self._patterns = mask, as_words(mask_patterns)
         make_masker(mask, self._patterns)
         self._database = Database(db, create=True)
         self._traces: dict[int, LiveTrace] = {}

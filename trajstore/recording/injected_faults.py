@@ -1,13 +1,12 @@
 """A task's injected fault. It fires once, which is noted in the trial, so that all the trial's processes know."""
 
-import os
 import time
 from pathlib import Path
 
 from trajstore.recording.budget import RUNTIME_SOURCES
 from trajstore.recording.recorder import Recorder
 from trajstore.store.reading import load_trial
-from trajstore_replay.log.file_names import path_bytes
+from trajstore.workspace.scanning import name_on_disk
 from trajstore_schemas.events import Notice
 
 COMMENT_MARKS = {
@@ -35,7 +34,7 @@ def edit_from_outside(recorder: Recorder) -> None:
     workspace = Path(recorder.started.workspace or "")
     latest_first = reversed(load_trial(recorder.database, recorder.trial_id).snapshots)
     for change in (change for snapshot in latest_first for change in snapshot.changes):
-        file = workspace / os.fsdecode(path_bytes(change.path))
+        file = workspace / name_on_disk(change.path)
         if allowed(recorder.started.policy, change.path) and file.is_file() and not file.is_symlink():
             mark = COMMENT_MARKS.get(file.suffix)
             with file.open("ab") as output:

@@ -11,10 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.base.system import cache_folder
+from trajstore.base.system import cache_folder, write_private
 from trajstore.store.database import Database
 from trajstore.store.packing import compress
-from trajstore.store.reading import Blobs, checked_events, load_trial
+from trajstore.store.reading import Blobs, checked_events, load_trial, no_such_trial
 from trajstore.workspace.ignore import freeze_rules
 from trajstore.workspace.scanning import Known, Workspace
 from trajstore_replay.log.hashing import blob_hash
@@ -50,7 +50,7 @@ class Recorder:
         # Tells which of the changed paths are someone else's work.
         self.outside: Callable[[Sequence[Change]], Container[str]] = lambda changes: ()
         self._masker = masker
-        self._memory = os.path.join(cache_folder(), "workspaces", trial_id) if remember else None
+        self._remembers, self._memory = remember, os.path.join(cache_folder(), "workspaces", trial_id)
         self._scanning = threading.RLock()
         self._state: _State | None = None
         self._pending: dict[str, bytes] = {}
@@ -99,17 +99,15 @@ class Recorder:
 
     @classmethod
     def join(cls, database: Database, trial_id: str, masker: Masker | None, *, remember: bool = False) -> "Recorder":
-        first = database.row(trial_id, 0)
-        started = checked_events(trial_id, [first])[0] if first else None
-        if not isinstance(started, Started):
-            raise TrajstoreError(f"{database.name}: no trial {trial_id}. `trajstore ls` lists them.")
-        if started.workspace and started.ignore_rules:
-            started = replace(started, workspace=_located(started.workspace))
-        return cls(database, trial_id, started, masker, remember=remember)
+        return cls(database, trial_id, start_of(database, trial_id), masker, remember=remember)
 
     def append(self, *events: KnownEvent) -> None:
         """Masks and stores events, without a look at the workspace."""
         self.database.append(self.trial_id, self._with_notice(events, 0))
+
+    def record(self, *events: KnownEvent, call: str | None = None, rehash: bool = False) -> None:
+        """`observe`, for events that do not name the revision."""
+        self.observe(lambda revision: events, call=call, rehash=rehash)
 
     def stop_looking(self) -> None:
         """For a workspace that was put away: the trial keeps the files that it last saw."""
@@ -240,25 +238,31 @@ class Recorder:
         return _State(latest, revision, Known(tree))
 
     def _recall(self) -> _State | None:
-        if self._memory is not None:
+        if self._remembers:
             with suppress(OSError, ValueError), open(self._memory, "rb") as file:
                 return msgspec.msgpack.decode(file.read(), type=_State)
         return None
 
     def _remember(self) -> None:
-        if self._memory is None or self._workspace is None:
-            return
-        with suppress(OSError):
-            os.makedirs(os.path.dirname(self._memory), mode=0o700, exist_ok=True)
-            draft = f"{self._memory}.{os.getpid()}"
-            with open(draft, "wb") as file:
-                file.write(msgspec.msgpack.encode(self._state))
-            os.replace(draft, self._memory)
+        if self._remembers and self._workspace is not None:
+            with suppress(OSError):
+                write_private(self._memory, msgspec.msgpack.encode(self._state))
 
     def forget(self) -> None:
         """Drops what was remembered of the workspace, once the trial has ended."""
         with suppress(OSError):
-            os.unlink(os.path.join(cache_folder(), "workspaces", self.trial_id))
+            os.unlink(self._memory)
+
+
+def start_of(database: Database, trial_id: str) -> Started:
+    """With the real name of its workspace."""
+    first = database.row(trial_id, 0)
+    started = checked_events(trial_id, [first])[0] if first else None
+    if not isinstance(started, Started):
+        raise no_such_trial(database, trial_id)
+    if started.workspace and started.ignore_rules:
+        started = replace(started, workspace=_located(started.workspace))
+    return started
 
 
 def _located(recorded: str) -> str:

@@ -1,16 +1,15 @@
 """Starting a live trial under its project's settings."""
 
 import os
-import re
 import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from trajstore.base.errors import TrajstoreError
+from trajstore.base.errors import bad_input
 from trajstore.recording.environment import this_environment
-from trajstore.recording.recorder import Recorder
-from trajstore.recording.secret_values import secret_values
+from trajstore.recording.recorder import Recorder, start_of
+from trajstore.recording.secret_values import secret_patterns
 from trajstore.store.database import Database
 from trajstore.store.streams import random_id
 from trajstore_replay.text.secrets import Masker
@@ -18,10 +17,8 @@ from trajstore_schemas.events import Started
 
 
 def make_masker(mask: bool, patterns: Sequence[str] = ()) -> Masker | None:
-    try:
+    with bad_input():
         return Masker(patterns) if mask else None
-    except ValueError as error:
-        raise TrajstoreError(f"{error}.") from None
 
 
 def project_masker(workspace: str | None, mask: bool = True, patterns: Sequence[str] = ()) -> Masker | None:
@@ -60,7 +57,7 @@ def start_trial(
 
 
 def join_trial(database: Database, trial_id: str, *, mask: bool = True, patterns: Sequence[str] = ()) -> Recorder:
-    started = Recorder.join(database, trial_id, None).started
+    started = start_of(database, trial_id)
     if started.source == "run":
-        patterns = [*patterns, *map(re.escape, secret_values(os.environ))]
+        patterns = [*patterns, *secret_patterns(os.environ)]
     return Recorder(database, trial_id, started, project_masker(started.workspace, mask, patterns), remember=True)

@@ -16,7 +16,7 @@ from trajstore.recording.budget import require_amounts, require_budget
 from trajstore.recording.injected_faults import edit_from_outside, note_fault, pending_fault
 from trajstore.recording.recorder import Recorder
 from trajstore.recording.tool_call import ToolCall, finish_in_thread
-from trajstore.store.reading import load_trial
+from trajstore.store.reading import has_ended, load_trial
 from trajstore.store.streams import side_stream
 from trajstore.workspace.process import Completed, run_command
 from trajstore_schemas.actions import Shell
@@ -66,8 +66,7 @@ class Trial:
         require_budget(self._recorder)
         usage = Usage(tokens_in, tokens_out, tokens_cached, cost_usd)
         known = None if usage == Usage() else usage
-        decision = Decision(text, reasoning, known, agent, parent, model, time=time.time())
-        self._recorder.observe(lambda revision: [decision])
+        self._recorder.record(Decision(text, reasoning, known, agent, parent, model, time=time.time()))
 
     def tool(self, name: str, arguments: Mapping[str, Any] | str = "", *, agent: str | None = None) -> ToolCall:
         """Wraps a call that you carry out yourself. Calls may overlap."""
@@ -119,7 +118,7 @@ class Trial:
         grade = Graded(
             self.id, None if passed is None else bool(passed), grader, score, output=output, time=time.time()
         )
-        self._recorder.database.append(side_stream(self.id, "grade"), [self._recorder.masked(grade)])
+        store_grade(self._recorder, grade)
 
     def end(self, status: str | None = None, detail: str = "") -> None:
         """Leaving the `with` block does this. The status follows from the verdict unless it is given."""
@@ -131,7 +130,7 @@ class Trial:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         # A joined trial is ended by whoever started it.
-        if self._joined or self._recorder.database.latest(self.id, "ended"):
+        if self._joined or has_ended(self._recorder.database, self.id):
             return
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self.end()
@@ -164,7 +163,11 @@ def end_trial(recorder: Recorder, status: str | None = None, detail: str = "") -
         status = STATUS_OF_VERDICT[judgement.verdict]
         if judgement.violations and status == "success":
             status = "rejected"
-    recorder.observe(lambda revision: [Ended(status, detail, time=time.time())])
+    recorder.record(Ended(status, detail, time=time.time()))
+
+
+def store_grade(recorder: Recorder, grade: Graded) -> None:
+    recorder.database.append(side_stream(recorder.trial_id, "grade"), [recorder.masked(grade)])
 
 
 def judge_so_far(recorder: Recorder) -> Judgement:

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trajstore.base.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.errors import DamagedStoreError, TrajstoreError, bad_input
 from trajstore.query.catalog import Catalog
 from trajstore.review.label_files import COLUMNS, FURTHER_COLUMNS, is_suggestion, parse_row, read_rows
 from trajstore.review.review_log import ReviewLog
@@ -118,13 +118,11 @@ class _RowReader:
         if not tag and texts == [UNCATEGORISED] and not any(known.find(UNCATEGORISED) for known in self._known):
             return "", texts
         named = [known for known in self._known if _same_taxonomy(tag, known.tag) or tag.lower() == known.name.lower()]
-        try:
+        with bad_input():
             added = [Cause(cause_name(name)) for name in tag.split("+")[1:]]
             if tag and not named:
                 # Another team's taxonomy, which this store has never seen: there is nothing to check against.
                 return "+".join([tag.partition("+")[0], *(cause.name for cause in added)]), [*map(cause_name, texts)]
-        except ValueError as error:
-            raise TrajstoreError(f"{error}.") from None
         taxonomy = taxonomy_with(named or self._known, texts[0]).with_causes(added)
         return taxonomy.tag, [find_cause(taxonomy, text) for text in texts]
 

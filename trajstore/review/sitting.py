@@ -1,23 +1,22 @@
 """One sitting of a reviewer."""
 
 import getpass
-import subprocess
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from trajstore.base.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError, bad_input
 from trajstore.review.review_log import ReviewLog
-from trajstore.review.taxonomies import find_cause, load_taxonomy
+from trajstore.review.taxonomies import find_cause
 from trajstore.store.database import Database
+from trajstore.store.reading import no_such_trial
 from trajstore.store.streams import is_trial, random_id, review_stream
+from trajstore.workspace.git import GitError, git_output
 from trajstore_replay.labels.current import current_labels, folded
 from trajstore_replay.labels.taxonomy import BUILT_IN, Cause, Taxonomy, cause_name, extended, in_use
 from trajstore_schemas.labels import CauseAdded, Label, ReviewEvent, TaxonomyUsed, Withdrawn
-
-__all__ = ["ReviewSession", "correcting", "default_reviewer", "definition", "load_taxonomy", "rivals"]
 
 
 class ReviewSession:
@@ -81,10 +80,8 @@ class ReviewSession:
 
     def add_cause(self, name: str, description: str = "") -> Cause:
         """For every reviewer who uses this taxonomy on this store. One that is there already is returned as it is."""
-        try:
+        with bad_input():
             cause = Cause(cause_name(name), description.strip())
-        except ValueError as error:
-            raise TrajstoreError(f"{error}.") from None
         self._history.refresh()
         if cause.name not in self.taxonomy.names:
             added = CauseAdded(self._base.name, cause, self.reviewer, time.time())
@@ -94,7 +91,7 @@ class ReviewSession:
 
     def _save(self, draft: Label) -> Label:
         if not is_trial(draft.trial) or not self._database.head(draft.trial):
-            raise TrajstoreError(f"{self._database.name}: no trial {draft.trial}. `trajstore ls` lists them.")
+            raise no_such_trial(self._database, draft.trial)
         if draft.step is not None and draft.step < 1:
             raise TrajstoreError(f"there is no step {draft.step}: steps count from 1.")
         # Under the write lock, so that the label corrects whatever stands at that moment.
@@ -145,9 +142,8 @@ def definition(taxonomy: Taxonomy, history: ReviewLog) -> list[ReviewEvent]:
 
 def default_reviewer() -> str:
     """Git's `user.name`, else the login."""
-    with suppress(OSError, subprocess.SubprocessError):
-        git = subprocess.run(["git", "config", "user.name"], stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
-        if name := git.stdout.decode(errors="replace").strip():
+    with suppress(GitError):
+        if name := git_output(".", "config", "user.name", timeout=5).decode(errors="replace").strip():
             return name
     try:
         return getpass.getuser()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from trajstore.base.errors import TrajstoreError
+from trajstore.base.errors import TrajstoreError, bad_input
 from trajstore.base.userfiles import load_model
 from trajstore.review.review_log import ReviewLog
 from trajstore_replay.labels.taxonomy import BUILT_IN, Cause, Taxonomy, cause_name, extended, in_use
@@ -54,10 +54,8 @@ def _read(path: Path) -> Taxonomy:
         raise TrajstoreError(f"{path}: name: {name!r} is a built-in taxonomy. Give yours a name of its own.")
     causes: dict[str, Cause] = {}
     for entry in file.causes:
-        try:
+        with bad_input(f"{path}: causes: "):
             cause = Cause(cause_name(entry.name), (entry.description or "").strip())
-        except ValueError as error:
-            raise TrajstoreError(f"{path}: causes: {error}.") from None
         if cause.name in causes:
             raise TrajstoreError(f"{path}: causes: {cause.name} appears twice. Remove one.")
         causes[cause.name] = cause

@@ -9,11 +9,9 @@ from pathlib import Path
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.store.database import Database
-from trajstore.store.opening import SIDE_FILES
+from trajstore.store.opening import SIDE_FILES, application_id
 from trajstore.store.schema import TABLES_EXPORT_ID
 from trajstore.store.store_file import open_store_files
-
-_SQLITE = b"SQLite format 3\0"
 
 
 def require_free(out: Path, inputs: Sequence[Path], *, replace: bool = False) -> None:
@@ -34,7 +32,7 @@ def require_free(out: Path, inputs: Sequence[Path], *, replace: bool = False) ->
         raise TrajstoreError(f"{out}: not a regular file. Name a new file.")
     elif exists and os.path.getsize(target):
         owner = next((target.removesuffix(ending) for ending in SIDE_FILES if target.endswith(ending)), target)
-        if _is_database(owner) or _is_database(target):
+        if {application_id(owner), application_id(target)} - {None, TABLES_EXPORT_ID}:
             raise TrajstoreError(f"{out}: it is a store or another database, or part of one, and is never overwritten.")
         if not replace:
             raise TrajstoreError(f"{out}: the file exists. Name a new one, or remove it first.")
@@ -92,14 +90,6 @@ def filling(path: Path) -> Iterator[Database]:
         with database.transaction():
             yield database
         database.query("PRAGMA journal_mode = WAL")
-
-
-def _is_database(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        header = file.read(72)
-    return header.startswith(_SQLITE) and int.from_bytes(header[68:]) != TABLES_EXPORT_ID
 
 
 def _sync(path: Path) -> None:

@@ -18,6 +18,15 @@ def is_blank(path: str) -> bool:
     return not os.path.exists(path) or (os.path.isfile(path) and os.path.getsize(path) == 0)
 
 
+def application_id(path: str | os.PathLike[str]) -> int | None:
+    """None for anything but an SQLite file. Closing this handle on an open store would drop SQLite's locks."""
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        header = file.read(72)
+    return int.from_bytes(header[68:]) if header.startswith(b"SQLite format 3\0") else None
+
+
 def create(path: str) -> None:
     """The caller holds the lock. The file appears whole, so no reader ever sees half a store."""
     draft = path + "-new"

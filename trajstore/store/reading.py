@@ -104,8 +104,12 @@ def load_trial(database: Database, trial_id: str) -> TrialState:
     """Its texts and files are read when they are asked for, so the database must stay open."""
     events = read_stream(database, trial_id)
     if not events:
-        raise TrajstoreError(f"{database.name}: no trial {trial_id}. `trajstore ls` lists them.")
+        raise no_such_trial(database, trial_id)
     return fold_events(trial_id, events, Blobs(database))
+
+
+def no_such_trial(database: Database, trial_id: str) -> TrajstoreError:
+    return TrajstoreError(f"{database.name}: no trial {trial_id}. `trajstore ls` lists them.")
 
 
 def has_ended(database: Database, trial_id: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.workspace.git import GitError, git_output
+from trajstore.workspace.scanning import name_on_disk
 from trajstore_replay.log.file_names import path_bytes, path_text
 from trajstore_replay.log.hashing import blob_hash
 from trajstore_replay.log.state import TrialState
@@ -116,7 +117,7 @@ class CommitTree:
         if path not in self._checked_out:
             self._checked_out[path] = None
             with suppress(GitError):
-                name = f"{self.commit.id}:{os.fsdecode(path_bytes(path))}"
+                name = f"{self.commit.id}:{name_on_disk(path)}"
                 self._checked_out[path] = blob_hash(git_output(self.commit.root, "cat-file", "--filters", name))
         return self._checked_out[path]
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from trajstore.workspace.scanning import revision_on_disk
-from trajstore_replay.log.file_names import path_text
+from trajstore.workspace.scanning import recorded_name, revision_on_disk
 from trajstore_replay.log.hashing import short
 from trajstore_replay.log.state import TrialState
 from trajstore_schemas.judgement import Judgement
@@ -26,7 +25,7 @@ def against_disk(judgement: Judgement, trial: TrialState, folder: Path, own_file
     if not trial.hashed:
         reason = f"{judgement.reason}; no file was hashed, so the claim cannot be compared with {folder}"
         return replace(judgement, verdict="unknown" if supported else judgement.verdict, reason=reason)
-    own = {path_text(os.fsencode(os.path.relpath(path.resolve(), folder.resolve()))) for path in own_files}
+    own = {recorded_name(os.path.relpath(path.resolve(), folder.resolve())) for path in own_files}
     revision, paths = revision_on_disk(str(folder), trial.text(trial.started.ignore_rules), trial.files_at(), own)
     if not paths:
         return replace(judgement, reason=f"{judgement.reason}; {folder} is at {short(revision)} too")

@@ -30,7 +30,6 @@ class Checked(Struct):
     problems: list[Problem] = []
     events: int = 0
     supersedes: list[str] = []
-    run: str | None = None
 
 
 def stream_groups(streams: Sequence[str]) -> Iterator[list[str]]:
@@ -55,7 +54,7 @@ class StreamChecker:
                 events = self.read(stream, checked)
                 if stream == trial_id:
                     trial = fold_events(stream, events, self._blobs)
-                    checked.judgement, checked.run = judge(trial, strict=self._strict), trial.started.run
+                    checked.judgement = judge(trial, strict=self._strict)
                 else:
                     side_events += events
             except DamagedStoreError as error:
@@ -69,7 +68,7 @@ class StreamChecker:
             checked.problems.append(Problem(self._database.name, trial_id, trial_id, 0, "the whole trial is missing"))
         if side_events and checked.judgement is not None:
             attached = attachments(side_events)
-            checked.supersedes, checked.run = attached.supersedes, attached.run or checked.run
+            checked.supersedes = attached.supersedes
             checked.judgement = with_attachments(checked.judgement, attached)
         return checked
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from trajstore.base.errors import DamagedStoreError, TrajstoreError
+from trajstore.base.errors import DamagedStoreError
+from trajstore.workspace.folders import require_empty
 from trajstore_replay.log.file_names import path_bytes
 from trajstore_replay.log.state import TrialState
 from trajstore_schemas.events import Change
@@ -42,8 +43,7 @@ def check_out(
 
     `true_content` is asked for each file that the store masks or withholds.
     """
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise TrajstoreError(f"{folder}: not an empty folder. Name a new one.")
+    require_empty(folder)
     _require_contained(trial, files)
     lacking = (file for file in files.values() if file.masked or file.withheld)
     found = {file.path: content for file in lacking if (content := true_content(file)) is not None}

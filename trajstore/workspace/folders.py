@@ -1,6 +1,7 @@
-"""Scratch folders, and copying one folder over another. Neither follows a link that a command left there."""
+"""Making, listing and copying folders. No link that a command left there is followed."""
 
 import os
+import shlex
 import shutil
 import stat
 import subprocess
@@ -8,6 +9,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from trajstore.base.errors import TrajstoreError
 
 # History can hold the answer, and a cache can hold another trial's work.
 NOT_HANDED_OUT = frozenset({".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".DS_Store"})
@@ -47,3 +50,22 @@ def lay_over(source: Path, target: Path, leave_out: frozenset[str] = NOT_HANDED_
         elif stat.S_ISREG(mode):
             shutil.copyfile(entry, place)
             place.chmod(stat.S_IMODE(mode) | stat.S_IWUSR)
+
+
+def files_in(folder: Path) -> Iterator[str]:
+    """Files and links, relative to the folder."""
+    for place, folders, names in os.walk(folder):
+        links = [name for name in folders if os.path.islink(os.path.join(place, name))]
+        folders[:] = sorted(set(folders) - NOT_HANDED_OUT)
+        yield from (os.path.relpath(os.path.join(place, name), folder) for name in sorted(names + links))
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise TrajstoreError(f"{folder}: not an empty folder. Name a new one.")
+
+
+def write_launcher(file: Path, *words: str) -> None:
+    """A script, not a link: a link to a virtual environment's interpreter would leave the environment."""
+    file.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
+    file.chmod(0o755)

@@ -8,7 +8,6 @@ from trajstore.base.errors import TrajstoreError
 
 # A repository's own configuration can name a program as its fsmonitor.
 _GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=false")
-_SECONDS = 120
 
 
 class GitError(TrajstoreError):
@@ -16,21 +15,20 @@ class GitError(TrajstoreError):
 
 
 def git_output(
-    folder: str | os.PathLike[str], *arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None
+    folder: str | os.PathLike[str],
+    *arguments: str,
+    given: bytes = b"",
+    variables: Mapping[str, str] | None = None,
+    timeout: float | None = 120,
 ) -> bytes:
     try:
         done = subprocess.run(
-            [*_GIT, *arguments],
-            cwd=folder,
-            env=variables,
-            input=given,
-            capture_output=True,
-            timeout=_SECONDS,
-            check=False,
+            [*_GIT, *arguments], cwd=folder, env=variables, input=given, capture_output=True, timeout=timeout
         )
     except (OSError, ValueError, subprocess.TimeoutExpired) as error:
         raise GitError(f"{folder}: git could not run: {error}.") from None
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-        raise GitError(f"{folder}: git {arguments[0]} failed: {cause.rstrip('.') or 'no such object'}.")
+        command = arguments[2 if arguments[0] == "-c" else 0]
+        raise GitError(f"{folder}: git {command} failed: {cause.rstrip('.') or 'no such object'}.")
     return done.stdout

@@ -71,7 +71,7 @@ def _rooted(line: str, prefix: str) -> str:
         return line
     negation, pattern = ("!", line[1:]) if line.startswith("!") else ("", line)
     anywhere = "" if "/" in pattern.rstrip().rstrip("/") else "**/"
-    return f"{negation}/{_literal(prefix)}{anywhere}{pattern.removeprefix('/')}"
+    return f"{negation}/{literal_rule(prefix)}{anywhere}{pattern.removeprefix('/')}"
 
 
 def _tracked_but_ignored(root: str) -> list[str]:
@@ -97,12 +97,12 @@ def _exceptions(rules: IgnoreRules, paths: list[str]) -> list[str]:
         for slash in re.finditer("/", path):
             hidden = hidden or rules.ignores(path[: slash.end()])
             if hidden:
-                folders[_literal(path[: slash.end()])] = None
+                folders[literal_rule(path[: slash.end()])] = None
     reopened = [rule for folder in folders for rule in (f"!/{folder}", f"/{folder}*")]
-    return reopened + [f"!/{_literal(path)}" for path in paths]
+    return reopened + [f"!/{literal_rule(path)}" for path in paths]
 
 
-def _literal(path: str) -> str:
+def literal_rule(path: str) -> str:
     return re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?")
 
 

@@ -78,10 +78,7 @@ def run_command(
             if not isinstance(error, subprocess.TimeoutExpired):
                 raise
             return Completed("timed_out", None, _read(output))
-        # As a shell reports a death by signal.
-        return Completed(
-            "error" if exit_code else "ok", exit_code if exit_code >= 0 else 128 - exit_code, _read(output)
-        )
+        return _exited(exit_code, _read(output))
 
 
 def run_bounded(
@@ -117,8 +114,12 @@ def run_bounded(
         output.add(b"\n[stopped: more than %d MiB of output]\n" % (OUTPUT_LIMIT_BYTES // 2**20))
     if cut_short:
         return Completed(cut_short, None, output.text())
-    exit_code = process.returncode
-    return Completed("error" if exit_code else "ok", exit_code if exit_code >= 0 else 128 - exit_code, output.text())
+    return _exited(process.returncode, output.text())
+
+
+def _exited(exit_code: int, output: str) -> Completed:
+    """A death by signal is reported as a shell does it."""
+    return Completed("error" if exit_code else "ok", exit_code if exit_code >= 0 else 128 - exit_code, output)
 
 
 class _Output:

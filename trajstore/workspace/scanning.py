@@ -17,7 +17,7 @@ from trajstore.base.system import open_without_following
 from trajstore.project.worktrees import is_linked_worktree
 from trajstore.store.store_file import open_store_files
 from trajstore.workspace.ignore import IgnoreRules
-from trajstore_replay.log.file_names import path_text
+from trajstore_replay.log.file_names import path_bytes, path_text
 from trajstore_replay.log.hashing import BLOB_PREFIX, blob_hash
 from trajstore_replay.log.tree import Tree
 from trajstore_schemas.events import Change
@@ -149,6 +149,15 @@ def revision_on_disk(
     changes = Workspace(root, ignore_rules).scan(Known(tree), lambda change, content: change).changes
     changes = [change for change in changes if change.path not in passed_over]
     return tree.apply(changes), [change.path for change in changes]
+
+
+def name_on_disk(path: str) -> str:
+    """A recorded path, as the system's functions take it."""
+    return os.fsdecode(path_bytes(path))
+
+
+def recorded_name(name: str) -> str:
+    return path_text(os.fsencode(name))
 
 
 def _removed(known: Known, present: dict[bytes, dict[bytes, int]]) -> list[Change]:

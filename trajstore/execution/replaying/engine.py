@@ -2,7 +2,6 @@
 
 import glob
 import hashlib
-import os
 import posixpath
 import sys
 import time
@@ -27,9 +26,8 @@ from trajstore.store.reading import load_attachments, read_stream
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.ignore import freeze_rules
 from trajstore.workspace.inotify import FolderWatch
-from trajstore.workspace.scanning import Workspace
+from trajstore.workspace.scanning import Workspace, name_on_disk
 from trajstore_replay.log.descent import REPLAY_OF
-from trajstore_replay.log.file_names import path_bytes
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_schemas import codec
 from trajstore_schemas.afterwards import Replayed
@@ -181,7 +179,7 @@ def _carried_over(event: codec.Event) -> codec.KnownEvent | None:
 def _drop_bytecode(files: EnclosedFiles, root: str, changes: Iterable[Change]) -> None:
     """Python misses an edit that keeps a file's size and second, and a replay is that fast."""
     for change in changes:
-        folder, name = posixpath.split(os.fsdecode(path_bytes(change.path)))
+        folder, name = posixpath.split(name_on_disk(change.path))
         if name.endswith(".py"):
             with suppress(EditError, OSError):
                 cache = files.locate(posixpath.join(root, folder, "__pycache__"))

@@ -1,13 +1,12 @@
 """Compares a replay's final files with what the log itself shows of them."""
 
-import os
 from collections.abc import Mapping, Sequence
 
 from trajstore.execution.replaying.player import Played
 from trajstore.execution.replaying.submitted_diff import Contents, SubmittedDiff
 from trajstore.execution.replaying.unified_diff import read_unified_diff
 from trajstore.workspace.checkout import differing_paths
-from trajstore_replay.log.file_names import path_text
+from trajstore.workspace.scanning import recorded_name
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_schemas.actions import Submit
 from trajstore_schemas.afterwards import Fidelity
@@ -34,10 +33,10 @@ class FileComparison:
     def follow(self, call: CallState, played: Played) -> None:
         for path in played.contradicted:
             # An ignored file is no part of a revision.
-            if _recorded(path) in self._files or self._contents(path) is None:
-                self._contradicted[_recorded(path)] = self._digest(_recorded(path))
+            if recorded_name(path) in self._files or self._contents(path) is None:
+                self._contradicted[recorded_name(path)] = self._digest(recorded_name(path))
         if played.done and any(isinstance(action, Submit) for action in call.call.actions):
-            printed = {_recorded(file.old_path) for file in read_unified_diff(played.done.output) if file.old_path}
+            printed = {recorded_name(file.old_path) for file in read_unified_diff(played.done.output) if file.old_path}
             self._covered |= printed & self._base.keys()
 
     def result(self) -> tuple[Fidelity, Sequence[str]]:
@@ -46,7 +45,7 @@ class FileComparison:
         if self._trial.hashed:
             differing = differing_paths(self._trial.files_at(), self._files)
         elif self._submitted.shows_files:
-            unnamed = self._covered.difference(map(_recorded, self._submitted.paths))
+            unnamed = self._covered.difference(map(recorded_name, self._submitted.paths))
             changed = (path for path in unnamed if self._digest(path) != self._base[path].digest)
             differing = sorted([*self._submitted.differing(), *changed])
         else:
@@ -56,7 +55,3 @@ class FileComparison:
 
     def _digest(self, path: str) -> str | None:
         return self._files[path].digest if path in self._files else None
-
-
-def _recorded(path: str) -> str:
-    return path_text(os.fsencode(path))

@@ -23,9 +23,6 @@ class EnclosedFiles:
         """`folders` gives, for each path that commands can write below, its place on this machine."""
         self._folders = sorted(folders.items(), key=lambda item: -len(item[0]))
 
-    def holds(self, path: str) -> bool:
-        return self._on_disk(posixpath.normpath(path)) is not None
-
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.locate(path))
 

@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from trajstore.harness.grading.early_exits import can_exit_early, early_exits, is_compiled
-from trajstore.harness.grading.grader_run import GraderRun, changed_files, failing_checks, files_in, run_grader
+from trajstore.harness.grading.grader_run import GraderRun, changed_files, failing_checks, lay_answer, run_grader
 from trajstore.harness.prepared_task import PreparedTask, revision_of
-from trajstore.workspace.folders import lay_over, scratch_folder
+from trajstore.workspace.folders import files_in, scratch_folder
 from trajstore_replay.failures.grader_output import tests_printed
 from trajstore_replay.log.roles import is_source, is_test
 from trajstore_replay.log.scope import allowed
@@ -66,9 +66,7 @@ class Grader:
     def run(self, *layers: Path, contents: Mapping[str, bytes] | None = None) -> GraderRun:
         """On the folders laid over each other, and then the `contents` of some files."""
         with scratch_folder() as copy:
-            # An agent that deleted its workspace has given an empty answer.
-            for layer in filter(Path.is_dir, layers):
-                lay_over(layer, copy, leave_out=frozenset({"__pycache__"}))
+            lay_answer(layers, copy)
             for path, content in (contents or {}).items():
                 (copy / path).parent.mkdir(parents=True, exist_ok=True)
                 if (copy / path).is_symlink():

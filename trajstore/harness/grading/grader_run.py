@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from threading import Event
 
@@ -14,7 +14,7 @@ from msgspec import Struct
 from trajstore.execution.sandbox import DEFAULT_TIMEOUT
 from trajstore.harness.grading.early_exits import Watched, place_watch, read_watch, with_watch
 from trajstore.harness.prepared_task import PreparedTask
-from trajstore.workspace.folders import NOT_HANDED_OUT, lay_over, scratch_folder
+from trajstore.workspace.folders import files_in, lay_over, scratch_folder
 from trajstore_replay.results.printed import PrintedResult, read_outcome, read_result
 
 _NEVER_RAN = re.compile(r"No module named|can't open file|^(?:Syntax|Indentation|Tab)Error\b", re.MULTILINE)
@@ -74,12 +74,17 @@ def _without_handled_errors(output: str, answer: set[str]) -> str:
     return _TRACEBACK.sub(lambda found: "" if found[1].endswith(tuple(f"/{p}" for p in answer)) else found[0], output)
 
 
+def lay_answer(layers: Iterable[Path], copy: Path) -> None:
+    """An agent that deleted its workspace has given an empty answer."""
+    for layer in filter(Path.is_dir, layers):
+        lay_over(layer, copy, leave_out=frozenset({"__pycache__"}))
+
+
 def failing_checks(task: PreparedTask, *layers: Path) -> list[str]:
     """On a copy of the folders, laid over each other."""
     with scratch_folder() as copy:
         try:
-            for layer in filter(Path.is_dir, layers):
-                lay_over(layer, copy, leave_out=frozenset({"__pycache__"}))
+            lay_answer(layers, copy)
         except (PermissionError, RecursionError):
             return list(map(shlex.join, task.spec.checks))
         return run_checks(task, copy)
@@ -94,14 +99,6 @@ def run_checks(task: PreparedTask, folder: Path) -> list[str]:
             if read_result(done.output, done.exit_code, done.status) != "passed":
                 failing.append(shlex.join(check))
     return failing
-
-
-def files_in(folder: Path) -> Iterator[str]:
-    """Files and links, relative to the folder."""
-    for place, folders, names in os.walk(folder):
-        links = [name for name in folders if os.path.islink(os.path.join(place, name))]
-        folders[:] = sorted(set(folders) - NOT_HANDED_OUT)
-        yield from (os.path.relpath(os.path.join(place, name), folder) for name in sorted(names + links))
 
 
 def changed_files(folder: Path, initial: Path) -> Iterator[str]:

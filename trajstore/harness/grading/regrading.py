@@ -11,9 +11,9 @@ from trajstore.harness.grading.restoring import restore
 from trajstore.harness.grading.trials import EVIDENCE, grade_of
 from trajstore.harness.prepared_task import PreparedTask
 from trajstore.recording.starting import join_trial
+from trajstore.recording.trial import store_grade
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
-from trajstore.store.streams import side_stream
 from trajstore.workspace.folders import scratch_folder
 from trajstore_schemas.summary import TrialRow
 
@@ -54,5 +54,5 @@ def regrade(database: Database, rows: Sequence[TrialRow], tasks: Sequence[Prepar
             # A new grader does not mend evidence that failed when the checks were repeated.
             if not earlier.criteria.get(EVIDENCE, True):
                 grade = replace(grade, criteria=grade.criteria | {EVIDENCE: earlier.criteria[EVIDENCE]})
-        database.append(side_stream(trial.id, "grade"), [join_trial(database, trial.id).masked(grade)])
+        store_grade(join_trial(database, trial.id), grade)
         yield Regraded(row.trial, row.outcome, "pass" if grade.passed else "fail", row.task)

@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path
 
 from trajstore.execution.true_content import unmasked
-from trajstore.harness.grading.grader_run import files_in
 from trajstore.harness.prepared_task import PreparedTask
 from trajstore.workspace.checkout import check_out
-from trajstore.workspace.scanning import revision_on_disk
-from trajstore_replay.log.file_names import path_bytes, path_text
+from trajstore.workspace.folders import files_in
+from trajstore.workspace.scanning import name_on_disk, recorded_name, revision_on_disk
 from trajstore_replay.log.state import TrialState
 
 
@@ -20,21 +19,17 @@ def restore(trial: TrialState, step: int | None, task: PreparedTask | None, fold
     if task is None:
         return
     recorded = set(revision_on_disk(str(task.initial), trial.text(trial.started.ignore_rules), {})[1])
-    ignored = [path for path in files_in(task.initial) if path_text(os.fsencode(path)) not in recorded]
-    for name in [*ignored, *(_name(path) for path in written.withheld if first.get(path) == files[path])]:
+    ignored = [path for path in files_in(task.initial) if recorded_name(path) not in recorded]
+    for name in [*ignored, *(name_on_disk(path) for path in written.withheld if first.get(path) == files[path])]:
         _copy_in(task.initial, name, folder)
     for path in written.masked:
         if path in first and files[path].mode != "link":
-            _unmask(folder / _name(path), trial.content(first[path]) or b"", task.initial / _name(path))
+            _unmask(folder / name_on_disk(path), trial.content(first[path]) or b"", task.initial / name_on_disk(path))
 
 
 def differences(trial: TrialState, step: int | None, folder: Path) -> list[str]:
     """The paths in which a folder differs from the trial's revision at that step."""
     return revision_on_disk(str(folder), trial.text(trial.started.ignore_rules), trial.files_at(step))[1]
-
-
-def _name(path: str) -> str:
-    return os.fsdecode(path_bytes(path))
 
 
 def _copy_in(initial: Path, name: str, folder: Path) -> None:

@@ -1,6 +1,5 @@
 """The grade of a trial: the grader's outcome on its final revision, and its acceptance criteria."""
 
-import os
 import shlex
 import time
 from pathlib import Path
@@ -14,10 +13,10 @@ from trajstore.harness.grading.restoring import differences, restore
 from trajstore.harness.prepared_task import digest
 from trajstore.recording.budget import ran_out
 from trajstore.recording.recorder import Recorder
+from trajstore.recording.trial import store_grade
 from trajstore.store.reading import load_trial
-from trajstore.store.streams import side_stream
 from trajstore.workspace.folders import scratch_folder
-from trajstore_replay.log.file_names import path_text
+from trajstore.workspace.scanning import recorded_name
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.text.display import listing
 from trajstore_replay.verdict.judge import judge
@@ -37,7 +36,7 @@ def grade_trial(recorder: Recorder, grader: Grader, workspace: Path) -> None:
         grade = _with_checks_repeated(grade, grader, workspace)
     if grade.passed:
         grade = replace(grade, needs_ignored_files=_needs_ignored_files(trial, grader, workspace))
-    recorder.database.append(side_stream(recorder.trial_id, "grade"), [recorder.masked(grade)])
+    store_grade(recorder, grade)
 
 
 def grade_of(trial: TrialState, grader: Grader, workspace: Path) -> Graded:
@@ -76,7 +75,7 @@ def _with_checks_repeated(grade: Graded, grader: Grader, workspace: Path) -> Gra
 def _needs_ignored_files(trial: TrialState, grader: Grader, workspace: Path) -> bool:
     """Whether a passing answer fails without the files that the store does not hold, such as a build."""
     recorded = trial.files_at(None)
-    if all(path_text(os.fsencode(path)) in recorded for path in changed_files(workspace, grader.task.initial)):
+    if all(recorded_name(path) in recorded for path in changed_files(workspace, grader.task.initial)):
         return False
     with scratch_folder() as folder:
         restore(trial, None, grader.task, folder)

@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from trajstore.base.system import write_private
 from trajstore.execution.walls import Mount
 
 # Of Claude Code, Codex and Gemini CLI: in the home folder, or in a folder that a variable names.
@@ -33,7 +33,7 @@ def keeping_logins(homes: Sequence[Mount]) -> Iterator[None]:
         for copy, original, login in lent:
             if (fresh := _refreshed(login, _read(copy))) != login and _read(original) == login:
                 with suppress(OSError):
-                    _replace(original, json.dumps(fresh, indent=2))
+                    write_private(original, json.dumps(fresh, indent=2).encode())
 
 
 def _read(file: Path) -> Any:
@@ -48,9 +48,3 @@ def _refreshed(old: Any, new: Any, key: str = "") -> Any:
     if isinstance(old, dict) and isinstance(new, dict):
         return {name: _refreshed(value, new.get(name), name) for name, value in old.items()}
     return new if new and type(new) is type(old) and _REFRESHED.fullmatch(key) else old
-
-
-def _replace(file: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-        draft.write(text)
-    os.replace(draft.name, file)

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from trajstore.execution.walls import SYSTEM_FOLDERS, python_mounts
+from trajstore.execution.walls import SYSTEM_FOLDERS, is_within, python_mounts
 from trajstore.harness.isolation.withheld import answers_within, entries_of, is_task, may_show
 
 _LARGEST_SCRIPT = 2**20
@@ -38,7 +38,7 @@ class VisiblePaths(Struct):
                 self.hidden += inside
 
     def shows(self, path: Path) -> bool:
-        return any(path.parts[: len(each.parts)] == each.parts for each in (*SYSTEM_FOLDERS, *self.shown))
+        return any(is_within(path, each) for each in (*SYSTEM_FOLDERS, *self.shown))
 
 
 def path_folders() -> list[Path]:

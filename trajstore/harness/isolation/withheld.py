@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from trajstore.base.system import cache_folder, data_folder
+from trajstore.execution.walls import is_within
 from trajstore.harness.tasks import EXAMPLE_TASK, Task, task_files
-from trajstore.store.opening import SIDE_FILES
+from trajstore.store.opening import SIDE_FILES, application_id
 from trajstore.store.schema import APPLICATION_ID
 from trajstore.store.store_file import open_store_files
 
 _NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__"})
 _MOST_ENTRIES = 20_000
-_APPLICATION_ID_AT = slice(68, 72)
 
 
 def withheld_paths(tasks: Sequence[Task], store: Path | None) -> tuple[Path, ...]:
@@ -39,7 +39,7 @@ def withheld_paths(tasks: Sequence[Task], store: Path | None) -> tuple[Path, ...
 def may_show(path: Path, withheld: Iterable[Path]) -> bool:
     """For a path that the user did not name with --mount."""
     real = Path(os.path.realpath(path))
-    if not os.path.exists(real) or any(real.parts[: len(each.parts)] == each.parts for each in withheld):
+    if not os.path.exists(real) or any(is_within(real, each) for each in withheld):
         return False
     return not (is_crowded(real) or is_store(real) or real.parts[1] in ("proc", "dev", "sys"))
 
@@ -75,13 +75,9 @@ def is_task(folder: Path) -> bool:
 
 def is_store(file: Path) -> bool:
     with suppress(OSError):
-        if not file.is_file():
-            return False
-        # Closing another handle on an open store would drop SQLite's locks.
-        if os.path.realpath(file) in open_store_files():
-            return True
-        with file.open("rb") as content:
-            return content.read(100)[_APPLICATION_ID_AT] == APPLICATION_ID.to_bytes(4)
+        return file.is_file() and (
+            os.path.realpath(file) in open_store_files() or application_id(file) == APPLICATION_ID
+        )
     return False
 
 

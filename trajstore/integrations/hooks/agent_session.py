@@ -9,8 +9,8 @@ from functools import cached_property
 import msgspec
 from msgspec.structs import replace
 
-from trajstore.base.system import FileLock
-from trajstore.integrations.hooks.fault_log import OVERDUE, conversation_file, note_fault, write_private
+from trajstore.base.system import FileLock, write_private
+from trajstore.integrations.hooks.fault_log import OVERDUE, conversation_file, note_fault
 from trajstore.integrations.hooks.frozen import frozen_settings, written_settings
 from trajstore.integrations.hooks.memo import Memo, TranscriptMemo, WorktreeMemo
 from trajstore.integrations.hooks.worktree_trial import WorktreeTrial
@@ -67,7 +67,7 @@ class AgentSession:
         if trial is None:
             trial = self._start(root, prompt.text, first.recorder.trial_id, earlier_copy)
         else:
-            trial.record(prompt)
+            trial.recorder.record(prompt)
         trial.memo.prompt = self.memo.prompt
         return trial
 

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from hashlib import sha256
 
-from trajstore.base.system import data_folder
+from trajstore.base.system import data_folder, open_private
 
 OVERDUE = "it was not done after"
 
@@ -36,22 +36,8 @@ def note_fault(agent: str, session: str | None, event: str, cause: str) -> None:
         print(f"trajstore: {fault}", file=sys.stderr, flush=True)
 
 
-def write_private(path: str, content: bytes, mode: int = 0o600) -> None:
-    """The file appears whole, and only its owner can read it."""
-    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-    draft = f"{path}.{os.getpid()}"
-    with open(draft, "wb", opener=_private) as file:
-        file.write(content)
-        os.fchmod(file.fileno(), mode)
-    os.replace(draft, path)
-
-
 def _add_line(path: str, line: str) -> None:
     with suppress(OSError):
         os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-        with open(path, "a", encoding="utf-8", errors="backslashreplace", opener=_private) as file:
+        with open(path, "a", encoding="utf-8", errors="backslashreplace", opener=open_private) as file:
             file.write(line + "\n")
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

@@ -4,7 +4,7 @@ import os
 
 import msgspec
 
-from trajstore.integrations.hooks.fault_log import write_private
+from trajstore.base.system import write_private
 from trajstore.project.locating import project_data
 from trajstore_schemas.policy import Policy
 

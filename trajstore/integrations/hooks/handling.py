@@ -76,7 +76,7 @@ def _prompt(conversation: AgentSession, payload: Payload) -> None:
     conversation.reply_over(agent)
     message = Message("harness" if injected else "user", text, agent, time.time())
     if memo.worked_in in ([], [first.root]):
-        first.record(message)
+        first.recorder.record(message)
     else:
         # The agent has left this worktree, so what changes here is not about its earlier claims.
         first.recorder.append(message)

@@ -6,8 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from trajstore.base.system import data_folder
-from trajstore.integrations.hooks.fault_log import write_private
+from trajstore.base.system import data_folder, write_private
 
 _FOLDER_IN_SHELL = "${XDG_DATA_HOME:-$HOME/.local/share}/trajstore/bin"
 
@@ -24,7 +23,7 @@ def write_launcher() -> None:
     """The agent's PATH need not hold this environment. If the environment goes away, hooks stay quiet."""
     python = shlex.quote(sys.executable)
     script = f'#!/bin/sh\n[ -x {python} ] || exec cat >/dev/null\nexec {python} -P -m trajstore "$@"\n'
-    write_private(str(_launcher()), os.fsencode(script), mode=0o700)
+    write_private(_launcher(), os.fsencode(script), mode=0o700)
 
 
 def can_launch() -> bool:

@@ -7,9 +7,9 @@ from functools import cache
 from msgspec import Struct
 
 from trajstore.recording.open_calls import OpenCalls
-from trajstore.recording.recorder import Recorder
+from trajstore.recording.recorder import Recorder, start_of
 from trajstore.store.reading import Blobs, has_ended, latest_of_others
-from trajstore_replay.log.file_names import path_bytes
+from trajstore.workspace.scanning import name_on_disk
 from trajstore_schemas.actions import Delete, Edit, Shell, Write
 from trajstore_schemas.events import Call, Change, Result, Snapshot
 
@@ -62,7 +62,7 @@ def _their_calls(recorder: Recorder, since: float) -> Iterator[_TheirCall]:
     @cache
     def is_beside(trial_id: str, is_recent: bool) -> bool:
         database = recorder.database
-        same = Recorder.join(database, trial_id, None).started.workspace == recorder.started.workspace
+        same = start_of(database, trial_id).workspace == recorder.started.workspace
         return same and (is_recent or not has_ended(database, trial_id))
 
     for (trial_id, _), each in calls.items():
@@ -76,7 +76,7 @@ def _only_edits(call: Call) -> bool:
 
 def _edits(call: Call, root: str, path: str) -> bool:
     """Whether a file tool names the path. A relative name may start from any folder."""
-    place = os.path.join(root, os.fsdecode(path_bytes(path))).casefold()
+    place = os.path.join(root, name_on_disk(path)).casefold()
     return any(
         os.path.realpath(os.path.join(root, os.path.expanduser(action.path))).casefold() == place
         or place.endswith("/" + os.path.normpath(action.path).rpartition("../")[2].casefold())

@@ -116,8 +116,7 @@ def _say_last_words(
     is_new = False
     for trial in trials:
         if not trial.has_just_said(words):
-            conversation.trial(trial.root).record(
-                replace(words, usage=None) if is_new else words, rehash=not words.agent
-            )
+            recorder = conversation.trial(trial.root).recorder
+            recorder.record(replace(words, usage=None) if is_new else words, rehash=not words.agent)
             is_new = True
     return is_new

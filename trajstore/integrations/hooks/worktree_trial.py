@@ -8,7 +8,7 @@ from trajstore.integrations.hooks.outside_changes import outside_changes
 from trajstore.recording.open_calls import OpenCalls
 from trajstore.recording.recorder import Recorder
 from trajstore.store.packing import pack
-from trajstore_schemas.codec import Event, KnownEvent, decode, decode_all
+from trajstore_schemas.codec import Event, decode, decode_all
 from trajstore_schemas.events import Decision, Notice, Snapshot, Supplement
 
 
@@ -25,10 +25,6 @@ class WorktreeTrial:
             self.is_removed = not os.path.isdir(root)
             if self.is_removed:
                 recorder.stop_looking()
-
-    def record(self, event: KnownEvent, *, rehash: bool = False) -> None:
-        """With a look at the files."""
-        self.recorder.observe(lambda revision: [event], rehash=rehash)
 
     def has_just_said(self, words: Decision) -> bool:
         events = reversed(self.last_two_turns())
