@@ -9,16 +9,15 @@ import click
 from msgspec.structs import asdict, replace
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted, say, store_argument, warn
+from trajstore.cli.common import FOLDER, PATH, emit_json, json_option, progress, quoted, say, store_argument, warn
 from trajstore.cli.sandbox import confirm, sandbox_options
-from trajstore.cli.trial_files import announce_replay, print_diffs
+from trajstore.cli.trial_files import print_diffs, trial_with_files
 from trajstore.execution.bisecting import Bisection, RevisionCheck, command_check
 from trajstore.execution.installed import installed_copies
 from trajstore.execution.outputs import output_masker
-from trajstore.execution.replays import origin_of, with_files
+from trajstore.execution.replays import origin_of
 from trajstore.execution.rerun import recorded_check
 from trajstore.execution.sandbox import Sandbox
-from trajstore.query.catalog import resolve_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments
 from trajstore.store.streams import side_stream
@@ -44,10 +43,7 @@ _LINES_OF_OUTPUT = 8
 @click.argument("trial")
 @click.argument("command", metavar="[-- CMD...]", nargs=-1)
 @click.option(
-    "--overlay",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Copy these files, such as hidden tests, over each revision.",
+    "--overlay", type=FOLDER, metavar="DIR", help="Copy these files, such as hidden tests, over each revision."
 )
 @click.option("--task", type=PATH, metavar="TASK", help="Use this task's grader as the check.")
 @click.option(
@@ -77,8 +73,7 @@ def bisect_command(
     if command and task:
         raise click.UsageError("Give CMD or --task, not both.")
     with Database(db, write=True) as database:
-        state, replayed = with_files(database, trial_id := resolve_trial(database, trial))
-        announce_replay(replayed)
+        state, names = trial_with_files(database, trial)
         with _check(database, state, command, task, sandbox, yes) as check, progress("Bisecting") as update:
             bisection = Bisection(state, check, overlay)
             found = bisection.find(repeat, update)
@@ -92,7 +87,7 @@ def bisect_command(
         if found.pattern in ("always_passed", "never_passed") and not task:
             _warn_of_installed_copies(state, sandbox)
     if as_json:
-        emit_json(asdict(found) | {"trial": trial_id, "replay": replayed and replayed.replay, "diff": diffs})
+        emit_json(asdict(found) | names | {"diff": diffs})
         raise SystemExit(int(found.pattern == "flaky"))
     say(bisection_text(found, state.text(found.command)), _COLOURS.get(found.pattern, "green"), bold=True)
     say(f"{SHOWN_BY_RUNNING.capitalize()}: {counted(found.runs, 'run')}.", dim=True)
@@ -103,7 +98,7 @@ def bisect_command(
         say("The failing check ends with:", bold=True)
         say("\n".join(f"  | {line}" for line in output.split("\n")[-_LINES_OF_OUTPUT:]), dim=True)
     if found.step:
-        warn(f"Next: {quoted('trajstore', 'show', db, trial_id[:8], '--step', found.step)}")
+        warn(f"Next: {quoted('trajstore', 'show', db, str(names['trial'])[:8], '--step', found.step)}")
     raise SystemExit(int(found.pattern == "flaky"))
 
 

@@ -13,7 +13,15 @@ from trajstore_replay.text.display import printable
 
 PATH = click.Path(path_type=Path, readable=False)
 
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
 store_argument = click.argument("db", type=PATH)
+stores_argument = click.argument("dbs", metavar="DB...", nargs=-1, required=True, type=PATH)
+tasks_argument = click.argument("paths", metavar="TASK...", nargs=-1, required=True, type=PATH)
+no_mask_option = click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
+reviewer_option = click.option(
+    "--reviewer", metavar="NAME", help="Your name.  [default: git's user.name, or the login]"
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 jobs_option = click.option("--jobs", "-j", type=click.IntRange(min=1), default=1, metavar="N", help="Use N processes.")
 cluster_option = click.option("--cluster", metavar="ADDRESS", help="Use this Dask cluster.")

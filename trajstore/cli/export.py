@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from trajstore.cli.common import PATH, emit_json, json_option, progress, say
+from trajstore.cli.common import emit_json, json_option, no_mask_option, progress, say, stores_argument
 from trajstore.cli.filters import where_option
 from trajstore.export.exporting import WRITERS, ExportOrder, export, format_of
 from trajstore.project.settings import find_settings
@@ -34,7 +34,7 @@ Examples:
 
 
 @click.command("export", epilog=_EPILOG)
-@click.argument("dbs", metavar="DB...", nargs=-1, required=True, type=PATH)
+@stores_argument
 @click.argument("out", type=click.Path(path_type=Path, readable=False, allow_dash=True))
 @click.option(
     "--format",
@@ -46,7 +46,7 @@ Examples:
 @click.option("--labels/--no-labels", default=None, help="Include labels. By default a store and ATIF have none.")
 @click.option("--table", type=click.Choice(list(TABLES)), help="The table to write as CSV.  [default: trials]")
 @click.option("--force", is_flag=True, help="Overwrite OUT, unless it is a store.")
-@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
+@no_mask_option
 @json_option
 def export_command(
     dbs: tuple[Path, ...],

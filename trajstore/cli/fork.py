@@ -9,14 +9,12 @@ import click
 from trajstore.cli.agent_options import agent_options, setup_of
 from trajstore.cli.common import PATH, emit_json, json_option, print_table, say, store_argument, warn
 from trajstore.cli.run import run_with_progress
-from trajstore.cli.trial_files import announce_replay
-from trajstore.execution.replays import with_files
+from trajstore.cli.trial_files import trial_with_files
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import key_variables, make_agent
 from trajstore.harness.forking import fork_assignment, fork_run_name, remembered_task
 from trajstore.harness.prepared_task import prepare
 from trajstore.harness.tasks import load_task
-from trajstore.query.catalog import resolve_trial
 from trajstore.query.stored_trial import require_step
 from trajstore.store.database import Database
 from trajstore.workspace.folders import scratch_folder
@@ -77,8 +75,7 @@ def fork_command(
     sandbox, by_step = Sandbox(mounts=mounts, off=no_sandbox), dict[int, list[TrialRow]]()
     agent = make_agent(setup_of(**options), Path(), sandbox)
     with Database(db, write=True) as database:
-        original, replayed = with_files(database, resolve_trial(database, trial))
-        announce_replay(replayed)
+        original, _ = trial_with_files(database, trial)
         require_step(original, *steps)
         task = load_task(task_path) if task_path else remembered_task(original)
         if task is None:

@@ -8,18 +8,20 @@ import click
 import msgspec
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.cli.common import PATH, emit_json, json_option, print_table, say, store_argument, warn
+from trajstore.cli.common import (
+    PATH,
+    emit_json,
+    json_option,
+    no_mask_option,
+    print_table,
+    reviewer_option,
+    say,
+    store_argument,
+    warn,
+)
 from trajstore.cli.filters import where_option
 from trajstore.cli.label_agreement import agreement_command
-from trajstore.cli.label_options import (
-    chosen_labels,
-    examples,
-    is_chosen,
-    reviewer_option,
-    reviewers_option,
-    taxonomy_option,
-    writable,
-)
+from trajstore.cli.label_options import chosen_labels, examples, is_chosen, reviewers_option, taxonomy_option, writable
 from trajstore.cli.label_suggest import suggest_command
 from trajstore.cli.listing import open_catalog
 from trajstore.query.catalog import Catalog
@@ -173,7 +175,7 @@ def list_command(db: Path, reviewers: tuple[str, ...], where: str, as_json: bool
 )
 @reviewers_option
 @where_option
-@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
+@no_mask_option
 @json_option
 def export_command(
     db: Path,

@@ -13,9 +13,6 @@ from trajstore.store.database import Database
 from trajstore_replay.labels.current import folded
 from trajstore_schemas.labels import Label
 
-reviewer_option = click.option(
-    "--reviewer", metavar="NAME", help="Your name.  [default: git's user.name, or the login]"
-)
 reviewers_option = click.option(
     "--reviewer", "reviewers", multiple=True, metavar="NAME", help="Only this reviewer's labels. Repeatable."
 )

@@ -12,7 +12,7 @@ import click
 from msgspec.structs import asdict
 
 from trajstore.api.writing import named_trial
-from trajstore.cli.common import emit_json, json_option, say, store_argument, warn
+from trajstore.cli.common import emit_json, json_option, no_mask_option, say, store_argument, warn
 from trajstore.cli.demands import split_checks
 from trajstore.integrations.jsonlines import MAX_BYTES, append_lines
 from trajstore.project.settings import find_settings
@@ -57,7 +57,7 @@ The kinds are message, decision, call, result, claim, supplement, gap and notice
     "--check", "checks", multiple=True, metavar="CMD", callback=split_checks, help="A required check. Repeatable."
 )
 @click.option("--allow", multiple=True, metavar="GLOB", help="Files that may be written. Repeatable.")
-@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
+@no_mask_option
 @json_option
 def start_command(
     db: Path,
@@ -160,7 +160,7 @@ def end_command(status: str | None, detail: str, as_json: bool) -> None:
         judgement = judge_so_far(recorder)
         trial = load_trial(recorder.database, recorder.trial_id)
     assert trial.ended is not None
-    masked = sum(notice.count for notice in trial.notices if notice.topic == "masked")
+    masked = trial.secrets_masked
     if as_json:
         emit_json({**asdict(judgement), "status": trial.ended.status, "masked": masked})
     else:

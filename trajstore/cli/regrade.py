@@ -6,7 +6,16 @@ from pathlib import Path
 import click
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, say, store_argument, warn
+from trajstore.cli.common import (
+    emit_json,
+    json_option,
+    print_table,
+    progress,
+    say,
+    store_argument,
+    tasks_argument,
+    warn,
+)
 from trajstore.cli.sandbox import confirm, sandbox_options
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.grading.regrading import Regraded, can_be_regraded, regrade
@@ -26,7 +35,7 @@ Exit status: 0 if every trial got a new grade, 1 if some did not, 2 if nothing w
 
 @click.command("regrade", epilog=_EPILOG)
 @store_argument
-@click.argument("paths", metavar="TASK...", nargs=-1, required=True, type=PATH)
+@tasks_argument
 @json_option
 @sandbox_options
 def regrade_command(db: Path, paths: tuple[Path, ...], as_json: bool, sandbox: Sandbox, yes: bool) -> None:

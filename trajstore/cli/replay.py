@@ -15,9 +15,21 @@ from msgspec.structs import asdict
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
 from trajstore.base.spreadsheet import read_csv
 from trajstore.base.userfiles import read_text
-from trajstore.cli.common import PATH, emit_json, json_option, progress, quoted, say, store_argument, warn
+from trajstore.cli.common import (
+    FOLDER,
+    PATH,
+    emit_json,
+    json_option,
+    no_mask_option,
+    progress,
+    quoted,
+    say,
+    store_argument,
+    warn,
+)
 from trajstore.cli.sandbox import confirm, sandbox_options
 from trajstore.execution.replaying.base_files import find_base
+from trajstore.execution.replaying.editor import FileAction
 from trajstore.execution.replaying.engine import ReplayPlan, replay
 from trajstore.execution.replaying.player import is_carried_out
 from trajstore.execution.replays import latest_replay
@@ -27,11 +39,10 @@ from trajstore.query.reader import Reader
 from trajstore.query.stored_trial import StoredTrial
 from trajstore.store.database import Database
 from trajstore_replay.log.descent import REPLAY_OF
-from trajstore_replay.log.state import TrialState
 from trajstore_replay.present.by_running import replay_text
 from trajstore_replay.text.display import counted
 from trajstore_replay.verdict.qualified import verdict_text
-from trajstore_schemas.actions import Code, Delete, Edit, Shell, Undo, Write
+from trajstore_schemas.actions import Code, Shell
 from trajstore_schemas.afterwards import Replayed
 
 _EPILOG = """\b
@@ -42,13 +53,12 @@ Examples:
 Exit status: 1 if a replay diverged or failed, or a base does not fit its log.
 """
 _COLOURS = {"exact": "green", "diverged": "red", "unconfirmed": "yellow"}
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command("replay", epilog=_EPILOG)
 @store_argument
 @click.argument("trials", metavar="TRIAL...", nargs=-1)
-@click.option("--repo", type=_FOLDER, metavar="DIR", help="The git repository or folder that the agent started from.")
+@click.option("--repo", type=FOLDER, metavar="DIR", help="The git repository or folder that the agent started from.")
 @click.option("--commit", metavar="REV", help="The commit that it started from.  [default: HEAD]")
 @click.option("--bases", type=PATH, metavar="FILE", help="A CSV of each task's commit: columns task and base.")
 @click.option("--workdir", metavar="PATH", help="The workspace's path in the log.  [default: read from the log]")
@@ -56,7 +66,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     "--jobs", "-j", type=click.IntRange(min=1), metavar="N", help="Replay N trials in parallel.  [default: up to 4]"
 )
 @click.option("--again", is_flag=True, help="Repeat replays that already exist.")
-@click.option("--no-mask", is_flag=True, help="Do not mask secrets.")
+@no_mask_option
 @json_option
 @sandbox_options
 def replay_command(
@@ -108,7 +118,7 @@ def replay_command(
             _print(db, replays)
     if any(replayed.base_misfits for replayed, _ in replays):
         warn("The base does not fit the log's diff. Name the agent's starting point with --repo and --commit.")
-    if any(done[plan.trial.id].differing for plan in finished if _was_masked(plan.trial)):
+    if any(done[plan.trial.id].differing for plan in finished if plan.trial.secrets_masked):
         warn("Secrets in the log were masked, which can change a file. To keep them, import it with --no-mask.")
     findings = any(replayed.fidelity == "diverged" or replayed.base_misfits for replayed, _ in replays)
     raise SystemExit(2 if not replays else 1 if findings or len(replays) < len(plans) else 0)
@@ -145,10 +155,6 @@ def _already_replayed(database: Database, plans: list[ReplayPlan]) -> Iterator[t
             yield plan.trial.id, latest
 
 
-def _was_masked(trial: TrialState) -> bool:
-    return any(notice.topic == "masked" for notice in trial.notices)
-
-
 def _commands(plan: ReplayPlan) -> Iterator[tuple[str, str]]:
     trial = plan.trial
     for call in trial.calls:
@@ -156,7 +162,7 @@ def _commands(plan: ReplayPlan) -> Iterator[tuple[str, str]]:
             heading = f"{trial.id[:8]}, step {call.step}:"
             if isinstance(action, Shell | Code):
                 yield heading, trial.text(action.command if isinstance(action, Shell) else action.source)
-            elif isinstance(action, Write | Edit | Undo | Delete):
+            elif isinstance(action, FileAction):
                 yield heading, f"({type(action).__name__.lower()} {action.path})"
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError
-from trajstore.cli.common import PATH, emit_json, json_option, progress, store_argument, warn
+from trajstore.cli.common import PATH, emit_json, json_option, progress, store_argument, stores_argument, warn
 from trajstore.cli.filters import LETS_FILTERS_THROUGH, where_option
 from trajstore.cli.listing import open_reader
 from trajstore.cli.page_printing import print_page
@@ -57,7 +57,7 @@ def _output_options(command: _Command) -> _Command:
 
 
 @click.command("report", epilog=_REPORT_EPILOG)
-@click.argument("dbs", metavar="DB...", type=PATH, nargs=-1, required=True)
+@stores_argument
 @click.option(
     "--by",
     type=click.Choice(GROUPINGS, case_sensitive=False),
@@ -112,9 +112,9 @@ def plan_command(p: float, k: int, as_json: bool) -> None:
     _show(plan, lambda: plan_page(plan), as_json)
 
 
-def compare_runs(db: Path, a: str, b: str, seed: int = 0) -> tuple[Comparison, Page]:
+def compare_runs(db: Path, a: str, b: str) -> tuple[Comparison, Page]:
     with open_reader(db) as reader:
-        return _compare(reader, a, b, seed)
+        return _compare(reader, a, b, seed=0)
 
 
 def _compare(reader: Reader, a: str, b: str, seed: int, where: str = "") -> tuple[Comparison, Page]:

@@ -7,13 +7,12 @@ from msgspec.structs import asdict, replace
 
 from trajstore.cli.common import emit_json, json_option, say, store_argument, warn
 from trajstore.cli.sandbox import confirm, sandbox_options
-from trajstore.cli.trial_files import announce_replay, print_inexact
+from trajstore.cli.trial_files import print_inexact, trial_with_files
 from trajstore.execution.control import run_control
 from trajstore.execution.outputs import output_masker
-from trajstore.execution.replays import origin_of, with_files
+from trajstore.execution.replays import origin_of
 from trajstore.execution.rerun import recorded_check, rerun
 from trajstore.execution.sandbox import Sandbox
-from trajstore.query.catalog import resolve_trial
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.store.streams import side_stream
@@ -43,8 +42,7 @@ def rerun_command(
 ) -> None:
     """Run a recorded check again in the sandbox, on the files that it ran on, and store the result."""
     with Database(db, write=True) as database:
-        state, replayed = with_files(database, trial_id := resolve_trial(database, trial))
-        announce_replay(replayed)
+        state, names = trial_with_files(database, trial)
         check = recorded_check(state, step)
         heading = f"At step {check.call.step}, on {short(check.revision)}, this {_WORDS[check.result]}:"
         confirm(sandbox, yes, [(heading, check.command)])
@@ -54,8 +52,9 @@ def rerun_command(
         event = output_masker(state, sandbox).event(event)[0]
         _store(database, state, event)
     if as_json:
-        more = {"trial": trial_id, "replay": replayed and replayed.replay}
-        emit_json({**asdict(event), **more, "withheld": written.withheld, "masked": written.masked, "control": without})
+        emit_json(
+            {**asdict(event), **names, "withheld": written.withheld, "masked": written.masked, "control": without}
+        )
     else:
         say(state.text(event.output).rstrip(), dim=True)
         verdict = "Reproduced" if event.reproduced else "Not reproduced"

@@ -10,7 +10,7 @@ import click
 
 from trajstore.base.system import interrupt_on_termination
 from trajstore.cli.agent_options import agent_options, setup_of
-from trajstore.cli.common import PATH, emit_json, json_option, print_table, quoted, say, store_argument, warn
+from trajstore.cli.common import emit_json, json_option, print_table, quoted, say, store_argument, tasks_argument, warn
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.agents import key_variables, make_agent
 from trajstore.harness.forking import remember_task
@@ -20,7 +20,7 @@ from trajstore.harness.tasks import load_tasks
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore_replay.metrics.attempts import passes
-from trajstore_replay.text.display import counted, one_line
+from trajstore_replay.text.display import counted, last_line, one_line
 from trajstore_schemas.summary import TrialRow
 
 _EPILOG = """\b
@@ -40,7 +40,7 @@ _WIDER = {"off": "with --no-sandbox", "mounts": "with --mount"}
 
 @click.command("run", epilog=_EPILOG)
 @store_argument
-@click.argument("paths", metavar="TASK...", nargs=-1, required=True, type=PATH)
+@tasks_argument
 @click.option("--trials", type=click.IntRange(1, 10_000), default=1, metavar="N", help="Trials of each task.")
 @agent_options
 @json_option
@@ -126,7 +126,7 @@ def _described(database: Database, trial_id: str) -> str:
     line = f"{trial_id[:8]} {trial.started.task} #{trial.started.attempt}: {trial.ended.status}, grader: {outcome}"
     causes = [trial.ended.detail] * (trial.ended.status == "error")
     causes += [grade.output] if grade and grade.passed is None else []
-    last_lines = (trial.text(cause).strip().rpartition("\n")[2] for cause in causes)
+    last_lines = (last_line(trial.text(cause)) for cause in causes)
     return line + "".join(f" ({one_line(cause, 200)})" for cause in last_lines if cause)
 
 

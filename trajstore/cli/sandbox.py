@@ -11,7 +11,7 @@ import click
 
 from trajstore.base.errors import TrajstoreError
 from trajstore.base.system import interrupt_on_termination
-from trajstore.cli.common import warn
+from trajstore.cli.common import FOLDER, warn
 from trajstore.execution.sandbox import DEFAULT_TIMEOUT, Sandbox
 
 _WHERE = {
@@ -34,7 +34,7 @@ _OPTIONS = (
     click.option(
         "--env",
         "environment",
-        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        type=FOLDER,
         metavar="DIR",
         help="The Python environment to put first on the PATH.  [default: trajstore's own]",
     ),

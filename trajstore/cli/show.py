@@ -95,7 +95,7 @@ def _print_heading(trial: TrialView) -> None:
     say(", ".join(facts_of(row)))
     if attached.imports:
         say(f"imported from {attached.imports[-1].path}")
-    if masked := sum(notice.count for notice in state.notices if notice.topic == "masked"):
+    if masked := state.secrets_masked:
         say(f"{counted(masked, 'secret')} masked")
 
 

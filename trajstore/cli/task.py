@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, quoted, say, warn
+from trajstore.cli.common import PATH, emit_json, json_option, print_table, progress, quoted, say, tasks_argument, warn
 from trajstore.cli.sandbox import mount_option, no_sandbox_option
 from trajstore.execution.sandbox import Sandbox
 from trajstore.harness.grading.proving import Proof, prove
@@ -33,7 +33,7 @@ def init_command(folder: Path, as_json: bool) -> None:
 
 
 @task_command.command("check", epilog="\b\nExamples:\n  trajstore task check shipping\n  trajstore task check tasks/")
-@click.argument("paths", metavar="TASK...", nargs=-1, required=True, type=PATH)
+@tasks_argument
 @mount_option
 @no_sandbox_option
 @json_option

@@ -14,6 +14,7 @@ from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore.workspace.checkout import CheckedOut, check_out
 from trajstore_replay.log.hashing import short
+from trajstore_replay.log.state import TrialState
 from trajstore_replay.present.diffs import FileDiff, diff_steps, signed_lines
 from trajstore_replay.text.display import counted
 from trajstore_replay.verdict.judge import judge
@@ -44,7 +45,7 @@ def diff_command(db: Path, trial: str, start: int, end: int | None, since_eviden
         state = load_trial(database, trial_id := resolve_trial(database, trial))
         replayed = None if state.hashed else latest_replay(database, trial_id)
         state = load_trial(database, replayed.replay) if replayed else state
-        announce_replay(replayed)
+        names = _announced(trial_id, replayed)
         require_step(state, start, end)
         end = len(state.steps) if end is None else end
         if since_evidence:
@@ -58,7 +59,6 @@ def diff_command(db: Path, trial: str, start: int, end: int | None, since_eviden
         diffs = diff_steps(state, start, end)
     if as_json:
         basis = "hashed" if state.hashed else "inferred"
-        names = {"trial": trial_id, "replay": replayed and replayed.replay}
         emit_json({**names, "basis": basis, "from": start, "to": end, "files": diffs})
         return
     if not state.hashed:
@@ -87,22 +87,27 @@ def checkout_command(db: Path, trial: str, folder: Path, step: int | None, as_js
     An imported trial uses its latest replay.
     """
     with Database(db) as database:
-        state, replayed = with_files(database, trial_id := resolve_trial(database, trial))
-        announce_replay(replayed)
+        state, names = trial_with_files(database, trial)
         require_step(state, step)
         written = check_out(state, state.files_at(step), folder)
     revision = state.revision_at(step)
     if as_json:
-        names = {"trial": trial_id, "replay": replayed and replayed.replay}
         emit_json({**names, "revision": revision, "exact": written.exact, **msgspec.to_builtins(written)})
         return
     say(f"Wrote {counted(written.files, 'file')} of revision {short(revision)} to {folder}.")
     print_inexact(written)
 
 
-def announce_replay(replayed: Replayed | None) -> None:
+def trial_with_files(database: Database, name: str) -> tuple[TrialState, dict[str, str | None]]:
+    """The trial or its replay, with the ids of both for --json."""
+    state, replayed = with_files(database, trial_id := resolve_trial(database, name))
+    return state, _announced(trial_id, replayed)
+
+
+def _announced(trial_id: str, replayed: Replayed | None) -> dict[str, str | None]:
     if replayed:
         warn(f"Using the files of replay {replayed.replay[:8]} of trial {replayed.trial[:8]} ({replayed.fidelity}).")
+    return {"trial": trial_id, "replay": replayed.replay if replayed else None}
 
 
 def print_inexact(written: CheckedOut) -> None:

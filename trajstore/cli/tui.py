@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from trajstore.base.errors import DamagedStoreError, TrajstoreError, bad_input
-from trajstore.cli.common import store_argument
+from trajstore.cli.common import reviewer_option, store_argument
 from trajstore.store.database import Database
 from trajstore_replay.text.filters import parse_query, parse_sort
 
@@ -26,7 +26,7 @@ Examples:
 
 @click.command("tui", epilog=_EPILOG)
 @store_argument
-@click.option("--reviewer", metavar="NAME", help="Your name.  [default: git's user.name, or the login]")
+@reviewer_option
 @click.option(
     "--where",
     multiple=True,

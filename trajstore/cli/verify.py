@@ -7,7 +7,17 @@ import click
 import msgspec
 
 from trajstore.base.parallel import workers
-from trajstore.cli.common import PATH, cluster_option, emit_json, jobs_option, json_option, progress, say
+from trajstore.cli.common import (
+    FOLDER,
+    PATH,
+    cluster_option,
+    emit_json,
+    jobs_option,
+    json_option,
+    progress,
+    say,
+    stores_argument,
+)
 from trajstore.cli.demands import fail_on_option, require_option
 from trajstore.cli.verification_text import Readings, print_verification
 from trajstore.store.drafts import require_free
@@ -33,14 +43,10 @@ Exit status:
 
 
 @click.command("verify", epilog=_EPILOG)
-@click.argument("dbs", metavar="DB...", nargs=-1, required=True, type=PATH)
+@stores_argument
 @click.option("--trial", metavar="TRIAL", help="Verify this trial only.")
 @click.option("--strict", is_flag=True, help="Make no exceptions, such as for a harmless last edit.")
-@click.option(
-    "--workspace",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Also compare each claim's revision with this folder as it is now.",
-)
+@click.option("--workspace", type=FOLDER, help="Also compare each claim's revision with this folder as it is now.")
 @click.option("--commit", metavar="REV", help="Only verify that the checks passed on this commit's files.")
 @require_option
 @fail_on_option

@@ -21,6 +21,7 @@ from trajstore.store.reading import has_ended, load_trial
 from trajstore.workspace.folders import scratch_folder
 from trajstore.workspace.process import Completed
 from trajstore_replay.metrics.totals import WHOLE_AGENT
+from trajstore_replay.text.display import last_line
 from trajstore_schemas.actions import Shell
 from trajstore_schemas.events import Call, Decision, Gap, Message, Result, Started
 
@@ -94,6 +95,5 @@ def _ending(recorder: Recorder, done: Completed) -> tuple[str, str]:
     # A script whose last command was turned down passes that exit status on, and has not crashed.
     turned_down = ran_out(trial) or (status != "success" and trial.steps and trial.steps[-1].claim)
     if done.exit_code and not turned_down:
-        last_line = done.output.strip().rpartition("\n")[2]
-        return "error", f"the agent exited with status {done.exit_code}: {last_line}".removesuffix(": ")
+        return "error", f"the agent exited with status {done.exit_code}: {last_line(done.output)}".removesuffix(": ")
     return status, reason

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from trajstore.base.errors import TrajstoreError
-from trajstore.base.system import cache_folder
+from trajstore.base.system import cache_folder, write_private
 from trajstore.harness.agents import Agent
 from trajstore.harness.chat_history import ChatMessage, conversation_through, shortened, with_relative_paths
 from trajstore.harness.grading.restoring import differences, restore
@@ -97,8 +97,7 @@ def fork_run_name(assignment: Assignment) -> str:
 def remember_task(task: PreparedTask) -> None:
     """Outside the store: a store that someone else made must not choose the commands that run here."""
     with suppress(OSError):
-        _note_of(task.version).parent.mkdir(parents=True, exist_ok=True)
-        _note_of(task.version).write_bytes(os.fsencode(task.source.file.absolute()))
+        write_private(_note_of(task.version), os.fsencode(task.source.file.absolute()))
 
 
 def remembered_task(original: TrialState) -> Task | None:

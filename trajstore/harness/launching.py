@@ -26,6 +26,7 @@ from trajstore.harness.trial_store import store_beside
 from trajstore.recording.recorder import Recorder
 from trajstore.workspace.folders import scratch_folder, write_launcher
 from trajstore.workspace.process import Completed, run_bounded
+from trajstore_replay.text.display import last_line
 
 _LOADING_SECONDS = 300
 _STARTS_WITH_PYTHON = re.compile(r"\s*(?:\w+=\S*\s+)*(python3?)\s")
@@ -62,7 +63,7 @@ def view_for(agent: Agent, prepared: Prepared) -> VisiblePaths:
             argv, variables = [*agent.command, "load-only"], {"TMPDIR": str(folder), "XDG_CACHE_HOME": str(folder)}
             done = run_networked(prepared.sandbox, view, [], argv, folder, variables, timeout=_LOADING_SECONDS)
         if done.status != "ok":
-            cause = done.output.strip().rpartition("\n")[2] or "loading it did not finish"
+            cause = last_line(done.output) or "loading it did not finish"
             unseen = "" if prepared.sandbox.off else " If it lacks a file in the sandbox, show that with --mount."
             raise TrajstoreError(f"agent {agent.setup.agent!r} must be a function of (trial, goal): {cause}.{unseen}")
     return view

@@ -13,7 +13,7 @@ from trajstore.custody.lossless import EXPORT_MARK, EXPORT_VERSION, ExportLine
 from trajstore.formats.builder.contract import LogError
 from trajstore.importing.log_file import open_log
 from trajstore.store.database import Database
-from trajstore.store.drafts import filling, scratch_folder
+from trajstore.store.drafts import filling, folder_beside
 from trajstore.store.packing import Packed, compress
 from trajstore.store.positions import in_stored_order
 from trajstore.verification.stores import verify_stores
@@ -28,7 +28,7 @@ def is_export(first_record: object) -> bool:
 
 def import_export(database: Database, path: Path, masker: Masker | None = None) -> tuple[int, int]:
     """Returns how many trials were imported and how many were unchanged. On a TrajstoreError nothing was stored."""
-    with scratch_folder(Path(database.path)) as folder:
+    with folder_beside(Path(database.path)) as folder:
         with filling(folder / "export.db") as scratch:
             try:
                 _load(scratch, path, masker)

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 import trajstore_replay.text
-from trajstore.base.system import cache_folder
+from trajstore.base.system import cache_folder, write_private
 from trajstore.base.version import __version__
 from trajstore.formats.registry import MODULES, plug_ins
 from trajstore.importing.discovery import FoundFile
@@ -73,11 +73,8 @@ class ReadCache:
 
     def save(self) -> None:
         if self._changed:
-            draft = self._path.with_suffix(f".{os.getpid()}")
             with suppress(OSError):
-                self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-                draft.write_bytes(msgspec.msgpack.encode(self._files))
-                draft.replace(self._path)
+                write_private(self._path, msgspec.msgpack.encode(self._files))
 
 
 @cache

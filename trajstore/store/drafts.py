@@ -39,7 +39,7 @@ def require_free(out: Path, inputs: Sequence[Path], *, replace: bool = False) ->
 
 
 @contextmanager
-def scratch_folder(beside: Path) -> Iterator[Path]:
+def folder_beside(beside: Path) -> Iterator[Path]:
     """On the same disk as the output, since the system's folder for such files is often small."""
     try:
         folder = tempfile.TemporaryDirectory(prefix=".trajstore-", dir=os.path.dirname(os.path.realpath(beside)))
@@ -53,7 +53,7 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
 def draft_of(out: Path, inputs: Sequence[Path], *, replace: bool = False) -> Iterator[Path]:
     """Yields a path for a file or a flat folder, which takes the name `out` if the block succeeds."""
     require_free(out, inputs, replace=replace)
-    with scratch_folder(out) as folder:
+    with folder_beside(out) as folder:
         draft = folder / "draft"
         try:
             yield draft

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from trajstore.workspace.scanning import recorded_name, revision_on_disk
 from trajstore_replay.log.hashing import short
 from trajstore_replay.log.state import TrialState
+from trajstore_replay.text.display import listing
 from trajstore_schemas.judgement import Judgement
 
 _NAMED_PATHS = 5
@@ -29,7 +30,7 @@ def against_disk(judgement: Judgement, trial: TrialState, folder: Path, own_file
     revision, paths = revision_on_disk(str(folder), trial.text(trial.started.ignore_rules), trial.files_at(), own)
     if not paths:
         return replace(judgement, reason=f"{judgement.reason}; {folder} is at {short(revision)} too")
-    named = ", ".join(paths[:_NAMED_PATHS]) + (f" and {len(paths) - _NAMED_PATHS} more" * (len(paths) > _NAMED_PATHS))
+    named = listing(paths, _NAMED_PATHS)
     reason = f"{judgement.reason}; {folder} is now at {short(revision)}: {named} changed after the trial"
     if supported:
         return replace(judgement, verdict="stale", reason=reason, changed_paths=tuple(paths))

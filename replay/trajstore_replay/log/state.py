@@ -78,6 +78,10 @@ class TrialState(Struct):
     def hashed(self) -> bool:
         return bool(self.snapshots)
 
+    @property
+    def secrets_masked(self) -> int:
+        return sum(notice.count for notice in self.notices if notice.topic == "masked")
+
     def text(self, text: Text | None) -> str:
         if isinstance(text, str):
             return text

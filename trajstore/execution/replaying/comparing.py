@@ -5,7 +5,7 @@ import re
 from trajstore.workspace.process import Completed
 from trajstore_replay.log.state import CallState, TrialState
 from trajstore_replay.results.printed import read_result
-from trajstore_replay.text.display import one_line
+from trajstore_replay.text.display import last_line, one_line
 from trajstore_schemas.actions import Shell
 
 # For a command that the log shows as never ending by itself, where it does not say how long it ran.
@@ -42,14 +42,14 @@ def difference(trial: TrialState, call: CallState, done: Completed) -> str | Non
     if done.exit_code is None:
         return None if logged.status == "unknown" and _ran_in_background(trial, call) else "it had to be stopped"
     output = trial.text(logged.output)
-    last_line = f": {one_line(done.output.strip().rpartition(chr(10))[2], 100)}" if done.exit_code else ""
+    cause = f": {one_line(last_line(done.output), 100)}" if done.exit_code else ""
     if logged.exit_code is not None:
         if done.exit_code != logged.exit_code:
-            return f"exit status {done.exit_code}, and {logged.exit_code} in the log{last_line}".removesuffix(": ")
+            return f"exit status {done.exit_code}, and {logged.exit_code} in the log{cause}".removesuffix(": ")
     elif logged.status == "error" and not done.exit_code:
         return "exit status 0, and it failed in the log"
     elif logged.status == "ok" and done.exit_code and not (done.exit_code == 1 and _is_search(trial, call)):
-        return f"exit status {done.exit_code}, and it succeeded in the log{last_line}".removesuffix(": ")
+        return f"exit status {done.exit_code}, and it succeeded in the log{cause}".removesuffix(": ")
     if output.strip() == done.output.strip():
         return None
     # A pipe hides an exit status, and some logs have none.

@@ -110,7 +110,7 @@ class Player:
                         raise EditError(f"a part of the {call.call.tool} call cannot be replayed")
         except (EditError, OSError, UnicodeError) as error:
             why = f"{call.call.tool}: {error.strerror}" if isinstance(error, OSError) else str(error)
-            return Played(Completed("error", None, why) if results or _edits(call) else _not_run(why), why)
+            return Played(Completed("error" if results or _edits(call) else "refused", None, why), why)
         if not results:
             return Played(Completed("ok", None, self._trial.text(call.result.output) if call.result else ""))
         deciding = next((done for done in results if done.status != "ok"), results[-1])
@@ -210,7 +210,3 @@ def _edits(call: CallState) -> bool:
 def _is_stated(action: FileAction) -> bool:
     """Whether the log itself shows what it did to the file."""
     return isinstance(action, Edit) and bool(action.old) and action.new is not None
-
-
-def _not_run(why: str) -> Completed:
-    return Completed("refused", None, why)

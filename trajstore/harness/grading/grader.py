@@ -16,7 +16,7 @@ from trajstore.workspace.folders import files_in, scratch_folder
 from trajstore_replay.failures.grader_output import tests_printed
 from trajstore_replay.log.roles import is_source, is_test
 from trajstore_replay.log.scope import allowed
-from trajstore_replay.text.display import listing
+from trajstore_replay.text.display import last_line, listing
 from trajstore_schemas.afterwards import GraderTests
 
 NO_EVIDENCE = (
@@ -112,14 +112,14 @@ class Grader:
         ways = early_exits(files, self.task.initial, reference.output if reference.printed.summarised else "Done.")
         exits = [self._once(way, self.task.initial, contents=contents) for way, contents in ways.items()]
         fooled = [each for each in exits if each.passed and not self._shortfall(each) and not self._initial().passed]
-        ending = _last_line(reference.output) if reference.passed else ""
+        ending = _ending(reference.output) if reference.passed else ""
         unwatched = not run.printed.summarised and not run.watched.finished
         untried = unwatched and not all(map(can_exit_early, files))
-        if ((fooled or untried) and not ending) or any(_last_line(each.output) == ending for each in fooled):
+        if ((fooled or untried) and not ending) or any(_ending(each.output) == ending for each in fooled):
             return Grade(None, f"{run.output}\n{NO_EVIDENCE}")
         # A compiled early exit may have failed only because it did not build.
         in_doubt = fooled or untried or (unwatched and any(map(is_compiled, files)))
-        if in_doubt and ending and _last_line(run.output) != ending:
+        if in_doubt and ending and _ending(run.output) != ending:
             return _failed(run, "No pass: the grader's output does not end as it does on the solution.")
         return Grade(True, run.output)
 
@@ -158,6 +158,6 @@ def _tests_run(run: GraderRun) -> int:
     return 0 if run.printed.setup_only else run.printed.passed + run.printed.failed
 
 
-def _last_line(output: str) -> str:
+def _ending(output: str) -> str:
     """Without its figures, such as times."""
-    return re.sub(r"\d+", "0", output.strip().rpartition("\n")[2].strip())
+    return re.sub(r"\d+", "0", last_line(output).strip())

@@ -15,6 +15,7 @@ from trajstore.recording.trial import store_grade
 from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.folders import scratch_folder
+from trajstore_replay.text.display import last_line
 from trajstore_schemas.summary import TrialRow
 
 Outcome = Literal["pass", "fail"] | None
@@ -44,7 +45,7 @@ def regrade(database: Database, rows: Sequence[TrialRow], tasks: Sequence[Prepar
             grade = grade_of(trial, grader, folder)
         if grade.passed is None:
             # The latest grade stands, so storing this one would take the trial's outcome away.
-            cause = trial.text(grade.output).strip().rpartition("\n")[2]
+            cause = last_line(trial.text(grade.output))
             yield Regraded(row.trial, row.outcome, None, row.task, cause or "The grader could not run.")
             continue
         if earlier := load_attachments(database, trial.id).grade:
