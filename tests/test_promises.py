@@ -22,7 +22,7 @@ from trajstore_replay.text.filters import LABEL_FIELDS, LIST_FIELDS, NUMBER_FIEL
 from trajstore_schemas.codec import KnownEvent
 from trajstore_schemas.integrity import Verification
 from trajstore_schemas.report import Comparison, Report
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

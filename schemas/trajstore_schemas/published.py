@@ -9,9 +9,9 @@ from trajstore_schemas.custody import Seal
 from trajstore_schemas.experiment import ExperimentFile
 from trajstore_schemas.integrity import Verification
 from trajstore_schemas.settings import SettingsFile
-from trajstore_schemas.summary import TrialRow
 from trajstore_schemas.task import TaskFile
 from trajstore_schemas.taxonomy import TaxonomyFile
+from trajstore_schemas.trial_row import TrialRow
 from trajstore_schemas.written import WrittenFile
 
 

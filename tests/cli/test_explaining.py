@@ -14,7 +14,7 @@ from trajstore.store.database import Database
 from trajstore_replay.failures.grader_output import tests_printed as read_tests
 from trajstore_replay.failures.triage import triage
 from trajstore_replay.present.summary import summary
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 DIFF = "diff --git a/fee.py b/fee.py\nindex 1..2\n--- a/fee.py\n+++ b/fee.py\n@@ -1 +1 @@\n-low\n+high\n"
 

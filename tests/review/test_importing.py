@@ -10,7 +10,8 @@ from trajstore.review.label_files import as_rows, write_labels
 from trajstore.review.label_import import import_labels
 from trajstore.review.sitting import ReviewSession
 from trajstore.store.database import Database
-from trajstore_replay.labels.taxonomy import MAST, Cause, Taxonomy
+from trajstore_replay.labels.taxonomy import MAST, Taxonomy
+from trajstore_schemas.labels import Cause
 
 CLEAN = 'trial,reviewer,cause,step,agent,note\nt0,a,task_defect,3,,"café, twice"\nt1,a,retrieval,,planner,\n'
 

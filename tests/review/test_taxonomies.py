@@ -5,7 +5,8 @@ from trajstore.base.errors import TrajstoreError
 from trajstore.review.sitting import ReviewSession
 from trajstore.review.taxonomies import load_taxonomy
 from trajstore.store.database import Database
-from trajstore_replay.labels.taxonomy import Cause, Taxonomy
+from trajstore_replay.labels.taxonomy import Taxonomy
+from trajstore_schemas.labels import Cause
 
 TEAM = Taxonomy("team", "2", (Cause("wrong_file", "Another file."), Cause("超时", "Too slow.")))
 

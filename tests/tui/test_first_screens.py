@@ -15,7 +15,7 @@ from trajstore.store.streams import SUGGESTION, side_stream
 from trajstore_schemas.actions import Edit
 from trajstore_schemas.afterwards import Bisected, FailedTest, Graded, GraderTests, Replayed, Suggested
 from trajstore_schemas.events import Call, Decision, Ended, Result
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 from trajstore_tui.names import outcome_span, shortened, verdict_span
 
 # The first file was changed before the agent began.

@@ -23,7 +23,7 @@ from trajstore_replay.metrics.estimates import wilson
 from trajstore_replay.present.page import percent, percent_range
 from trajstore_replay.text.display import listing
 from trajstore_replay.verdict.qualified import verdict_text
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _EPILOG = """\b
 Examples:

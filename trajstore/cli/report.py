@@ -29,7 +29,7 @@ from trajstore_replay.present.page import Page
 from trajstore_replay.present.plan_page import plan_page
 from trajstore_replay.present.report_page import report_page
 from trajstore_schemas.report import Comparison
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

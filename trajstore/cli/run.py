@@ -21,7 +21,7 @@ from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore_replay.metrics.attempts import passes
 from trajstore_replay.text.display import counted, last_line, one_line
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _EPILOG = """\b
 Examples:

@@ -22,12 +22,12 @@ from trajstore.store.database import Database
 from trajstore.store.opening import is_writable
 from trajstore.store.positions import last_position
 from trajstore_replay.labels.sampling import sample
-from trajstore_replay.labels.taxonomy import Cause, Taxonomy
+from trajstore_replay.labels.taxonomy import Taxonomy
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.filters import NONE, QueryError, parse_query
 from trajstore_schemas.afterwards import Suggested
-from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.labels import Cause, Label
+from trajstore_schemas.trial_row import TrialRow
 from trajstore_tui.source import Place, SourceError
 
 _NO_REPLAYS = "-source:replay"

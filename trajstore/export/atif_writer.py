@@ -12,7 +12,7 @@ from trajstore_replay.metrics.totals import trial_usage
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Message
 from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _VERSION = "ATIF-v1.7"
 

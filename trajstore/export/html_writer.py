@@ -11,7 +11,7 @@ from trajstore_replay.present.summary import SummaryLine
 from trajstore_replay.present.trial_document import Passage, title_of, trial_document
 from trajstore_replay.present.trial_list import trial_table
 from trajstore_replay.text.display import counted
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _STYLE = """
 :root { --good: #1a7f37; --bad: #c4252f; --doubt: #8a5c00; --link: #0b62c4; --added: #dcf7e3; --removed: #ffe4e1 }

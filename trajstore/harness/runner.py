@@ -32,7 +32,7 @@ from trajstore_replay.log.descent import FORK_STEP, FORKED_FROM
 from trajstore_replay.metrics.attempts import RETRY_OF, retried
 from trajstore_schemas.events import Ended, Started
 from trajstore_schemas.policy import Policy
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 DEFAULT_SECONDS = 3600.0
 

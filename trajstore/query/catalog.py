@@ -20,7 +20,7 @@ from trajstore_replay.text.display import first_few
 from trajstore_replay.text.filters import QueryError, parse_query, parse_sort
 from trajstore_schemas.codec import utf8
 from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 # One line, or words that a shell has split.
 Query = str | Iterable[str]

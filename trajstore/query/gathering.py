@@ -19,7 +19,7 @@ from trajstore_replay.log.attachments import attachments
 from trajstore_replay.log.descent import with_latest_imports
 from trajstore_schemas.codec import Event
 from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 
 class Gathered(Struct):

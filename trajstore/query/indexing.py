@@ -26,7 +26,7 @@ from trajstore_replay.text.filters import LABEL_FIELDS, LIST_FIELDS, SORT_FIELDS
 from trajstore_replay.verdict.judge import RULES_VERSION
 from trajstore_schemas.codec import Event
 from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 Progress = Callable[[int, int], None]
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from trajstore_replay.log.state import TrialState
 from trajstore_replay.metrics.totals import trial_usage
 from trajstore_schemas.base import Usage
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice

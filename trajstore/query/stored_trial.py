@@ -16,7 +16,7 @@ from trajstore_replay.log.state import TrialState
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import counted
 from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 
 class StoredTrial(TrialView):

@@ -11,7 +11,7 @@ from trajstore.base.errors import TrajstoreError
 from trajstore_replay.labels.current import resulting_causes
 from trajstore_replay.log.describe import result_word, went_wrong
 from trajstore_replay.model.trial import TrialView
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 if TYPE_CHECKING:
     import pyarrow

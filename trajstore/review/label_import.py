@@ -19,9 +19,9 @@ from trajstore.review.targets import Targets
 from trajstore.review.taxonomies import find_cause, store_taxonomies, taxonomy_with
 from trajstore.store.streams import review_stream
 from trajstore_replay.labels.current import UNCATEGORISED, current_labels, folded
-from trajstore_replay.labels.taxonomy import Cause, Taxonomy, cause_name
+from trajstore_replay.labels.taxonomy import Taxonomy, cause_name
 from trajstore_replay.text.display import counted, one_line
-from trajstore_schemas.labels import CauseAdded, Label, ReviewEvent
+from trajstore_schemas.labels import Cause, CauseAdded, Label, ReviewEvent
 
 _FAULTS_SHOWN = 20
 

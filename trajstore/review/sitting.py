@@ -15,8 +15,8 @@ from trajstore.store.reading import no_such_trial
 from trajstore.store.streams import is_trial, random_id, review_stream
 from trajstore.workspace.git import GitError, git_output
 from trajstore_replay.labels.current import current_labels, folded
-from trajstore_replay.labels.taxonomy import BUILT_IN, Cause, Taxonomy, cause_name, extended, in_use
-from trajstore_schemas.labels import CauseAdded, Label, ReviewEvent, TaxonomyUsed, Withdrawn
+from trajstore_replay.labels.taxonomy import BUILT_IN, Taxonomy, cause_name, extended, in_use
+from trajstore_schemas.labels import Cause, CauseAdded, Label, ReviewEvent, TaxonomyUsed, Withdrawn
 
 
 class ReviewSession:

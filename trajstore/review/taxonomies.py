@@ -9,7 +9,8 @@ from pathlib import Path
 from trajstore.base.errors import TrajstoreError, bad_input
 from trajstore.base.userfiles import load_model
 from trajstore.review.review_log import ReviewLog
-from trajstore_replay.labels.taxonomy import BUILT_IN, Cause, Taxonomy, cause_name, extended, in_use
+from trajstore_replay.labels.taxonomy import BUILT_IN, Taxonomy, cause_name, extended, in_use
+from trajstore_schemas.labels import Cause
 
 
 def load_taxonomy(name_or_path: str | os.PathLike[str], known: Iterable[Taxonomy] = ()) -> Taxonomy:

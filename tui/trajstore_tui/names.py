@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from trajstore_replay.detectors.hint import outcome_text, taints
 from trajstore_replay.log.descent import REPLAY_OF
 from trajstore_replay.verdict.qualified import qualifiers, verdict_text
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 from trajstore_tui.styled_text import Span, fit, tone_of
 
 # SWE-bench names a task OWNER__REPOSITORY-NUMBER.

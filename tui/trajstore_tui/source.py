@@ -9,7 +9,7 @@ from trajstore_replay.labels.taxonomy import Taxonomy
 from trajstore_replay.model.trial import TrialView
 from trajstore_schemas.afterwards import Suggested
 from trajstore_schemas.labels import Cause, Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 POLL_SECONDS = 1
 

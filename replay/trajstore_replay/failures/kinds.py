@@ -5,7 +5,7 @@ from trajstore_replay.log.statuses import stopped_early
 from trajstore_schemas.actions import Code, Delete, Edit, Shell, Write
 from trajstore_schemas.afterwards import GraderTests
 from trajstore_schemas.judgement import Judgement
-from trajstore_schemas.summary import Failure
+from trajstore_schemas.trial_row import Failure
 
 # Stands for a failure of no known kind, wherever failures are counted.
 UNEXPLAINED = "unexplained"

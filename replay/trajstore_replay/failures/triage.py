@@ -9,7 +9,7 @@ from msgspec import Struct
 from trajstore_replay.detectors import hint
 from trajstore_replay.failures import kinds
 from trajstore_replay.text.filters import LIST_FIELDS, NONE
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _EXAMPLES = 3
 

@@ -9,8 +9,6 @@ from msgspec import Struct
 from trajstore_schemas.codec import Event
 from trajstore_schemas.labels import Cause, CauseAdded, Label, TaxonomyUsed
 
-__all__ = ["BUILT_IN", "DECISIVE_STEP", "DEFAULT", "MAST", "Cause", "Taxonomy", "cause_name", "extended", "in_use"]
-
 DECISIVE_STEP = (
     "The decisive step is the earliest step whose mistake was never corrected and led to the failure: had that step"
     " been done well, the run would probably have succeeded. It is often well before the first visible error."

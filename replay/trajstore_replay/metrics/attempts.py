@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from trajstore_replay.log.statuses import broke_off
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 Exclusion = Literal["ungraded", "unfinished", "interrupted", "retried", "damaged"]
 

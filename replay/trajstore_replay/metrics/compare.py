@@ -13,7 +13,7 @@ from trajstore_replay.metrics.estimates import ALPHA, difference_interval, rate_
 from trajstore_replay.metrics.report import figures, sandbox_warnings, share, tidy, tidy_interval, unsandboxed
 from trajstore_replay.text.display import counted, first_few, listing, natural
 from trajstore_schemas.report import Comparison, Difference, Flip, Interval, Side
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 Tasks = Mapping[str, list[Attempt]]
 

@@ -12,7 +12,7 @@ from trajstore_replay.log.attachments import Attachments
 from trajstore_schemas.base import Text
 from trajstore_schemas.events import Started
 from trajstore_schemas.report import Difference
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 # From a trial's id to its first event.
 StartLoader = Callable[[str], Started]

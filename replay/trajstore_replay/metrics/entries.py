@@ -10,7 +10,7 @@ from trajstore_replay.log.descent import FORK_STEP, FORKED_FROM, REPLAY_OF
 from trajstore_replay.metrics.attempts import Attempt, attempts_of, retried
 from trajstore_replay.metrics.configuration import AGENT_VERSION
 from trajstore_replay.text.display import listing, natural
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 Versions = Mapping[str, str]
 

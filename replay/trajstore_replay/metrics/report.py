@@ -21,7 +21,7 @@ from trajstore_replay.verdict.qualified import qualifiers
 from trajstore_schemas.judgement import Verdict
 from trajstore_schemas.labels import Label
 from trajstore_schemas.report import Figures, GroupReport, Interval, Report, RunReport, Share
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 GROUPINGS = ("difficulty", "type", "fault", "task")
 _USUAL_KS = (*range(1, 11), 16, 20, 32, 50, 64, 100)

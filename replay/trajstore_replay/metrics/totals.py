@@ -15,7 +15,7 @@ from trajstore_replay.metrics.configuration import configuration_digest, version
 from trajstore_schemas.afterwards import Graded
 from trajstore_schemas.base import Usage
 from trajstore_schemas.judgement import Judgement
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 # The id of the one call that stands for an agent which was only watched from outside.
 WHOLE_AGENT = "agent"

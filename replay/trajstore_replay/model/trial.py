@@ -14,7 +14,7 @@ from trajstore_replay.verdict.afterwards import with_attachments
 from trajstore_replay.verdict.judge import judge
 from trajstore_schemas.judgement import Judgement
 from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 
 class TrialView:

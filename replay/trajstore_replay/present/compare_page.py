@@ -22,7 +22,7 @@ from trajstore_replay.present.page import (
 )
 from trajstore_replay.text.display import counted, one_line
 from trajstore_schemas.report import Comparison, Difference, Side
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _VALUE_LIMIT = 60
 _MOST_VALUES = 3

@@ -28,7 +28,7 @@ from trajstore_replay.text.display import counted, one_line
 from trajstore_replay.verdict.qualified import verdict_text
 from trajstore_schemas.labels import Label
 from trajstore_schemas.report import Report, RunReport
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _Runs = Sequence[tuple[str, RunReport, list[Attempt]]]
 _MOST_TESTS = 10

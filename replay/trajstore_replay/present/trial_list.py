@@ -7,7 +7,7 @@ from trajstore_replay.log.descent import FORKED_FROM, REPLAY_OF
 from trajstore_replay.present.page import Table, row
 from trajstore_replay.text.display import money, one_line
 from trajstore_replay.verdict.qualified import qualifiers, verdict_text
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _COLUMNS = ("trial", "run", "task", "try", "status", "outcome", "failure", "verdict", "basis", "hints", "steps", "cost")
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from trajstore_schemas.judgement import Basis, Verdict
 from trajstore_schemas.labels import Label
-from trajstore_schemas.summary import Failure, TrialRow
+from trajstore_schemas.trial_row import Failure, TrialRow
 
 # A line here makes a field a filter and a column of the catalog. The first two kinds are fields of `TrialRow`.
 TEXT_FIELDS = ("trial", "run", "task", "source", "status", "outcome", "verdict", "basis", "agent", "model")

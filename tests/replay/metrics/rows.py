@@ -5,7 +5,7 @@ from itertools import count
 from trajstore_replay.metrics.compare import build_comparison
 from trajstore_replay.metrics.report import build_report
 from trajstore_schemas.events import Started
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 _OUTCOMES = {"P": "pass", "F": "fail", "?": None}
 _numbers = count()

@@ -16,7 +16,7 @@ from trajstore.store.database import Database
 from trajstore.store.reading import load_attachments, load_trial
 from trajstore.workspace.folders import scratch_folder
 from trajstore_replay.text.display import last_line
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 
 Outcome = Literal["pass", "fail"] | None
 

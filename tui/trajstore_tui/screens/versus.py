@@ -14,7 +14,7 @@ from trajstore_replay.log.describe import relative_path
 from trajstore_replay.log.state import Step, TrialState
 from trajstore_replay.model.trial import TrialView
 from trajstore_replay.text.display import counted
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.layout import Block
 from trajstore_tui.names import attempt_name, outcome_span, trial_name, verdict_span

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from trajstore_replay.detectors.hint import seriousness, taints
 from trajstore_replay.present.trial_list import cost_text
 from trajstore_replay.text.display import one_line
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 from trajstore_tui.label_book import LabelBook
 from trajstore_tui.names import outcome_span, shortened, trial_name, verdict_span
 from trajstore_tui.styled_text import Span, fit

@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from textual.message import Message
 
 from trajstore_replay.text.filters import SORT_FIELDS
-from trajstore_schemas.summary import TrialRow
+from trajstore_schemas.trial_row import TrialRow
 from trajstore_tui.background import LatestJob
 from trajstore_tui.keys import footer
 from trajstore_tui.label_book import LabelBook
