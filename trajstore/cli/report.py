@@ -28,6 +28,7 @@ from trajstore_replay.present.compare_page import comparison_page
 from trajstore_replay.present.page import Page
 from trajstore_replay.present.plan_page import plan_page
 from trajstore_replay.present.report_page import report_page
+from trajstore_replay.text.display import first_few
 from trajstore_schemas.report import Comparison
 from trajstore_schemas.trial_row import TrialRow
 
@@ -144,7 +145,7 @@ def _side(catalog: Catalog, rows: list[TrialRow], name: str) -> list[TrialRow]:
         except TrajstoreError as error:
             problem += f" Nor is it a filter: {error}"
     runs = sorted({row.run for row in rows if row.run})
-    listed = ", ".join(get_close_matches(name, runs, n=10, cutoff=0)) + ", ..." * (len(runs) > 10)
+    listed = first_few(get_close_matches(name, runs, n=11, cutoff=0), 10)
     hint = f"The runs are: {listed}." if runs else "It has no named run; try a filter such as attempt:1."
     raise TrajstoreError(f"{catalog.database.name}: {problem} {hint}")
 
