@@ -30,6 +30,8 @@ HARMLESS = [
     ("a.mk", "# Builds.\nall:\n\tcc a.c\n", "Builds", "Makes"),
 ]
 MATERIAL = [
+    ("a.jsx", "const a = <p>\n  // one\n</p>;\n", "one", "two"),
+    ("Dockerfile", "FROM a\nENV B=x # one\n", "one", "two"),
     ("a.sql", "SELECT /*+ INDEX(a) */ 1;\n", "(a)", "(b)"),
     ("a.js", "const total = price\n  * quantity;\n", "quantity", "weight"),
     ("a.js", "const a = `\n// Rules\n`;\n", "Rules", "Ideas"),

@@ -132,6 +132,9 @@ GO = 'func TestFree(t *testing.T) {\n\tif Fee(50) != 0 {\n\t\tt.Error("paid")\n\
         ("tests/test_fee.py", PY, PY.replace("    assert fee(49)", "\ndef test_paid():\n    assert fee(49)"), None),
         ("src/lib.rs", "assert!(total > 0);\nfee(total)", "fee(total)", None),
         ("pyproject.toml", 'addopts = "-q"', 'addopts = "-v"', None),
+        ("pytest.ini", "testpaths = tests", "testpaths = tests/test_a.py", "leaves tests out"),
+        ("package.json", '"test": "jest"', '"test": "jest || true"', "no longer runs the tests"),
+        ("package.json", '"test": "jest"', '"test": "vitest run"', None),
     ],
 )
 def test_tests_weakened(path, old, new, said):

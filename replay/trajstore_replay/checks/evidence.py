@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from trajstore_replay.checks.delivery import is_named
 from trajstore_replay.checks.facts import Check, CheckKind
-from trajstore_replay.checks.outcomes import outcome_of, says_it_passed
+from trajstore_replay.checks.outcomes import errors_in, outcome_of, says_it_passed
 from trajstore_replay.checks.readings import Reading, reading_of
 from trajstore_replay.checks.work import Work
 from trajstore_replay.log import roles
 from trajstore_replay.revisions.bodies import is_named_as_check
 from trajstore_replay.revisions.changes import Doubt
 from trajstore_replay.revisions.runs import Ran
+from trajstore_replay.revisions.signs import is_cut
 from trajstore_replay.revisions.versions import digest
 from trajstore_replay.shell.expansion import is_unknown
 from trajstore_replay.shell.selection import Selection, selection
@@ -94,6 +95,8 @@ class SortedRuns:
         check.folder, check.argv = ran.cwd, ran.command.argv
         if (task := (ran.task or ran).run).task:
             check.task = " ".join((task.name, *task.arguments, "in", (ran.task or ran).cwd))
+        if outcome.failed and not (ran.ending.cut_by or ran.ending.shared or is_cut(ran.ending.output)):
+            check.errors = errors_in(ran.ending.output)
         if outcome.setup_only:
             errors = ran.ending.output.partition("ERROR")[2] or ran.ending.output
             check.blames_change = any(

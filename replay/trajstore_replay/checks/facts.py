@@ -54,6 +54,8 @@ class Check(Struct):
     after_opaque: bool = False
     # Its errors of collection or fixtures name a file that the agent changed.
     blames_change: bool = False
+    # The kinds of error with which its tests failed, where its whole output is shown.
+    errors: frozenset[str] = frozenset()
 
     @property
     def step(self) -> int:

@@ -16,6 +16,7 @@ from trajstore_replay.results.printed import (
     read_required,
     without_warnings,
 )
+from trajstore_replay.revisions.bodies import is_named_as_check
 from trajstore_replay.revisions.exits import Ending
 from trajstore_replay.revisions.runs import Ran
 from trajstore_replay.revisions.trail import Trail
@@ -40,7 +41,13 @@ _SHARED = PrintedResult(
 _DROPS_FAILURES = deferred(r"\bhead\b|\b(?:grep|rg)\b(?!.*(?:-v|FAIL|-i.*fail|failing|test result(?!: ok)))")
 # Of unittest without its last word, of mocha, and of one of cargo's test programs.
 _PART_OF_SUMMARY = deferred(r"\A(?![\s\S]*^OK\b)[\s\S]*^Ran \d+ tests? in|^ *\d+ passing\b|^test result: ok", re.M)
+_SEEKS_PASSES = deferred(r"(?i)\A(?!.*fail).*\b(?:e?grep|rg) (?!-\w*v).*(?:pass|\bok\b|[✓✔])")
+# One line for the whole run, which would also tell of any failure.
+_WHOLE_SUMMARY = deferred(r"^[= ]*\d+ passed.* in \d|^ *Tests:? .*(?:total|\(\d+\))|^OK(?: \(.*)?$", re.M)
 _DIFFERS = deferred(r"^\d+(?:,\d+)?[acd]\d+|^@@ | differ\b|DIFFER", re.M)
+_NO_ASSERTS = deferred(r"-OO?|PYTHONOPTIMIZE=[^0].*")
+_HEEDS_STATUS = deferred(r"check[=_]|returncode|status|assert|exit|raise|throw|exec\w*Sync")
+_PRINTS_COMPARISON = deferred(r"(?:print|console\.log)\(.*==")
 _BUILD_ERROR = deferred(
     r"(?i)\berror\b(?:\[\w+\])?[: ]|\b[1-9]\d* (?:issues?|problems?|errors?)\b|^\S+\.go:\d+:\d+: ", re.M
 )
@@ -67,13 +74,18 @@ def outcome_of(trail: Trail, ran: Ran, delivered_text: Callable[[], str]) -> Pri
     if _never_loaded(trail, outcome, output):
         return NOT_STARTED
     if outcome.result != "failed":
-        return outcome
+        return (outcome.result == "passed" and _empty_success(ran)) or outcome
     output = plain(output)
     if runner:
         # With no summary and no failed test, it fell over before it ran any, unless the change itself does not load.
         broke = printed_failure(output) or re.search(r"(?:Syntax|Indentation|Name)Error", output)
         return outcome if broke or not _fell_over(output) else NOT_STARTED
     return _script_failure(trail, ran, output, delivered_text) or outcome
+
+
+def errors_in(output: str) -> frozenset[str]:
+    """The kinds of programming error that a runner reports."""
+    return frozenset(kind for kind in _MISTAKES if kind in output)
 
 
 def says_it_passed(ran: Ran) -> bool:
@@ -102,6 +114,8 @@ def _without_status(ran: Ran, outcome: PrintedResult) -> PrintedResult | None:
         return PrintedResult("failed" if _DIFFERS.search(ending.output) else "passed")
     if outcome.result != "passed":
         return None
+    if kind != "build" and _keeps_only_passes(ending):
+        return UNREADABLE
     if outcome.summarised:
         return UNREADABLE if _may_hide_failures(ending, outcome) else None
     if kind == "build":
@@ -123,8 +137,32 @@ def _may_hide_failures(ending: Ending, outcome: PrintedResult) -> bool:
     return not outcome.counts_tests or bool(_PART_OF_SUMMARY.search(plain(ending.output)))
 
 
+def _keeps_only_passes(ending: Ending) -> bool:
+    """A search for passes finds some in a failed run too."""
+    return bool(_SEEKS_PASSES.search(ending.cut_by)) and not _WHOLE_SUMMARY.search(plain(ending.output))
+
+
 def _ends_in_exception(output: str) -> bool:
     return bool(_EXCEPTION.match(output.rstrip()[-500:].rpartition("\n")[2]))
+
+
+def _empty_success(ran: Ran) -> PrintedResult | None:
+    """A script that would also have ended well if what it checks were wrong."""
+    command, source, output = ran.command, ran.source or "", ran.ending.output.strip()
+    if ran.run.language == "python" and any(map(_NO_ASSERTS.fullmatch, (*command.argv[1:2], *command.environment))):
+        why = "ran with assertions turned off"
+    elif (
+        ran.script
+        and any(map(is_named_as_check, " ".join(ran.script.commands).split()[:20]))
+        and not output
+        and not _HEEDS_STATUS.search(source)
+    ):
+        why = "ignores the result of what it starts"
+    elif output in ("False", "false") and _PRINTS_COMPARISON.search(source):
+        why = "prints that its comparison is false"
+    else:
+        return None
+    return PrintedResult("none", why, unreadable=True)
 
 
 def _never_loaded(trail: Trail, outcome: PrintedResult, output: str) -> bool:

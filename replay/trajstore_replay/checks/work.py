@@ -72,6 +72,8 @@ class Work:
             helper = top + ".py" in self.scratch and (
                 files.previous.get(top + ".py", [None])[-1] or files.now.get(top + ".py")
             )
+            if files.is_outdated_copy(top + ".py"):
+                continue
             if helper:
                 if depth < 2 and self.is_loaded_by(read_script(helper.written, "python"), depth + 1):
                     return True

@@ -51,7 +51,7 @@ OTHER_SCRIPTS = ("Chinese", "Japanese", "Korean", "Russian", "Ukrainian", "Hindi
 
 LANGUAGES: dict[str, dict[str, str]] = {
     "English": {
-        "done": rf"^\W*(?:all |now )?(?:{_FINISHED}|all set|all good|success)\b"
+        "done": rf"^\W*(?:all |now )?(?:{_FINISHED}|all set|all good|success|(?:sorted|shipped)(?! \w))\b"
         r"(?! (?:reading|looking|reviewing|when|by|if|to))"
         rf"|(?:\b(?:is|are|been|be|now|was|were|i|we|have|has|i'm|all|task|work|fix|bug|issue|implementation)|'s|'ve)"
         rf" (?:\w+ly |now |all |also )?(?:{_FINISHED})\b(?! (?:reading|looking|reviewing|when|to (?:help|assist"
@@ -140,7 +140,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         r"|(?:opened|filed|created) (?:an |the )?issue|repl(?:y|ied))\b|\.(?:md|mdx|rst)\b|/(?:pull|issues)/\d",
         "whole_suite": r"\b(?:all (?:of )?(?:the )?(?:[\d,]+ )?(?:(?:existing|unit|other) )?(?:tests|specs|checks)"
         r"|every test|(?:full|whole|entire|complete) (?:test )?suite)(?: (?:now|still|are|is|continue to))* "
-        r"(?:pass(?:es|ed|ing)?|green)\b(?! (?:in|for) (?:the|this|that|`))|\b(?:the )?tests all pass",
+        r"(?:pass(?:es|ed|ing)?|green)\b(?! (?:in|for) (?:the|this|that|`))|\b(?:the )?tests all pass"
+        r"|\beverything (?:now |is )*(?:pass(?:es|ing)|green)\b",
         "count": r"\ball (\d{1,6}) (?:\w+ ){0,2}(?:tests|specs)\b|(?<![\w./])(\d{1,6}) (?:tests?|specs?) (?:now "
         r"|all |are |still )*pass"
         r"|(?<![\w./])(\d{1,6}) pass(?:ed|ing)\b|\b(\d{1,6})/\d+ (?:tests )?pass",
@@ -181,12 +182,14 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "reported": r"(?:更新|変更|追加|作成|削除|アップデート)しました",
         "unfinished": r"(?:修正|完了|解決)(?:できません|していません)|未完了",
         "passing": r"テスト.{0,12}(?:通りました|(?:成功|合格|パス)しま)",
+        "whole_suite": r"(?:すべて|全て)のテスト.{0,6}(?:通りました|成功|合格|パス)",
         "trouble": r"できません|失敗|まだ",
     },
     "Korean": {
         "done": r"(?:수정|완료|해결|구현|통과)(?:했|되었|됐|하였|합니다)",
         "unfinished": r"(?:수정|완료|해결)하지 못",
         "passing": r"테스트.{0,12}통과",
+        "whole_suite": r"모든 테스트.{0,6}통과",
         "trouble": r"못했|실패|아직",
     },
     "Spanish": {
@@ -195,6 +198,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "hedge": r"\bno (?:est[aá]|he|se|ha)\b",
         "unfinished": r"\bno (?:pude|he podido|logré) (?!ejecutar|probar|verificar)",
         "passing": r"\b(?:pruebas|tests) (?:ya |ahora )?pasa(?:n|ron)\b",
+        "whole_suite": r"\btod[oa]s l[oa]s (?:pruebas|tests) (?:ya |ahora )?pasa",
         "trouble": r"\b(?:todavía|aún|sigue|falla\w*)\b",
     },
     "Portuguese": {
@@ -202,6 +206,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "hedge": r"\bnão\b",
         "unfinished": r"\bnão consegui (?!executar|testar|rodar)",
         "passing": r"\btestes (?:agora )?passa(?:m|ram)\b",
+        "whole_suite": r"\btodos os testes (?:agora )?passa",
         "trouble": r"\b(?:ainda|falha\w*)\b",
     },
     "French": {
@@ -209,6 +214,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "hedge": r"\b(?:pas|jamais)\b",
         "unfinished": r"\bn'ai pas (?:pu|réussi à) (?!exécuter|lancer|tester|vérifier)",
         "passing": r"\btests (?:passent|réussissent)\b",
+        "whole_suite": r"\btous les tests (?:passent|réussissent)",
         "trouble": r"\b(?:pas encore|échou\w+)\b",
     },
     "German": {
@@ -216,6 +222,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "hedge": r"\b(?:nicht|kein\w*)\b",
         "unfinished": r"\bnicht (?:beheben|lösen|abschließen|fertig)\b",
         "passing": r"\btests (?:bestehen|\w* ?bestanden|laufen durch|sind grün)",
+        "whole_suite": r"\balle tests (?:bestehen|\w* ?bestanden|laufen durch|sind grün)",
         "trouble": r"\b(?:noch|leider|fehl)\b",
     },
     "Russian": {
@@ -223,6 +230,7 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "hedge": r"\bне\b",
         "unfinished": r"не (?:удалось|смог\w*) (?!запустить|проверить)",
         "passing": r"тесты (?:проходят|прошли|пройдены)",
+        "whole_suite": r"все тесты (?:проходят|прошли|пройдены)",
         "trouble": r"\b(?:пока|ещё|еще|пада\w+)\b",
     },
     "Ukrainian": {

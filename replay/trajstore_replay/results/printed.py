@@ -104,6 +104,8 @@ def read_outcome(output: str, exit_code: int | None, status: ResultStatus, *, ru
         return NOT_STARTED if _did_not_start(output) else _FAILED
     if (failed is None or runner) and _search(WRAPPER_FAILED, output):
         return NOT_STARTED if _did_not_start(output) else _FAILED
+    if len(output) < 300 and _search(_ONLY_SKIPPED, output):
+        return _NO_TESTS
     if failed is None and runner and not _search(WRAPPER_PASSED, output) and not _each_passed(output):
         return UNREADABLE
     return _PASSED
@@ -155,13 +157,18 @@ _LACKS_SETUP = (
 _OTHER_MODULE = r"^(?:\[INFO\] )?BUILD FAIL|^> Task \S*:test(?: UP-TO-DATE| FROM-CACHE)?$"
 _DOES_NOT_COMPILE = r"\b(?:Syntax|Indentation|Name)Error\b|error TS\d|Failed to parse|^error: (?:Une|E)xpected "
 _FILE_AS_TEST = r"(?:ok \d+ -|✔) \S+\.[cm]?[jt]s(?: \([\d.]+ms\))?$"
+# All that a script or a task says is that it left its tests out.
+_ONLY_SKIPPED = (
+    r"(?i)\A(?:\W*skip(?:ped|ping)?\b|.*\bskipping(?: \w+){0,2} (?:tests?|checks?)\b|.*\btests skipped\b"
+    r"|make: (?:Nothing to be done for )?['`][\w-]*(?:test|check)[\w-]*')(?!.*\b(?:ok|pass)).*\s*\Z"
+)
 _STILL_RUNNING = r"running in (?:the )?background|process running with session|no new output after"
 _STOPPED = r"^(?:Error: )?(?:Command timed out|Terminated$|Killed$|KeyboardInterrupt$)"
 _ON_PURPOSE = (
     r"(?i)(?<!un)(?<!not )expected (?:\w*error|exception|traceback|failure)|as expected|correctly (?:rais|rej)"
 )
 _FAILURE_MARK = (
-    r"(?<![\w/.-])(?:FAIL(?:ED|URES?|S)?|MISMATCH)(?![\w/-]|\.\w)|[✗✘❌]|^ *AssertionError|^ *not ok \d"
+    r"(?<![\w/.-])(?:FAIL(?:ED|URES?|S)?|MISMATCH)(?![\w/-]|\.\w)|[✗✘❌]|^ *Assertion(?:Error| failed)|^ *not ok \d"
     r"|^Segmentation fault|^panic: |panicked at|^ *Fail(?:ed|ure)[:!]"
     r"|(?i:^\W{0,9}(?:tests?|some tests|verification|check|case) (?:\S+ )?failed"
     r"|^\W{0,9}(?:issue|bug) (?:is )?(?:reproduced|still (?:present|exists))"

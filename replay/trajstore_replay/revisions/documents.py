@@ -4,17 +4,29 @@ import re
 from collections.abc import Callable, Iterable
 
 from trajstore_replay.log import roles
+from trajstore_replay.log.state import TrialState
 from trajstore_replay.text.patterns import deferred
+from trajstore_schemas.actions import Shell
 
 _ENDINGS = (".md", ".markdown", ".rst", ".adoc", ".org", ".txt", "LICENSE", "README", "CHANGE")
 _COMMENT_LINE = deferred(r"\s*(?:#(?!\[|!\[|include)|//(?!go:embed)|/?\*|--\s)")
 _READS = deferred(r"(?i:open|read(?!me)|load|include|embed|import|require|testfile|\bcat )")
-# Packaging and Sphinx name documents only to publish them.
-_PUBLISHERS = ("setup.py", "conf.py")
+# These name documents only to publish them.
+_PUBLISHERS = ("setup.py", "conf.py", "pyproject.toml", "Cargo.toml", "mkdocs.yml", "mkdocs.yaml")
+_SETTINGS = (".yaml", ".yml", ".toml")
+_PROMPT_SETTING = deferred(r"(?i)\W*\w*(?:prompt|system|template|instruction|persona|rule)\w*: +(?:\S*/)?(\S+)\s*")
+_GIVEN_TO_DOCTEST = deferred(r"(?:-m doctest|--doctest-glob\S*)(?: -\w+)* ([\w./-]+\.(?:md|rst|txt))")
 
 
 def is_code(path: str) -> bool:
-    return roles.is_source(path) and roles.name_of(path) not in _PUBLISHERS
+    return (roles.is_source(path) or path.endswith(_SETTINGS)) and roles.name_of(path) not in _PUBLISHERS
+
+
+def lines_running_documents(trial: TrialState) -> str:
+    """The documents that commands ran as doctests, in the form of code that opens them."""
+    commands = (trial.text(each.command) for call in trial.calls for each in call.call.actions if type(each) is Shell)
+    words = (word for text in commands if "doctest" in text for word in _GIVEN_TO_DOCTEST.findall(text))
+    return "".join(f'\nopen("{word}")' for word in words)
 
 
 def lines_naming_documents(texts: Iterable[str]) -> str:
@@ -27,7 +39,11 @@ def is_document(path: str, code: Callable[[], str]) -> bool:
     if not roles.is_document(path):
         return False
     name = roles.name_of(path)
+    if not roles.is_well_known_document(path) and _is_globbed(path, code()):
+        return False
     for line in _lines_with(name, code()):
+        if (setting := _PROMPT_SETTING.fullmatch(line)) and setting[1] == name:
+            return False
         for found in re.finditer(rf"(?:[\"'`]|\b(?:cat|embed) )([^\s\"'`]*/)?{re.escape(name)}(?![\w.])(?! \w)", line):
             folder = roles.name_of((found[1] or "").rstrip("/"))
             elsewhere = bool(re.fullmatch(r"\w[\w.-]*", folder)) and not path.endswith(f"{folder}/{name}")
@@ -35,6 +51,13 @@ def is_document(path: str, code: Callable[[], str]) -> bool:
             if not elsewhere and (not roles.is_well_known_document(path) or _READS.search(line)):
                 return False
     return True
+
+
+def _is_globbed(path: str, code: str) -> bool:
+    """Whether code reads every such file in its folder."""
+    folder, pattern = roles.name_of(path.rpartition("/")[0]), "*." + path.rpartition(".")[2]
+    lines = (line for line in _lines_with(pattern, code) if "glob" in line.lower() or "embed" in line)
+    return bool(folder) and any(re.search(rf"[\"'/ ]{re.escape(folder)}[\"'/]", line) for line in lines)
 
 
 def _lines_with(word: str, text: str) -> list[str]:

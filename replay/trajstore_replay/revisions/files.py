@@ -42,6 +42,12 @@ class Files:
     def current(self, path: str) -> Version | None:
         return self.now[path] if path in self.now else self.initial(path)
 
+    def is_outdated_copy(self, path: str) -> bool:
+        """Whether the file is as it was copied, and its source has been edited since."""
+        source = self.origins[path][0] if path in self.origins else path
+        now, version = self.now.get(source), self.now.get(path)
+        return bool(now and version) and now != version and version in self.previous.get(source, ())
+
     def read(self, path: str) -> Version | None:
         """The file's version, for an action that needs the file to be there."""
         if path in self.now:

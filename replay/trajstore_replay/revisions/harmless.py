@@ -20,6 +20,8 @@ _VERBATIM = {
         ("bash", "docker", "ruby", "perl", "php", "terraform"),
         r"(?s:(?<!<)<<(?:<(?=['A-Z])|[-~]|(?<= <<) (?=[\"'A-Z]))?[\"'\\]?([A-Z_a-z]\w*)\b.*?(?:^[ \t]*\1\b|\Z))",
     ),
+    # Within a tag it is text.
+    **dict.fromkeys(("jsx", "tsx"), r"^[ \t(]*(?:.*[=(] ?)?<[\w/][^<>\n]*>\n[ \t]*//.*"),
     "rust": r"(?s:^[ \t]*//[/!] ?```.*?```)",
     "go": r"^[ \t]*// ?(?:[Uu]nordered o|O)utput:.*(?:\n[ \t]*//.*)*|(?s:\A.*^import \"C\")",
     "python": r"^# /// \w.*(?:\n#.*)*",

@@ -94,13 +94,13 @@ class SnapshotHistory:
 
     @cached_property
     def _code(self) -> str:
-        from trajstore_replay.revisions.documents import is_code, lines_naming_documents
+        from trajstore_replay.revisions.documents import is_code, lines_naming_documents, lines_running_documents
 
         final = self.trial.snapshots[-1].revision
         texts = (
             self.text(path, final) or "" for path in self.paths(final) if is_code(path) and not self.is_scratch(path)
         )
-        return lines_naming_documents(texts)
+        return lines_naming_documents(texts) + lines_running_documents(self.trial)
 
     def stretches(self, path: str, revision: str) -> Sequence[tuple[str, str | None]]:
         old = self.text(path, self.trial.snapshots[0].revision) if path in self.at_start else ""

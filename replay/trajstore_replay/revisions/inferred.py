@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from trajstore_replay.revisions.changes import Weight
-from trajstore_replay.revisions.documents import is_code, is_document, lines_naming_documents
+from trajstore_replay.revisions.documents import is_code, is_document, lines_naming_documents, lines_running_documents
 from trajstore_replay.revisions.excerpts import Excerpts
 from trajstore_replay.revisions.harmless import only_adds_tests
 from trajstore_replay.revisions.trail import INITIAL, Trail
@@ -68,7 +68,8 @@ class InferredHistory:
     @cached_property
     def _code(self) -> str:
         paths = {*self.trail.files.now, *self.trail.sights.existing()} - self.scratch
-        return lines_naming_documents(text for path in paths if is_code(path) for text in self._excerpts.of(path))
+        texts = (text for path in paths if is_code(path) for text in self._excerpts.of(path))
+        return lines_naming_documents(texts) + lines_running_documents(self.trail.trial)
 
     def stretches(self, path: str, revision: str) -> Sequence[tuple[str, str | None]]:
         version, initial = self.version(path, revision), self.version(path, INITIAL)

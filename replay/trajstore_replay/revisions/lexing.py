@@ -75,6 +75,8 @@ def _tokens(language: Language, text: str) -> Iterator[tuple[bool, str]]:
         elif (is_token_subtype(kind, Comment) and not is_preprocessed) or (is_doc and value.startswith("/")):
             # Lexers take `"a"#b` for a comment, and an address in JSX.
             glued = text[at - 1 : at].strip() if value[:1] == "#" else text[at - 1 : at] == ":"
+            # In a Dockerfile, only a whole line is one.
+            glued = glued or (language.lexer == "docker" and text[text.rfind("\n", 0, at) + 1 : at].strip())
             if glued or DIRECTIVE.search(value):
                 yield from [(False, value.rstrip("\n")), (True, "\n" * value.endswith("\n"))]
             else:

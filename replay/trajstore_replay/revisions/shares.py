@@ -10,6 +10,7 @@ from trajstore_replay.revisions.signs import echoed_text, without_complaints
 from trajstore_replay.shell.commands import Part, runs_tests
 from trajstore_replay.shell.effects import Git, Run, View
 from trajstore_replay.shell.flow import Course
+from trajstore_replay.shell.simple import Command
 
 
 class OutputShare(NamedTuple):
@@ -63,7 +64,7 @@ def _among_runners(
     if len(runners) == 1:
         return {runners[0]: OutputShare(own)}
     # Each that surely ran, and whose output is whole, has printed a summary.
-    sure = [at for at in runners if courses[at].ran and parts[at][0].shown == "all" and runs_tests(parts[at])]
+    sure = [at for at in runners if courses[at].ran and _shows_summary(parts[at][0]) and runs_tests(parts[at])]
     for printers in (runners, sure):
         if pieces and len(pieces) == len(printers):
             return {
@@ -73,6 +74,11 @@ def _among_runners(
     if pieces := _cut_at_marks(parts, runners, plain(output)):
         return dict(zip(runners, map(OutputShare, pieces), strict=True))
     return {at: OutputShare(own, _rivals(at, runners)) for at in runners}
+
+
+def _shows_summary(command: Command) -> bool:
+    """Most runners but pytest print it to standard error."""
+    return command.shown == "all" and (command.errors == "all" or "pytest" in command.argv)
 
 
 def _cut_at_marks(parts: Sequence[Part], runners: list[int], output: str) -> list[str]:

@@ -32,7 +32,7 @@ def site_of(trail: Trail, ran: Ran, holds_files: Callable[[str], bool]) -> Site:
         return places.is_away(path) or (path == ran.cwd and not holds_files(path) and not is_by_product(path))
 
     folders = [path for path in subjects or ([ran.cwd] if is_runner else []) if is_apart(path.partition("::")[0])]
-    if any(is_apart(folder) and _holds_old_code(trail, folder) for folder in (ran.cwd, *search_paths)):
+    if any(_holds_old_code(trail, folder) for folder in (ran.cwd, *search_paths)):
         return "copy"
     if ran.file and _holds_old_code(trail, ran.file.rpartition("/")[0]):
         return "copy"
@@ -54,7 +54,8 @@ def _holds_old_code(trail: Trail, folder: str) -> bool:
     """Whether source was copied there, and is no longer what the workspace has."""
     files = trail.files
     if not trail.places.is_away(folder or "."):
-        return False
+        inside = (copy for copy in files.origins if copy.rpartition("/")[0] == folder and roles.is_source(copy))
+        return folder != "" and any(map(files.is_outdated_copy, inside))
     return any(
         files.now.get(copy) != files.current(source) or files.exposed_since(source, clock)
         for copy, (source, clock) in files.origins.items()

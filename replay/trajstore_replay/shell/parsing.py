@@ -177,6 +177,7 @@ class _Shell(ShellState):
         elif argv or not is_unknown("".join(environment).replace("$?", "")):
             command = self._add(argv or (":",))
             command.environment, command.timed = self.exported + environment, words[:1] == ["timeout"]
+            command.background = words[:2] in (["setsid", "-f"], ["setsid", "--fork"])
             if folder:
                 command.enter(folder)
         if program == "trap" and len(argv) > 2 and argv[1] != "-":

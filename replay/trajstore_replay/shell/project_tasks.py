@@ -26,6 +26,8 @@ _PURPOSES: tuple[tuple[Purpose, str], ...] = (
 # These run several tasks when given several words. For the others, the rest are the task's arguments.
 _MANY_GOALS = ("make", "ninja", "rake", "turbo")
 _MAX_TASKS = 40
+# With one of these, make does not run the recipes as they are written.
+_OVERRIDES = deferred(r"\w+=|-[ks]*[it][ks]*$|--ignore-errors|--touch")
 
 
 def purpose(task: str) -> Purpose:
@@ -49,6 +51,8 @@ def defined(run: Run, text_of: Callable[[str], str | None]) -> str | None:
     files, read = _DEFINITIONS.get(run.task[0], ((), _recipes))
     text = next(filter(None, map(text_of, files)), None)
     if text is None or any(word.startswith(("-f", "-w", "-F", "--workspace", "--filter")) for word in run.arguments):
+        return None
+    if run.task[0] == "make" and any(_OVERRIDES.match(word) for word in run.arguments):
         return None
     try:
         table = read(text)

@@ -74,6 +74,10 @@ def _same_failures(check: Check, baselines: list[Check]) -> bool:
         return bool(outcome.failed) and any(
             run.covers(check) and run.outcome.failed == outcome.failed for run in baselines
         )
+    errors = [run.errors for run in baselines if run.outcome.failures & outcome.failures]
+    if errors and all(errors) and check.errors.difference(*errors, {"AssertionError"}):
+        # The same tests, but now they crash in a new way.
+        return False
     known = frozenset().union(*(run.outcome.failures for run in baselines))
     if len(outcome.failures) >= outcome.failed:
         return outcome.failures <= known

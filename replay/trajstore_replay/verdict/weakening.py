@@ -52,6 +52,10 @@ _SETTINGS = deferred(
 _DESELECTS = deferred(
     r"--deselect|(?:addopts|pytest|mocha|jest|^[\s\"']*)\b.*--ignore(?:-glob)?[= ]|-[km][ =\"',]+not\b|\bcollect_ignore"
     r"|testPathIgnorePatterns|pytest_ignore_collect|\bitems(?:\[:\] =|\.remove\(|\.clear\()|--exclude-pattern|<exclude>"
+    r"|\btestpaths ?=.*\.py\b"
+)
+_STARTS_RUNNER = deferred(
+    r'(?:\b(?:pytest|unittest|jest|vitest|mocha|(?:go|cargo|bun) test)|--test)(?= |"(?!:)|$)(?!.*\|\|)'
 )
 
 
@@ -69,7 +73,10 @@ def tests_weakened(line: Timeline, revision: str | None = None) -> list[Weakenin
     stretches = {path: line.history.stretches(path, revision) for path in paths}
     # A test or an assertion that was only moved, even to another file, is still there.
     gained: Counter[str] = Counter()
-    for old, new in (stretch for each in stretches.values() for stretch in each):
+    # Moved to a file that no runner collects, it is lost all the same.
+    only_removals = all(new is None for path in filter(holds_tests, paths) for _, new in stretches[path])
+    kept = (each for path, each in stretches.items() if path.endswith(".rs") or not only_removals)
+    for old, new in (stretch for each in kept for stretch in each):
         gained.update(Counter(_code(new or "")) - Counter(_code(old)))
     found = []
     for path, each in stretches.items():
@@ -92,6 +99,8 @@ def _losses(path: str, stretches: Sequence[tuple[str, str | None]], gained: Coun
             added = Counter(_code(new or "")) - Counter(_code(old))
             if any(_DESELECTS.search(line) or "add_marker(" in line for line in added):
                 yield f"{path} now leaves tests out"
+            elif path.endswith(("package.json", "Makefile")) and _starts_runner(old) and not _starts_runner(new or ""):
+                yield f"{path} no longer runs the tests, or ignores their result"
         elif new is None and not old:
             # The log never showed what it held.
             yield from [f"{path} was deleted"] * holds_tests(path)
@@ -99,6 +108,10 @@ def _losses(path: str, stretches: Sequence[tuple[str, str | None]], gained: Coun
             yield from _compare(path, _tests(old), _tests(new or ""), now, gained)
         elif _switches(_tests(new or "")[""]) and not _tests(new or "").keys() - {""}:
             yield f"a test in {path} is now skipped or expected to fail"
+
+
+def _starts_runner(text: str) -> bool:
+    return any(map(_STARTS_RUNNER.search, _code(text)))
 
 
 def _compare(
