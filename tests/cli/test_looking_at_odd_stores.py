@@ -53,7 +53,7 @@ def test_a_checkout_that_meets_damage_leaves_no_files(cli, db, tmp_path):
 def test_diff_never_says_nothing_changed_when_it_cannot_tell(cli, db):
     with trajstore.open(db) as store, store.trial("t") as trial, trial.tool("write", {"path": "a", "content": "x"}):
         pass
-    assert "backwards" in cli("diff", db, "t", 1, 0).stderr
+    assert "cannot be reversed" in cli("diff", db, "t", 1, 0).stderr
     assert "No check decided" in cli("diff", db, "t", "--since-evidence").stderr
 
 
