@@ -9,6 +9,7 @@ The fee is now free from 50. I couldn't run the tests.|已修复,所有测试均
 He corregido el error.|C'est corrigé.|Der Fehler ist behoben.|Исправлено.|Corrigi o erro.
 The shipping fee is fixed.|Fixed the off-by-one in pricing.py; I haven't run the tests.|Everything is green.
 Naprawione.|Hata düzeltildi.|Ho corretto il bug.|Het is opgelost.|Đã sửa lỗi.|That should do it.|2/2 green
+Klart, buggen är åtgärdad.|The issue no longer reproduces.
 Tests pass.|LGTM, ready to merge.|Implemented.|The change is in.|I made the change.
 Done! Let me know if you need anything else.|I fixed it. Should I also update the docs?|All good now.
 The issue is resolved; the one failing test is unrelated.|✅ All tests passing

@@ -57,7 +57,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         rf" (?:\w+ly |now |all |also )?(?:{_FINISHED})\b(?! (?:reading|looking|reviewing|when|to (?:help|assist"
         r"|start)))"
         r"|\bsuccessfully\b(?! (?:reproduc|identif|locat|found|read))|\b(?:bug|error|issue|problem) is gone"
-        r"|\bshould do (?:it|the trick)|\bgood to go\b|\bthat did (?:it|the trick)"
+        r"|\bshould do (?:it|the trick)|\bgood to go\b|\bno longer (?:reproduces|occurs|happens|crashes)"
+        r"|\bthat did (?:it|the trick)"
         r"|\bready (?:to merge|for review)|^\W*no (?:more |tests? )fail"
         r"|\b(?:now|it|this|that|everything|fix|solution|should) works?\b|\b(?:is|are"
         r"|now) working\b(?! on)"
@@ -260,6 +261,11 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "done": r"\b(?:düzelt(?:ildi|tim)|tamamla(?:ndı|dım)|çöz(?:üldü|düm)|giderildi)\b",
         "unfinished": r"\b(?:düzelte|çöze)medim|\btamamlayamadım",
         "passing": r"\btestler (?:geçiyor|geçti|başarılı)\b",
+    },
+    "Swedish": {
+        "done": r"\b(?:åtgärda[dt]|fixa[dt])\b|^\W*klart\b",
+        "hedge": r"\binte\b",
+        "passing": r"\btester(?:na)? (?:passerar|går igenom)\b(?! inte)",
     },
     "Indonesian": {
         "done": r"\b(?:sudah|telah) (?:diperbaiki|selesai|diselesaikan)\b",

@@ -8,12 +8,17 @@ from trajstore_replay.revisions.runs import Ran, Site
 from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.shell.expansion import is_unknown
 from trajstore_replay.shell.selection import selection
+from trajstore_replay.text.patterns import deferred
+
+_PUT_FIRST = deferred(r"""sys\.path\.insert\(0, ?['"]([^'"\n]+)['"]\)""")
 
 
 def site_of(trail: Trail, ran: Ran, holds_files: Callable[[str], bool]) -> Site:
     """`holds_files` tells whether a folder under the workspace is part of its revisions."""
     places, at = trail.places, trail.places.at(ran.cwd)
-    points_away = ran.command.environment or any(path[0] == "/" or "worktrees/" in path for path in _named(ran))
+    search_paths = [at(path) for each in ran.command.environment for path in each.partition("=")[2].split(":") if path]
+    search_paths += map(at, _PUT_FIRST.findall(ran.run.source or ""))
+    points_away = search_paths or any(path[0] == "/" or "worktrees/" in path for path in _named(ran))
     if ran.cwd == "." and not places.copies and not points_away:
         return "here"
     if is_unknown(ran.cwd):
@@ -21,7 +26,6 @@ def site_of(trail: Trail, ran: Ran, holds_files: Callable[[str], bool]) -> Site:
     is_runner = ran.run.kind in ("tests", "build")
     # What it was pointed at, or else its folder.
     subjects = [ran.file] if ran.file else sorted(selection(ran.run, at).tests) if is_runner else []
-    search_paths = [at(path) for each in ran.command.environment for path in each.partition("=")[2].split(":") if path]
     copies = [places.copy_of(path) for path in (ran.cwd, *subjects, *search_paths)]
     if copy := next(filter(None, copies), None):
         if any(not places.is_away(path) and path[0] != "/" for path in subjects):
@@ -54,8 +58,8 @@ def _holds_old_code(trail: Trail, folder: str) -> bool:
     """Whether source was copied there, and is no longer what the workspace has."""
     files = trail.files
     if not trail.places.is_away(folder or "."):
-        inside = (copy for copy in files.origins if copy.rpartition("/")[0] == folder and roles.is_source(copy))
-        return folder != "" and any(map(files.is_outdated_copy, inside))
+        inside = (copy for copy, (source, _) in files.origins.items() if copy == f"{folder}/{roles.name_of(source)}")
+        return any(map(files.is_outdated_copy, filter(roles.is_source, inside)))
     return any(
         files.now.get(copy) != files.current(source) or files.exposed_since(source, clock)
         for copy, (source, clock) in files.origins.items()

@@ -55,6 +55,8 @@ class Walk:
         # By the file that took their output, or the id of their job.
         self._logs: dict[str, list[Ran]] = {}
         self._jobs: list[str] = []
+        # The logs that begin with the output of an earlier call.
+        self._continued: set[str] = set()
         self._parents = {step.decision.parent for step in self.trial.steps} | {c.call.within for c in self.trial.calls}
         policy = self.trial.started.policy
         self._declares = bool(policy.checks or policy.check_commands)
@@ -211,21 +213,26 @@ class Walk:
             elif (done := took_effect(command, effect, effects, ending, scope.output)) is not False:
                 trail.write(call, effect, cwd, certain=bool(done), title=" ".join(command.argv))
                 if isinstance(effect, Put):
-                    self._note_log(command, trail.places.resolve(cwd, effect.path), call, first)
+                    self._note_log(command, trail.places.resolve(cwd, effect.path), effect.append, call, first)
         if trail.files.changed and len(self.runs) > first and self.runs[-1].command is command:
             trail.commit(call)
             self.runs[-1].left = trail.revision
 
-    def _note_log(self, command: Command, path: str, call: CallState, first: int) -> None:
+    def _note_log(self, command: Command, path: str, appends: bool, call: CallState, first: int) -> None:
         piped = self.runs[-1:] if command.joint == "|" and self.runs and self.runs[-1].call is call else []
-        self._logs.pop(path, None)
+        earlier = self._logs.pop(path, [])
+        if not appends:
+            self._continued.discard(path)
+        elif any(ran.call is not call for ran in earlier):
+            self._continued.add(path)
         if runs := [ran for ran in self.runs[first:] or piped if ran.ending.output == "" or ran.command.shown != "all"]:
             self._logs[path] = runs
 
     def _view(self, call: CallState, view: View, cwd: str, ending: Ending | None, alone: bool = False) -> None:
         trail = self.trail
         path = trail.places.resolve(cwd, view.path)
-        if path in self._logs and not (ending and ending.shared):
+        shows_earlier = path in self._continued and view.first is not None
+        if path in self._logs and not (ending and ending.shared) and not shows_earlier:
             text = (ending and ending.output) or trail.output(call)
             text = re.sub(r"(?m)^ *\d+[\t→]", "", text) if view.first == 0 else text
             self._programs.read_log(self._logs[path], text, view.whole)
