@@ -70,7 +70,9 @@ def suggest_command(
     key, prices = _key(options["api_key_env"]), (options["price_in"], options["price_out"])
     settings = dict(map(model_setting, options["settings"]))
     _check(endpoint, model, prices)
-    masker = project_masker(os.curdir, patterns=secret_patterns(os.environ, settings, keys=[key]))
+    masker = project_masker(
+        os.curdir, patterns=secret_patterns(os.environ, settings, keys=[key, urlsplit(endpoint).password or ""])
+    )
     assert masker is not None
     with writable(db) as catalog:
         taxonomy = store_taxonomies(ReviewLog(catalog.database), options["taxonomy"])[0]
