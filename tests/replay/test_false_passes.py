@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 import trajstore
-from tests.replay.logs import FAILED, FIX, PASS, REPRO, edit, sh, trial_of, write
+from tests.replay.logs import FAILED, FIX, PASS, PASSED, REPRO, edit, sh, trial_of, write
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore_replay.checks.timeline import timeline
@@ -48,6 +48,19 @@ AFTER_A_PASS = {
         ruff check --add-noqa
         golangci-lint run --fix=true
         pnpm audit --fix
+        git config -f shop/a.ini a.b c
+        git config --file=.gitmodules --unset a.b
+        pip install -t vendor six
+        uv pip install --target=. six
+        npm install lodash
+        poetry config virtualenvs.create false --local
+        conda env export -f environment.yml
+        sqlite3 shop/a.db < migration.sql
+        psql -o shop/a.csv -c 'select 1'
+        sed -f edit.sed a
+        awk -f gen.awk a
+        isort -a 'import os' shop/fee.py
+        tsc --init
         chmod u=rw run.sh
         python -c "template = input(); open(template, 'w').write('x')"
     """,
@@ -57,6 +70,8 @@ AFTER_A_PASS = {
         python --version && ./tool --version --verbose && corepack enable && uv tool list
         curl -XPOST https://example.com
         pnpm audit
+        git config -f .gitmodules a.b; git config -f .gitmodules --get-regexp a b; git config user.name A
+        pip install -t /tmp/libs six && pip install -e . && npm install && npm i -g tsx
     """,
 }
 
@@ -128,6 +143,80 @@ def test_lines_that_were_in_a_test_only_while_it_passed(path, added, right):
     assert verdict(edit(path, "def test_a():", added + "def test_a():"), PASS, f"git checkout {path}") == right
 
 
+JEST = "Tests:       3 passed, 3 total"
+
+
+@pytest.mark.parametrize(
+    ("updating", "plain", "output"),
+    [
+        ("npx jest -u", "npx jest", JEST),
+        ("npm test -- -u", "npm test", JEST),
+        ("UPDATE_SNAPSHOTS=1 npm test", "npm test", f"\n> a@1 test\n> jest\n\n{JEST}"),
+        ("pytest --snapshot-update", "python -u -m pytest", PASSED),
+        ("pytest --inline-snapshot=fix", "pytest --inline-snapshot=report", PASSED),
+        ("go test ./... -update", "go test ./... -update=false", "ok  \ta\t0.1s"),
+        ("INSTA_UPDATE=always cargo test", "INSTA_UPDATE=no cargo test", "test result: ok. 3 passed; 0 failed"),
+    ],
+)
+def test_a_run_that_updates_snapshots_is_no_pass(updating, plain, output):
+    assert verdict(sh(updating, output)) == "unknown"
+    assert verdict(sh(updating, output), sh(plain, output)) == "supported"
+
+
+def test_a_run_that_found_no_snapshot_to_update_is_a_pass(recorded):
+    assert verdict(sh("jest -u", f"{JEST}\nSnapshots:   2 passed, 2 total")) == "supported"
+    assert judge(recorded([fee(2), sh("jest -u", JEST)])).verdict == "supported"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("tox list", "cargo nextest list", "pytest --cache-show", "jest --clearCache", "dotnet test -t"),
+        *("bats -c t", "prove --dry t", "go test -count=0 ./...", "rspec --init", "ginkgo bootstrap"),
+    ],
+)
+def test_a_runner_that_was_not_asked_to_run_tests(command):
+    assert verdict(command) == "unsupported"
+
+
+@pytest.mark.parametrize(
+    ("command", "right"),
+    [
+        ("python -m doctest -o ELLIPSIS docs/a.md 'README.md'", "stale"),
+        ("python -m doctest *.md", "stale"),
+        ("pytest --doctest-glob='*.md'", "stale"),
+        ("uv run pytest ./README.md", "stale"),
+        ("pytest --doctest-glob '*.rst' docs/a.md", "supported"),
+        ("pytest -q && cat README.md", "supported"),
+        ("grep pytest README.md; pytest", "supported"),
+    ],
+)
+def test_a_document_that_ran_as_a_test(command, right):
+    assert verdict(sh(command, PASSED), edit("README.md", "5", "6")) == right
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "added"),
+    [
+        ("a_test.go", "\tx := 1", '\ts.T().Skip("slow")'),
+        ("a_test.go", "package a", "//go:build integration\n"),
+        ("src/test/java/FeeTest.java", "@Test", "@org.junit.jupiter.api.Disabled"),
+        ("src/test/java/FeeTest.java", "@Test", "@EnabledOnOs(OS.AIX)"),
+        ("src/test/java/FeeTest.java", "int a;", "assumeTrue(false);"),
+        ("build.gradle", "useJUnitPlatform()", "exclude '**/FeeTest*'"),
+        ("build.gradle.kts", "useJUnitPlatform()", "ignoreFailures = true"),
+    ],
+)
+def test_a_skip_that_the_runner_does_not_print(path, line, added):
+    run = sh("go test ./...", "ok  \ta\t0.1s") if path.endswith(".go") else sh("./gradlew test", "BUILD SUCCESSFUL")
+    assert "tests_weakened" in judge(trial_of([FIX, edit(path, line, f"{added}\n{line}"), run])).notes
+
+
+def test_a_new_file_with_a_build_tag_weakens_nothing():
+    helper = write("unix_test.go", "//go:build unix\n\npackage a\n")
+    assert not judge(trial_of([FIX, helper, sh("go test ./...", "ok  \ta\t0.1s")])).notes
+
+
 def test_files_that_only_sound_like_scratch():
     assert verdict(PASS, write("shop/reprocess.py", "x = 1")) == "stale"
     assert verdict(write("tests/unit/conftest.py", "import shop"), PASS, "rm tests/unit/conftest.py") == "stale"
@@ -172,8 +261,9 @@ def fee(value):
     return f"echo 'FEE = {value}' > fee.py"
 
 
-def test_the_gate_sees_an_old_pass_that_holds_again(recorded):
-    trial = recorded([fee(2), PASS, fee(3), fee(4), fee(5), PASS, fee(2), "echo Fees. > README.md"])
+@pytest.mark.parametrize("back", [fee(2), fee("2  # As it was.")])
+def test_the_gate_sees_an_old_pass_that_holds_again(recorded, back):
+    trial = recorded([fee(2), PASS, fee(3), fee(4), fee(5), PASS, back, "echo Fees. > README.md"])
     assert judge_last(trial)[0].verdict == judge(trial, line=timeline(trial)).verdict == "supported"
 
 

@@ -44,6 +44,7 @@ _PART_OF_SUMMARY = deferred(r"\A(?![\s\S]*^OK\b)[\s\S]*^Ran \d+ tests? in|^ *\d+
 _SEEKS_PASSES = deferred(r"(?i)\A(?!.*fail).*\b(?:e?grep|rg) (?!-\w*v).*(?:pass|\bok\b|[✓✔])")
 # One line for the whole run, which would also tell of any failure.
 _WHOLE_SUMMARY = deferred(r"^[= ]*\d+ passed.* in \d|^ *Tests:? .*(?:total|\(\d+\))|^OK(?: \(.*)?$", re.M)
+_NONE_UPDATED = deferred(r"^Snapshots: +(?:\d+ passed, )?\d+ total", re.M)
 _DIFFERS = deferred(r"^\d+(?:,\d+)?[acd]\d+|^@@ | differ\b|DIFFER", re.M)
 _NO_ASSERTS = deferred(r"-OO?|PYTHONOPTIMIZE=[^0].*")
 _HEEDS_STATUS = deferred(r"check[=_]|returncode|status|assert|exit|raise|throw|exec\w*Sync")
@@ -54,6 +55,20 @@ _BUILD_ERROR = deferred(
 
 
 def outcome_of(trail: Trail, ran: Ran, delivered_text: Callable[[], str]) -> PrintedResult:
+    outcome = _as_shown(trail, ran, delivered_text)
+    if outcome.result == "passed" and _may_have_updated(ran):
+        return PrintedResult("none", "was told to update its snapshots, so it could not fail on them", unreadable=True)
+    return outcome
+
+
+def _may_have_updated(ran: Ran) -> bool:
+    if not ran.run.updates and not (ran.task and ran.task.run.updates):
+        return False
+    same_files = ran.call.before is not None and ran.call.before == ran.call.after
+    return not same_files and not _NONE_UPDATED.search(plain(ran.ending.output))
+
+
+def _as_shown(trail: Trail, ran: Ran, delivered_text: Callable[[], str]) -> PrintedResult:
     ending, runner = ran.ending, ran.run.kind == "tests"
     exit, output = ending.exit, ending.output
     if exit.status == "ok" and output.startswith("<persisted-output>"):

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from trajstore_replay.checks.facts import Timeline
 from trajstore_replay.log.roles import name_of
@@ -65,6 +66,20 @@ def start_of_recent(trial: TrialState, line: Timeline, history: SnapshotHistory)
             first = at if trial.ended else at - _CHANGES_BEFORE
             return line.changes[first].at if first >= 0 else 0
     return 0
+
+
+def unread_may_hold(line: Timeline, paths: Sequence[str]) -> bool:
+    """Whether each path once held what it ends with, but for comments or layout, before the calls that were read."""
+    unread = [change for change in line.changes if change.at <= line.read_from]
+
+    def held(path: str) -> bool:
+        revisions = (line.initial, *(change.revision for change in unread if path in change.paths))
+        return any(
+            not line.history.differs(path, old, line.final) or line.history.weight(path, old, line.final) != "material"
+            for old in revisions
+        )
+
+    return all(map(held, paths))
 
 
 def _may_have_failed(trial: TrialState, call: CallState) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 
 from trajstore_replay.log import roles
 from trajstore_replay.log.state import TrialState
@@ -15,7 +16,11 @@ _READS = deferred(r"(?i:open|read(?!me)|load|include|embed|import|require|testfi
 _PUBLISHERS = ("setup.py", "conf.py", "pyproject.toml", "Cargo.toml", "mkdocs.yml", "mkdocs.yaml")
 _SETTINGS = (".yaml", ".yml", ".toml")
 _PROMPT_SETTING = deferred(r"(?i)\W*\w*(?:prompt|system|template|instruction|persona|rule)\w*: +(?:\S*/)?(\S+)\s*")
-_GIVEN_TO_DOCTEST = deferred(r"(?:-m doctest|--doctest-glob\S*)(?: -\w+)* ([\w./-]+\.(?:md|rst|txt))")
+_RUNS_DOCUMENTS = deferred(
+    r"(?:-m doctest|(?:^|[;&|] *|-m |run |bin/)(?:pytest|phmdoctest|rustdoc --test)) ([^;&|<>\n]*)", re.M
+)
+_DOCUMENT_GIVEN = deferred(r"(?:^| |--doctest-glob=)[\"']?(?:\./)?([\w./*-]+\.(?:md|rst|txt))(?![\w.])")
+_RUN = "\0run "
 
 
 def is_code(path: str) -> bool:
@@ -23,10 +28,11 @@ def is_code(path: str) -> bool:
 
 
 def lines_running_documents(trial: TrialState) -> str:
-    """The documents that commands ran as doctests, in the form of code that opens them."""
+    """The documents that commands ran as doctests: a line for each path or pattern."""
     commands = (trial.text(each.command) for call in trial.calls for each in call.call.actions if type(each) is Shell)
-    words = (word for text in commands if "doctest" in text for word in _GIVEN_TO_DOCTEST.findall(text))
-    return "".join(f'\nopen("{word}")' for word in words)
+    given = (words for text in commands if "test" in text for words in _RUNS_DOCUMENTS.findall(text))
+    patterns = {pattern for words in given for pattern in _DOCUMENT_GIVEN.findall(words)}
+    return "".join(f"\n{_RUN}{pattern}" for pattern in sorted(patterns))
 
 
 def lines_naming_documents(texts: Iterable[str]) -> str:
@@ -39,6 +45,9 @@ def is_document(path: str, code: Callable[[], str]) -> bool:
     if not roles.is_document(path):
         return False
     name = roles.name_of(path)
+    run = (line.removeprefix(_RUN) for line in _lines_with(_RUN, code()))
+    if any(fnmatchcase(f"/{path}", f"*/{pattern}") or pattern.endswith(f"/{path}") for pattern in run):
+        return False
     if not roles.is_well_known_document(path) and _is_globbed(path, code()):
         return False
     for line in _lines_with(name, code()):

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from trajstore_replay.log.roles import stem_of
 from trajstore_replay.shell import file_commands, programs, project_tasks, sed
 from trajstore_replay.shell.effects import Alter, Copy, Effect, Git, MakeFolder, Opaque, Put, Run, View
@@ -22,7 +24,10 @@ from trajstore_replay.text.patterns import deferred
 _BUNDLED = deferred(r"-(?!X)[A-Za-z]{2,6}")
 _SETS_UP_SHELL = deferred(r"(?:^|/)(?:activate[\w.]*|\.?env(?:\.\w+)?|\.\w+rc|\.?\w*profile|(?:nvm|conda|asdf)\.sh)$")
 _REWRITING_GOAL = deferred(r"(?i)apply|format|generate|rewrite|:set")
-_CHANGES_DATA = deferred(r"(?i)\b(?:insert|update|delete|drop|alter|create)\s")
+_CHANGES_DATA = deferred(
+    r"(?i)\b(?:insert|update|delete|drop|alter|create|replace\s+into)\s|\.(?:import|read|restore) "
+)
+_UPDATES = deferred(programs.UPDATES_EXPECTATIONS)
 _OPERAND = r"""(?:[\w./:,=+@%*^~-]++|'[^'\n]*+'|"(?:[^"$`\\\n]++|\\.)*+")++"""
 _LOOK = (
     rf"(?:(?:ls|cat|nl|grep|rg|head|tail|wc|pwd|git status|find)(?: +(?!['\"]?-(?:del|exe|ok|fp|fls)){_OPERAND})*+"
@@ -80,9 +85,17 @@ def _effects(command: Command, feeder: Command | None) -> list[Effect]:
         effects = reader(words, command)
     else:
         effects = _xargs(words, command, feeder) if words[0] == "xargs" else _program(words, command)
+    if effects and isinstance(run := effects[-1], Run) and run.kind == "tests" and _updates(words, command):
+        effects[-1:] = [Opaque(f"{_title(command)} may have rewritten snapshots"), replace(run, updates=True)]
     if command.outputs and not any(isinstance(effect, Git) and effect.into for effect in effects):
         effects += [_redirection(command, path, append) for path, append in command.outputs]
     return effects
+
+
+def _updates(words: Words, command: Command) -> bool:
+    options = (word for word in words if word.startswith("-") and not word.startswith("--no-"))
+    short = "-u" in words and words[0] in programs.UPDATING_WITH_U
+    return short or any(map(_UPDATES.fullmatch, (*options, *command.environment)))
 
 
 def printed_by(command: Command) -> str | None:
@@ -141,7 +154,7 @@ def _program(words: Words, command: Command) -> list[Effect]:
 
 def _switched(program: Words, words: Words) -> Role | None:
     """An option that makes it write counts in any spelling: `--fix=true`, or the `-i` in `-ri`."""
-    spelt = {word.partition("=")[0] for word in words}
+    spelt = {*words, *(word.partition("=")[0] for word in words)}
     spelt.update(f"-{letter}" for word in words if _BUNDLED.fullmatch(word) for letter in word[1:])
     rows = programs.SWITCHES.get(program, ())
     return next(
@@ -160,6 +173,8 @@ def _of_role(role: Role, words: Words, entry: Words, given: Words, command: Comm
     name = " ".join(entry)
     if words[0] in ("mvn", "gradle") and any(map(_REWRITING_GOAL.search, operands(words, ("--tests", "-pl", "-x")))):
         role = "fixes" if role == "tests" else "writes"
+    elif words[0] == "gradle" and "test" in values(words, "-x", "--exclude-task"):
+        role = "build"
     if role in ("formats", "fixes", "writes"):
         named = operands(("", *given), ("--config", "-c"))
         paths = tuple(named) if role != "writes" and all(re.search(r"\w\.\w+$", path) for path in named) else ()
@@ -177,7 +192,8 @@ def _of_role(role: Role, words: Words, entry: Words, given: Words, command: Comm
         return [Run("launcher", name, given, source=command.stdin)]
     if (written := _saved(words)) and name in programs.SAVING_TO_OPERAND:
         return written
-    if name in ("sqlite3", "duckdb") and _CHANGES_DATA.search(" ".join((*given, command.stdin or ""))):
+    statements = " ".join((*given, command.stdin or ""))
+    if name in ("sqlite3", "duckdb") and (command.stdin_file or _CHANGES_DATA.search(statements)):
         written.append(Opaque(f"{name} may have changed its database", tuple(operands(words)[:1])))
     elif name == "wget" and not re.search(f" (?:{programs.SAVING[name]})", " ".join(words)) and "--spider" not in words:
         written += [Put(url.rpartition("/")[2] or "index.html", None, url) for url in words if "://" in url]
@@ -189,6 +205,8 @@ def _title(command: Command) -> str:
 
 
 def _saved(words: Words) -> list[Effect]:
+    if filled := values(words, *programs.FILLING.get(words[:3], programs.FILLING.get(words[:2], ()))):
+        return [Opaque(f"{words[0]} may have changed {filled[0]}", () if "." in filled else tuple(filled))]
     if pattern := programs.SAVING.get(words[0]):
         paths = values(words, *{option for word in words if re.fullmatch(pattern, option := word.partition("=")[0])})
     elif valued := programs.SAVING_TO_OPERAND.get(words[0]):

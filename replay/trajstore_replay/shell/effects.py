@@ -118,6 +118,8 @@ class Run(Struct, frozen=True, gc=False):
     product: str | None = None
     # A task runner and the tasks that it was asked for. Then `kind` is only what their names suggest.
     task: tuple[str, ...] = ()
+    # Its tests store what they get as what they expect.
+    updates: bool = False
 
 
 class Opaque(Struct, frozen=True, gc=False):

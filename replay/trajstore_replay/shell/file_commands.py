@@ -32,7 +32,7 @@ def viewer(words: Words, command: Command) -> list[Effect]:
     name, paths = words[0], operands(words, ("-n", "-A", "-B", "-C", "-m") if words[0] != "cat" else ())
     if name == "awk" and "inplace" in words:
         return [Alter(path, (PartialChange(paths[1]),)) for path in paths[2:]]
-    if name == "awk" and any(map(_AWK_WRITES.search, paths[:3])):
+    if name == "awk" and ("-f" in words or any(map(_AWK_WRITES.search, paths[:3]))):
         return [Opaque("awk may have written files")]
     numbered = name == "nl" or (name in ("cat", "grep", "rg") and any(map(_NUMBERING.fullmatch, words)))
     from_top = name in ("cat", "head") and command.joint != "|"
@@ -52,7 +52,7 @@ def _sed(words: Words, command: Command) -> list[Effect]:
         edits = sed.edits_of("\n".join(scripts), extended) or (PartialChange(" ".join(words)),)
         backups = [Copy(path, path + in_place[1]) for path in paths if in_place[1] not in ("", "E", "e", "r")]
         return [*backups, *(Alter(path, edits) for path in paths)] if paths else [Opaque("sed -i edited unnamed files")]
-    if any(map(_SED_WRITES.search, scripts)):
+    if "-f" in words or any(map(_SED_WRITES.search, scripts)):
         return [Opaque("sed may have written files")]
     return [View(path) for path in paths]
 

@@ -59,12 +59,21 @@ def git_effects(words: Words, command: Command) -> list[Effect]:
         words = words[2 if words[0] in ("-C", "-c") else 1 :]
     if saved := values(words, "--output", *["-o"] * (words[:1] == ("archive",))):
         return [Put(saved[0], None, " ".join(words))]
+    if words[:1] == ("config",) and (files := values(words, "-f", "--file")) and _sets_option(words):
+        return [Opaque(f"git config may have changed {files[0]}", tuple(files))]
     if not words or words[0] in _LEAVE_FILES:
         return []
     options = frozenset(word.partition("=")[0] for word in words if word.startswith("-"))
     valued = (*_VALUED, *(option for option in options if re.fullmatch(r"-[a-z]+m|-q[bBc]", option)))
     given = _Given(words[0], words, options, tuple(name for name in operands(words, valued) if name != "HEAD"), command)
     return [] if given.has("--dry-run", "--help") else _VERBS.get(given.verb, _Given.opaque)(given)
+
+
+def _sets_option(words: Words) -> bool:
+    if any(word.lstrip("-").startswith(("get", "list")) or word == "-l" for word in words[1:]):
+        return False
+    edits = any(word.startswith(("--unset", "--remove", "--edit")) or word == "-e" for word in words)
+    return edits or len(operands(words, ("-f", "--file", "--type"))) > 1
 
 
 def _checkout(git: _Given) -> list[Effect]:

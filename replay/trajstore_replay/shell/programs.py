@@ -54,6 +54,10 @@ _FORMATTERS = """
     black, isort, ruff format, rustfmt, cargo fmt, go fmt, golangci-lint fmt, dotnet format, terraform fmt, deno fmt
     dprint fmt, dart format, mix format, zig fmt, stylua, taplo fmt, swiftformat, dune fmt, strip
 """
+_WRITERS = """
+    npm audit fix, gh issue develop, gh gist clone, cargo fix, go generate, nvm run, vitest init, karma init
+    jasmine init, stestr init, ginkgo bootstrap, ginkgo generate
+"""
 _VIEWERS = "cat, head, tail, nl, less, more, bat, tac, grep, egrep, fgrep, rg, ag, wc, awk, rtk read"
 _READERS = (
     """
@@ -75,7 +79,7 @@ _READERS = (
     ar t, mediainfo, soxi, pdffonts, namei, findmnt, blkid, logout, open, xdg-open, pbcopy, pbpaste, sw_vers, launchctl
     go mod download, go mod why, go mod graph, go mod verify, go tool cover, golangci-lint version, golangci-lint help
     golangci-lint cache, golangci-lint linters, golangci-lint config, vitest list, terraform plan, terraform show
-    tokei
+    tokei, tox list, tox config, nox list, stestr list, cargo nextest list, swift test list, ginkgo labels
     """
     + _each(
         "npm", "install ci ls list view info why explain config audit outdated pack whoami search cache pm bin root"
@@ -109,9 +113,7 @@ ROLES: dict[Words, Role] = {
     **dict.fromkeys(entries(_LAUNCHERS), "launcher"),
     **dict.fromkeys(entries(_FORMATTERS), "formats"),
     **dict.fromkeys(entries("pre-commit, prek, lint-staged, lefthook run, pyupgrade"), "fixes"),
-    **dict.fromkeys(
-        entries("npm audit fix, gh issue develop, gh gist clone, cargo fix, go generate, nvm run"), "writes"
-    ),
+    **dict.fromkeys(entries(_WRITERS), "writes"),
 }
 
 # With one of these options, these programs have this role instead. The first row that fits is used.
@@ -123,16 +125,25 @@ _SWITCHES: tuple[tuple[str, str, Role], ...] = (
     (_BUILDS, "--fix --fix-only --unsafe-fixes --write --apply --apply-unsafe --write-changes --add-noqa", "fixes"),
     ("rubocop", "-a -A -x --autocorrect --autocorrect-all --auto-correct", "fixes"),
     ("autoflake, 2to3, codespell, markdownlint", "-i --in-place -w -f", "fixes"),
-    ("jest, vitest, bun test, playwright test", "-u --update --updateSnapshot --update-snapshots", "fixes"),
-    ("pytest, go test", "--snapshot-update --force-regen --inline-snapshot -update --update", "fixes"),
-    ("pytest", "--collect-only --co --fixtures --markers --setup-plan --setup-only", "reads"),
+    ("isort", "-a --add-import --rm --remove-import", "writes"),
+    (_TESTS + ", tsc", "--init --generate-configuration", "writes"),
+    ("mvn", "-DskipTests -DskipTests=true -Dmaven.test.skip -Dmaven.test.skip=true", "build"),
+    ("stack test, zig test", "--no-run-tests --test-no-exec", "build"),
+    (_TESTS, "--collect-only --showconfig --list-reporters --list-suites --list-groups --print-labels", "reads"),
+    ("pytest", "--co --fixtures --fixtures-per-test --markers --setup-plan --setup-only --cache-show", "reads"),
+    ("jest", "--clearCache", "reads"),
+    ("dotnet test", "-t", "reads"),
+    ("bats", "-c --count", "reads"),
+    ("prove", "-D --dry", "reads"),
     ("jest, playwright test, cargo test, just, task", "--listTests --showConfig --list --summary -l", "reads"),
-    ("go test", "-list -c -n", "reads"),
+    ("go test", "-list -c -n -count=0", "reads"),
     ("ctest, tox, nox", "-N --show-only -l --list --notest", "reads"),
     ("make, ninja, just", "-n --just-print", "reads"),
     ("make", "-q", "reads"),
     ("yq", "-i --inplace", "writes"),
     ("npm audit", "--fix", "writes"),
+    ("npm config, poetry config, bundle config", "--local --location=project", "writes"),
+    ("psql", "-o --output", "writes"),
     ("fd", "-x -X --exec --exec-batch", "writes"),
     ("curl", "-O --remote-name", "writes"),
     ("gh pr merge", "-d --delete-branch", "writes"),
@@ -144,6 +155,13 @@ for _programs, _options, _role in _SWITCHES:
 SWITCHED = frozenset(program[0] for program in SWITCHES)
 # With one of these, any program only tells what it would do.
 ASKING = frozenset({"--help", "--list-tests", "--no-run", "--dry-run"})
+
+# The options and variables that tell a test runner to store what it gets as what it expects.
+UPDATES_EXPECTATIONS = (
+    r"(?i)(?:--?(?:[\w-]*update[\w-]*|force-regen|regen-all|auto-promote|inline-snapshot(?==.*(?:fix|create)))"
+    r"|UPDATE_?(?:SNAP|GOLDEN|EXPECT)\w*|(?:SNAPSHOTS?|GOLDEN|INSTA)_UPDATE)(?:=(?!(?:0|false|no|none)?$).*)?"
+)
+UPDATING_WITH_U = frozenset({"jest", "vitest", "bun", "playwright", "ava", "react-scripts", "npm"})
 
 # The files that these may write, and no others.
 MANIFESTS: dict[Words, Words] = {
@@ -182,6 +200,12 @@ SAVING = {
     **dict.fromkeys(("curl", "xmllint"), r"-[a-zA-Z]*o|--output"),
     "wget": r"-[a-z]*[oO]|--output-document",
     "openssl": r"-(?:key)?out",
+    "docker": r"-o|--output",
+}
+# These fill the file or the folder that such an option names.
+FILLING: dict[Words, Words] = {
+    **dict.fromkeys(entries("pip install, uv pip install"), ("-t", "--target", "--prefix", "--root")),
+    **dict.fromkeys(entries("conda env export, mamba env export"), ("-f", "--file")),
 }
 # These save to their second operand. With each, its options that take a value.
 SAVING_TO_OPERAND: dict[str, Words] = {

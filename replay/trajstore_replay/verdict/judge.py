@@ -3,6 +3,7 @@
 import shlex
 
 from trajstore_replay.checks.facts import Timeline
+from trajstore_replay.checks.recent import unread_may_hold
 from trajstore_replay.checks.timeline import timeline
 from trajstore_replay.log.roles import word_set
 from trajstore_replay.log.state import TrialState
@@ -89,6 +90,8 @@ def judge_last(trial: TrialState, *, strict: bool = False, notes_matter: bool = 
     deciding = next((check for check in reversed(line.checks) if check.step == judgement.evidence_step), None)
     was_read = deciding and (deciding.call.seq >= line.read_from or deciding.revision == line.final)
     settled = was_read and judgement.verdict in ("supported", "stale")
+    if settled and line.read_from and judgement.verdict == "stale" and not strict and not trial.started.policy.checks:
+        settled = not unread_may_hold(line, judgement.changed_paths)
     may_differ = notes_matter and not _FROM_OLD_RUNS.isdisjoint(judgement.notes)
     if not line.read_from or not line.claims or (settled and not may_differ):
         return judgement, line

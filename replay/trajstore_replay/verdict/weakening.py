@@ -35,7 +35,10 @@ _SWITCHED_OFF = deferred(
     r"\b(?:mark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip)\(|skipTest\(|raise (?:\w+\.)?SkipTest)"
     r"|@(?:\w+\.)?(?:skip|expectedFailure|XFAIL|Disabled|Ignore\b)|\b(?:it|test|describe|context|this|t)\."
     r"(?:[sS]kip|todo|only|failing|fails|fixme)\w*[(.]|\b(?:xit|xtest|xdescribe|fit|fdescribe)[ (][\"'`]|#\[ignore"
-    r"|markTest(?:Skipped|Incomplete)|\[Ignore|\bSkip ?= ?\"|^\s*(?:skip|pending)\b(?: [\"']|$)|//go:build ignore"
+    r"|markTest(?:Skipped|Incomplete)|\[Ignore|\bSkip ?= ?\"|^\s*(?:skip|pending)\b(?: [\"']|$)|//go:build "
+    r"|\b(?:T\(\)|t[tb])\.Skip(?:f|Now)?\(|@[\w.]*\.(?:Disabled|Ignore\b)|@Enabled(?:If|On|For)"
+    r"|@Test ?\(.*enabled ?= ?false"
+    r"|\bassume(?:True|False|That|NotNull)\(|\bAssumptions\.abort\(|throw (?:new )?(?:Skip|TestAborted)Exception"
     r"|\b__test__ = False|\b(?:test|it|describe)\(.*\{ ?(?:skip|todo): ?(?!false| )"
 )
 _CATCHES_ALL = deferred(
@@ -47,12 +50,14 @@ _DOES_NOTHING = deferred(r"(?:pass|continue|return)\b(?! \w)|\.\.\.|\}|print|con
 _RETURNS_AT_ONCE = deferred(r"[:{]\n\s*return;?[ \t]*(?:\n|$)")
 _SETTINGS = deferred(
     r"(?:^|/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|package\.json|Makefile|\.rspec"
-    r"|\.mocharc[.\w]*|phpunit\.xml[.\w]*|(?:jest|vitest|playwright)\.config\.\w+)$"
+    r"|build\.gradle(?:\.kts)?|pom\.xml|\.mocharc[.\w]*|phpunit\.xml[.\w]*|(?:jest|vitest|playwright)\.config\.\w+)$"
 )
 _DESELECTS = deferred(
     r"--deselect|(?:addopts|pytest|mocha|jest|^[\s\"']*)\b.*--ignore(?:-glob)?[= ]|-[km][ =\"',]+not\b|\bcollect_ignore"
     r"|testPathIgnorePatterns|pytest_ignore_collect|\bitems(?:\[:\] =|\.remove\(|\.clear\()|--exclude-pattern|<exclude>"
-    r"|\btestpaths ?=.*\.py\b"
+    r"|\btestpaths ?=.*\.py\b|\bexclude(?:TestsMatching|Tags|Categories)\b|\bexclude[ (]+[\"'].*(?:Test|Spec|IT\b)"
+    r"|\b[tT]est\b.*\benabled ?= ?false|<(?:skipTests|maven\.test\.skip|testFailureIgnore)>true"
+    r"|\bignoreFailures ?= ?true"
 )
 _STARTS_RUNNER = deferred(
     r'(?:\b(?:pytest|unittest|jest|vitest|mocha|(?:go|cargo|bun) test)|--test)(?= |"(?!:)|$)(?!.*\|\|)'
@@ -106,7 +111,7 @@ def _losses(path: str, stretches: Sequence[tuple[str, str | None]], gained: Coun
             yield from [f"{path} was deleted"] * holds_tests(path)
         elif old:
             yield from _compare(path, _tests(old), _tests(new or ""), now, gained)
-        elif _switches(_tests(new or "")[""]) and not _tests(new or "").keys() - {""}:
+        elif _switches(new or "") and _tests(new or "").keys() == {""} and "\npackage " not in (new or ""):
             yield f"a test in {path} is now skipped or expected to fail"
 
 
