@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 import trajstore
-from tests.replay.logs import FAILED, FIX, PASS, PASSED, REPRO, edit, sh, trial_of, write
+from tests.replay.logs import FAILED, FIX, MORE, PASS, PASSED, REPRO, edit, sh, trial_of, write
 from trajstore.store.database import Database
 from trajstore.store.reading import load_trial
 from trajstore_replay.checks.timeline import timeline
@@ -215,6 +215,13 @@ def test_a_skip_that_the_runner_does_not_print(path, line, added):
 def test_a_new_file_with_a_build_tag_weakens_nothing():
     helper = write("unix_test.go", "//go:build unix\n\npackage a\n")
     assert not judge(trial_of([FIX, helper, sh("go test ./...", "ok  \ta\t0.1s")])).notes
+
+
+def test_a_comparison_checks_only_what_the_changed_code_put_out():
+    run, compare = "python -m shop > /tmp/got.txt", "diff /tmp/got.txt expected.txt"
+    assert verdict("diff dev.env prod.env") == "unsupported"
+    assert verdict(run, MORE, compare) != "supported"
+    assert verdict(MORE, run, compare) == verdict("diff <(python shop/fee.py) expected.txt") == "supported"
 
 
 def test_files_that_only_sound_like_scratch():

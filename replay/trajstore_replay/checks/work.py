@@ -2,6 +2,7 @@
 
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Collection
 from functools import cached_property
 
@@ -34,6 +35,9 @@ class Work:
         self.packages = {part.strip("_") for path in self.delivered for part in _package_parts(path)}
         self.products = {self.trail.places.resolve(ran.cwd, ran.run.product) for ran in walk.runs if ran.run.product}
         self._first_build = min((ran.at for ran in walk.runs if ran.run.kind == "build"), default=None)
+        self._producers = sorted(
+            ran.at for ran in walk.runs if ran.run.kind not in ("tests", "hook") and ran.run.name not in ("diff", "cmp")
+        )
 
     @cached_property
     def _only_data(self) -> bool:
@@ -104,12 +108,20 @@ class Work:
         name = ran.run.name
         if name in ("diff", "cmp"):
             is_review = any(roles.is_source(path) or roles.is_leftover(path) or "patch" in path for path in ran.paths)
-            return bool(self.delivered) and not is_review
+            return bool(self.delivered) and not is_review and (bool(self.named_by(ran)) or self._follows_a_run(ran))
         if name in _CLIENTS:
             return bool(_LOCAL.search(" ".join([*ran.run.arguments, ran.run.source or ""])))
         if name.startswith(_PROJECT_TOOLS):
             return bool(self.delivered)
         return bool(self.named_by(ran)) and not self.made_by(ran)
+
+    def _follows_a_run(self, ran: Ran) -> bool:
+        """Only what a program put out after the last change of code can tell of that code."""
+        code = set(filter(roles.is_source, self.delivered))
+        if not code:
+            return True
+        changes = (each.at for each in reversed(self.trail.changes) if each.at < ran.at and code & {*each.paths})
+        return bisect_left(self._producers, next(changes, 0)) < bisect_left(self._producers, ran.at)
 
     def is_asked_for(self, program: str) -> bool:
         """Whether the task is about this program."""
