@@ -29,11 +29,12 @@ lint: $(VENV)/.dev
 LOWEST := .venv-lowest
 lowest:
 	$(PYTHON) -m venv $(LOWEST)
-	rm -rf $(LOWEST)/run.db $(LOWEST)/tables
+	rm -rf $(LOWEST)/run.* $(LOWEST)/tables
 	$(LOWEST)/bin/python .ci/lowest.py openai prices parquet cluster otel > $(LOWEST)/pins
 	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --requirement $(LOWEST)/pins .
 	cd $(LOWEST) && export XDG_CACHE_HOME=$$PWD/cache && bin/trajstore demo run.db && bin/trajstore import run.db ../examples/replay/*.json \
-		&& bin/trajstore triage run.db && bin/trajstore export run.db tables --format parquet
+		&& bin/trajstore triage run.db && bin/trajstore export run.db tables --format parquet \
+		&& bin/trajstore export run.db run.jsonl && bin/trajstore import run.db run.jsonl
 
 # make bench LOGS=folder ARGS="--only core --quick"
 bench: $(VENV)/.bench bubblewrap
