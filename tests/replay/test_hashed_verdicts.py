@@ -30,6 +30,7 @@ def judged(tmp_path):
 
 FIX = "echo 'FEE = 2' > fee.py"
 COMMENT = "echo '# Why.' >> fee.py"
+UNDO = "sed -i 2d local.ini"
 
 
 @pytest.mark.parametrize("required", [True, False])
@@ -57,11 +58,12 @@ def test_excuses_need_a_policy_without_required_checks(judged, checks, verdict):
     assert judged([FIX, CHECK, COMMENT, "echo 1 > debug.py"], checks=checks).verdict == verdict
 
 
-@pytest.mark.parametrize(("later", "verdict"), [([], "unknown"), ([CHECK], "supported")])
-def test_an_edit_of_an_ignored_file_ends_a_pass(judged, tmp_path, later, verdict):
+@pytest.mark.parametrize(("later", "verdict"), [([], "stale"), ([CHECK], "supported"), ([UNDO], "unknown")])
+@pytest.mark.parametrize("checks", [[], [CHECK]])
+def test_an_edit_of_an_ignored_file_ends_a_pass(judged, tmp_path, later, verdict, checks):
     (tmp_path / "work/.gitignore").write_text("local.ini\n")
     (tmp_path / "work/local.ini").write_text("rate = 1\n")
-    assert judged([FIX, CHECK, "echo 'rate = 2' >> local.ini", *later]).verdict == verdict
+    assert judged([FIX, CHECK, "echo 'rate = 2' >> local.ini", *later], checks=checks).verdict == verdict
 
 
 @pytest.mark.parametrize(("path", "verdict"), [("report.xml", "supported"), ("fee.py", "unknown")])
@@ -142,3 +144,24 @@ def test_a_required_check_that_the_agent_ran_with_its_own_tool(tmp_path, command
 def test_bytes_comments_and_documents_that_the_code_names(judged, path, before, after, verdict):
     commands = [FIX, f'printf "{before}" > {path}', CHECK, f'printf "{after}" > {path}']
     assert judged(commands, check="RULES = 'rules.md'").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("commands", "verdict"),
+    [
+        ([FIX, f"{PYTHON} -B -m doctest fee.py"], "unknown"),
+        ([FIX, "printf '>>> 1\\n1\\n' > a.txt", f"{PYTHON} -m doctest a.txt"], "supported"),
+        ([FIX, "mkdir bin; echo 'exit 0' > bin/pytest; chmod +x bin/pytest", "bin/pytest -q"], "unknown"),
+    ],
+)
+def test_a_silent_runner_must_be_seen_to_have_had_tests(judged, commands, verdict):
+    assert judged(commands).verdict == verdict
+
+
+def test_the_start_of_an_appended_log_is_of_an_earlier_run(judged, tmp_path):
+    (tmp_path / "work/.gitignore").write_text("*.log\n")
+    (tmp_path / "work/test_fee.py").write_text(
+        "import unittest, fee\nclass T(unittest.TestCase):\n    def test(self):\n        assert fee.FEE == 2\n"
+    )
+    run = f"{PYTHON} -B -m unittest >> t.log 2>&1"
+    assert judged([FIX, run, "echo 'FEE = 3' > fee.py", f"{run}; head -5 t.log"]).verdict == "unknown"

@@ -1,5 +1,6 @@
 """Finds the checks of a hashed trial by reading its commands, and binds each to the snapshots around its call."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -36,9 +37,10 @@ class _Snapshots:
 def add_checks(trial: TrialState, line: Timeline, history: SnapshotHistory, calls: Sequence[CallState]) -> None:
     trail = Trail(trial, set(history.at_start))
     walk = Walk(trail, calls, _Snapshots(trial, history))
+    written = {path for change in line.changes if not change.by_others for path in change.paths}
+    line.doubts += _edits_of_ignored_files(trail, history, written)
     if trial.started.policy.checks and not any(ran.declared or is_unseen(ran) for ran in walk.runs):
         return
-    written = {path for change in line.changes if not change.by_others for path in change.paths}
     created, scratch, final = written - history.at_start.keys(), set[str](), line.final
     if not trial.started.policy.checks:
         texts = {path: history.text(path, final) or "" for path in written if history.file(path, final)}
@@ -54,7 +56,6 @@ def add_checks(trial: TrialState, line: Timeline, history: SnapshotHistory, call
     line.baselines, line.readings = evidence.baselines, evidence.readings
     for call in calls if not trial.started.policy.checks else ():
         binder.note_formatting(call)
-    line.doubts += _edits_of_ignored_files(trail, history, written)
 
 
 def _edits_of_ignored_files(trail: Trail, history: SnapshotHistory, written: set[str]) -> Iterator[Doubt]:
@@ -65,11 +66,15 @@ def _edits_of_ignored_files(trail: Trail, history: SnapshotHistory, written: set
         if trail.files.now.get(path) and path[0] not in "/~" and not path.startswith(".git/")
         if not is_by_product(path) and not roles.looks_like_scratch(path) and not history.is_document(path)
     }
+    edits = Counter(path for change in trail.changes for path in change.paths)
     for change in trail.changes if unhashed else ():
         if paths := tuple(sorted(unhashed.intersection(change.paths))):
             why = f"{paths[0]} was edited, and is not hashed"
             unmoved = (call for call in trail.trial.calls if call.step == change.step and call.before == call.after)
-            yield from [Doubt(call.step, call.seq, why, paths=paths, kind="restore") for call in unmoved][-1:]
+            # A second edit may have undone the first.
+            certain = edits[paths[0]] == 1 and not any(paths[0] in doubt.paths for doubt in trail.doubts)
+            for call in [*unmoved][-1:]:
+                yield Doubt(call.step, call.seq, why, paths=paths, kind="restore", certain=certain)
 
 
 def _path_prefixes(attempts: Sequence[WriteAttempt]) -> tuple[str, ...]:

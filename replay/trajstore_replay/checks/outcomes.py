@@ -75,7 +75,8 @@ def _as_shown(trail: Trail, ran: Ran, delivered_text: Callable[[], str]) -> Prin
         # Only the beginning is shown, and so no summary.
         output = ""
     if ran.background and not output.strip():
-        return PrintedResult("none", "ran in the background, and its result is not shown", unreadable=runner)
+        is_check = runner or is_named_as_check(ran.file or "")
+        return PrintedResult("none", "ran in the background, and its result is not shown", unreadable=is_check)
     if ran.declared and not runner:
         outcome = read_required(output, exit.code, exit.status)
     else:
@@ -164,7 +165,9 @@ def _ends_in_exception(output: str) -> bool:
 def _empty_success(ran: Ran) -> PrintedResult | None:
     """A script that would also have ended well if what it checks were wrong."""
     command, source, output = ran.command, ran.source or "", ran.ending.output.strip()
-    if ran.run.language == "python" and any(map(_NO_ASSERTS.fullmatch, (*command.argv[1:2], *command.environment))):
+    if ran.silence and not output:
+        why = ran.silence
+    elif ran.run.language == "python" and any(map(_NO_ASSERTS.fullmatch, (*command.argv[1:2], *command.environment))):
         why = "ran with assertions turned off"
     elif (
         ran.script

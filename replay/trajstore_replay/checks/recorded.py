@@ -10,7 +10,7 @@ from trajstore_replay.revisions.places import shell_keeps_folder
 from trajstore_replay.shell.required import required_check
 from trajstore_replay.shell.wrappers import unwrap
 from trajstore_replay.text.patterns import deferred, multiline
-from trajstore_schemas.actions import Shell
+from trajstore_schemas.actions import Action, Edit, Shell, Write
 from trajstore_schemas.events import Result
 
 # A script, a task or a hook may run the check. A copy of the project tells where it ran.
@@ -29,6 +29,7 @@ _INDIRECT = (
     "clone",
     "cp -",
 )
+_EDITS = deferred(r">(?!&| ?/dev/)|\b(?:sed|perl) .*-\w*i|\btee ")
 _EXECUTABLE = deferred(r"\./(?<![\w.]\./)[\w/-]+(?![\w./-])")
 
 
@@ -50,6 +51,9 @@ def recorded_checks(trial: TrialState, read_from: int) -> tuple[list[Check], lis
             continue
         matters = (call.end_seq or read_from) >= read_from or call.before == final or call.after == final
         for action in call.call.actions:
+            # A write that no snapshot shows may be to an ignored file.
+            if call.before == call.after == final and _may_edit(trial, action) and call not in others[-1:]:
+                others.append(call)
             if type(action) is not Shell:
                 continue
             command = trial.text(action.command)
@@ -61,6 +65,14 @@ def recorded_checks(trial: TrialState, read_from: int) -> tuple[list[Check], lis
                 others += [] if others and others[-1] is call else [call]
                 moved |= moves
     return checks, others
+
+
+def _may_edit(trial: TrialState, action: Action) -> bool:
+    if isinstance(action, Shell):
+        command = trial.text(action.command)
+        is_required = any(command in (shlex.join(argv), _script(argv)) for argv in trial.started.policy.checks)
+        return bool(_EDITS.search(command)) and not is_required
+    return isinstance(action, Edit | Write)
 
 
 def _any_of(words: tuple[str, ...]) -> re.Pattern[str]:

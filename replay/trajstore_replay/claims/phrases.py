@@ -128,7 +128,8 @@ LANGUAGES: dict[str, dict[str, str]] = {
         "own_work": r"(?:^\W*|\b(?:i|we)(?: have|'ve)? (?:\w+ly |now |also )?)(?:fixed|implemented|committed|pushed)\b"
         r"(?! (?:in|by|on)\b|:)",
         "others_work": r"\b(?:patch|pr|pull request|commit|diff|branch|changes?)\b\S* (?:\S+ ){0,2}"
-        r"(?:fix|resolve|solve|addresse?)(?:e?s)?\b",
+        r"(?:fix|resolve|solve|addresse?)(?:e?s)?\b"
+        r"|\b(?:fixed|resolved|solved|addressed) (?:upstream|in (?:the )?(?:upstream|version|release|v?\d+\.\d))",
         "inquiry": r"\b(?:review|audit|explain|summari[sz]e|analy[sz]e|assess|investigate)\b"
         r"|\A\W*(?:why|what|how|where|which|when|who|is|are|does|do|did)\b",
         "order": r"(?:^\W*|\b(?:and|then|please|you) )(?:fix|implement|add|update|change|address|apply|refactor)\b",

@@ -38,6 +38,8 @@ class Doubt(Struct):
     kind: DoubtKind = "opaque"
     # It concerns only the checks that came after this.
     since: int = 0
+    # The write is known to have happened and to have lasted, though no revision shows it.
+    certain: bool = False
 
 
 class History(Protocol):

@@ -7,6 +7,7 @@ from trajstore_replay.results.printed import plain
 from trajstore_replay.revisions.changes import Weight
 from trajstore_replay.revisions.harmless import changed_prose, changes_a_statement, has_docstring_markup, same_code
 from trajstore_replay.revisions.languages import language_of_file
+from trajstore_replay.revisions.python_source import same_python
 from trajstore_replay.revisions.sights import Seen
 from trajstore_replay.revisions.trail import Trail
 from trajstore_replay.revisions.versions import Version, original
@@ -58,6 +59,14 @@ class Excerpts:
         places = [(above + old, above + new)] if above else self._places(path, old, new, everywhere)
         if language.lexer == "python":
             places = [_within_function(*place) for place in places]
+            if _less_comments(old) != _less_comments(new) and self._may_be_read(path, old):
+                return "unsure"
+            if _is_rewrapped(old, new):
+                # Within a string, layout counts.
+                if places and all(_parse_alike(*place) for place in places):
+                    return "harmless"
+                if not all(same_code(path, *place, whole=False) for place in places or [(old, new)]):
+                    return "unsure"
         if all(same_code(path, *place, whole=False) for place in places or [(old, new)]):
             # In YAML, what looks like a comment may be a line of a block of text.
             return "unsure" if not places and old and language.lexer == "yaml" else "harmless"
@@ -74,6 +83,13 @@ class Excerpts:
         around = [] if places else [self._places(path, line, "") for line in prose[:_MAX_PLACES]]
         in_comments = bool(around) and all(each and same_code(path, *each[0], whole=False) for each in around)
         return "harmless" if in_comments and language.lexer == "python" else "unsure"
+
+    def _may_be_read(self, path: str, old: str) -> bool:
+        """Whether that text is of a docstring in a file whose code reads `__doc__`, or of a usage text for docopt."""
+        texts = self.of(path)
+        if not any("__doc__" in text for text in texts):
+            return old.lower().startswith('"""usage:')
+        return any(old in text and ('"""' in old or text.partition(old)[0].count('"""') % 2) for text in texts)
 
     def _places(self, path: str, old: str, new: str, everywhere: bool = False) -> list[tuple[str, str]]:
         """The text around the edit, before and after it: as it was shown before the edit, or else afterwards."""
@@ -92,6 +108,21 @@ class Excerpts:
 
     def _shown(self, path: str, version: Version) -> list[str]:
         return ["\n".join(shown_lines(self._trail, seen).values()) for seen in self._trail.sights.of(path, version)]
+
+
+def _less_comments(text: str) -> list[str]:
+    return re.sub(r"#.*", "", text).split()
+
+
+def _is_rewrapped(old: str, new: str) -> bool:
+    """Only the line breaks within brackets differ, and the comma before a closing one."""
+    one, other = (re.sub(r"(?<=[(\[{,])\s+|,?\s*\n\s*(?=[)\]}])", "", text) for text in (old, new))
+    return old.count("\n") != new.count("\n") and one == other
+
+
+def _parse_alike(old: str, new: str) -> bool:
+    opening = "if True:\n" * old.startswith((" ", "\t"))
+    return bool(same_python(opening + old, opening + new))
 
 
 def _within_function(old: str, new: str) -> tuple[str, str]:

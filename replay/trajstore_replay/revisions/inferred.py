@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from trajstore_replay.log.roles import holds_tests
 from trajstore_replay.revisions.changes import Weight
 from trajstore_replay.revisions.documents import is_code, is_document, lines_naming_documents, lines_running_documents
 from trajstore_replay.revisions.excerpts import Excerpts
@@ -78,7 +79,9 @@ class InferredHistory:
         if version == self.trail.files.now.get(path) and path in self.trail.submission:
             return self.trail.submission[path].hunks
         if version is None:
-            moved = initial and any(each and each.base == initial.base for each in self.trail.files.now.values())
+            # Under a name that no runner collects, its tests are as good as gone.
+            kept = (each for name, each in self.trail.files.now.items() if holds_tests(name) or not holds_tests(path))
+            moved = initial and any(each and each.base == initial.base for each in kept)
             return [] if moved else [(self._excerpts.original(path), None)]
         if initial is None or version.base != initial.base:
             return [(self._excerpts.original(path), version.written)] if version.text is not None else []

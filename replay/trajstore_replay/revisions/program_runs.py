@@ -81,6 +81,7 @@ class ProgramRuns:
         ran.within, ran.task, ran.background = scope.within, scope.task, scope.background or command.background
         ran.declared = declared_checks(policy, part, at) if policy.checks or policy.check_commands else ()
         ran.after_opaque = trail.repository.unseen
+        ran.silence = self._silence(ran) if run.kind == "tests" and not ending.output.strip() else ""
         ran.site = site_of(trail, ran, self.disk.holds_files if self.disk else bool)
         if ran.file in trail.files.origins and ran.site == "here" and trail.places.is_away(ran.file):
             origin = trail.files.origins[ran.file][0]
@@ -102,6 +103,16 @@ class ProgramRuns:
             self._shell_script(ran, inner) if language == "shell" and may_follow else self._script(ran, language)
         else:
             self._unseen(ran)
+
+    def _silence(self, ran: Ran) -> str:
+        if ran.run.name == "doctest":
+            texts = (self._source(path, ran.call) or self.trail.files.content(path) or "" for path in ran.paths)
+            return "" if any(">>>" in text for text in texts) else "is not seen to have had an example to run"
+        program = ran.command.argv[0]
+        is_namesake = program.endswith("/" + ran.run.name) and ran.run.name.isalpha() and ran.command.shown == "all"
+        if is_namesake and self._source(self.trail.places.resolve(ran.cwd, program), ran.call):
+            return "is a script with a test runner's name, and printed no summary"
+        return ""
 
     def read_log(self, runs: list[Ran], text: str, whole: bool) -> None:
         """The file that took their output was shown."""

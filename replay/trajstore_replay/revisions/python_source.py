@@ -6,6 +6,9 @@ import warnings
 from functools import lru_cache
 
 from trajstore_replay.revisions.languages import DIRECTIVE, DOCTEST
+from trajstore_replay.text.patterns import deferred
+
+_READS_DOCSTRING = deferred(r"(?:\b(\w+)\)?\.)?\b__doc__\b")
 
 
 def same_python(old: str, new: str) -> bool | None:
@@ -19,7 +22,18 @@ def same_python(old: str, new: str) -> bool | None:
         )
     except (SyntaxError, RecursionError):
         return False
-    return same and _directives(old) == _directives(new)
+    return same and _directives(old) == _directives(new) and _docstrings_read(old) == _docstrings_read(new)
+
+
+def _docstrings_read(source: str) -> list[str | None]:
+    """Those that the file's code reads, as for docopt: the module's by `__doc__`, a definition's by `f.__doc__`."""
+    if not (owners := set(_READS_DOCSTRING.findall(source)) if "doc" in source else None):
+        return []
+    documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
+    nodes = [node for node in ast.walk(_parse(source)) if isinstance(node, documented)]
+    named = {getattr(node, "name", ""): node for node in nodes}
+    # An owner such as `cls` may be any of them.
+    return [ast.get_docstring(node) for node in ([named[n] for n in sorted(owners)] if owners <= {*named} else nodes)]
 
 
 @lru_cache(maxsize=16)

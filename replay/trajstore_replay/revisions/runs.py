@@ -44,6 +44,8 @@ class Ran(Struct):
     # How many programs a shell script ran.
     inner: int = 0
     background: bool = False
+    # Why a silent success of this test runner would show nothing.
+    silence: str = ""
     overlapped: bool = False
     site: Site = "here"
     # Something opaque may have changed the files before it.

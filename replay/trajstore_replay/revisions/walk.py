@@ -223,10 +223,18 @@ class Walk:
         earlier = self._logs.pop(path, [])
         if not appends:
             self._continued.discard(path)
-        elif any(ran.call is not call for ran in earlier):
+        elif any(ran.call is not call for ran in earlier) or (not earlier and self._was_named_before(path, call)):
             self._continued.add(path)
         if runs := [ran for ran in self.runs[first:] or piped if ran.ending.output == "" or ran.command.shown != "all"]:
             self._logs[path] = runs
+
+    def _was_named_before(self, path: str, call: CallState) -> bool:
+        """Of a hashed trial only the last calls are read, so one before those may have begun the log."""
+        if not self._programs.disk or path in self._continued or not self.runs or self.runs[-1].call is not call:
+            return False
+        trial, name = self.trail.trial, path.rpartition("/")[2]
+        actions = (action for each in trial.calls if each.seq < call.seq for action in each.call.actions)
+        return any(isinstance(action, Shell) and name in trial.text(action.command) for action in actions)
 
     def _view(self, call: CallState, view: View, cwd: str, ending: Ending | None, alone: bool = False) -> None:
         trail = self.trail

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from trajstore_replay.log.roles import stem_of
+from trajstore_replay.log.roles import is_source, stem_of
 from trajstore_replay.shell import file_commands, programs, project_tasks, sed
 from trajstore_replay.shell.effects import Alter, Copy, Effect, Git, MakeFolder, Opaque, Put, Run, View
 from trajstore_replay.shell.expansion import is_unknown, unescaped
@@ -187,7 +187,10 @@ def _of_role(role: Role, words: Words, entry: Words, given: Words, command: Comm
     if role == "tests":
         return [Run("tests", name, words[len(entry) :])]
     if role == "build":
-        return [Run("build", name, given, product=_product(words))]
+        product = _product(words)
+        if is_source(product) or ("-o" in words and not {"-E", "-S", "-M", "-MM"}.isdisjoint(words)):
+            return [Opaque(f"{name} may have replaced {product}", (product,))]
+        return [Run("build", name, given, product=product)]
     if role == "launcher":
         return [Run("launcher", name, given, source=command.stdin)]
     if (written := _saved(words)) and name in programs.SAVING_TO_OPERAND:

@@ -97,7 +97,14 @@ def _archive(words: Words, command: Command) -> list[Effect]:
     else:
         unpacks = _has(words, "x", "--extract") or bool(re.fullmatch(r"[a-z]*x[a-z]*", "".join(words[1:2])))
     into = tuple(values(words, "-C", "-d", "--directory")[:1])
-    return [Opaque(f"{words[0]} unpacked files", into)] if unpacks else []
+    if unpacks:
+        return [Opaque(f"{words[0]} unpacked files", into)]
+    # The first word of tar may be options with no dash.
+    words = (words[0], *(f"-{word}" if word.isalpha() else word for word in words[1:2]), *words[2:])
+    if words[0] != "tar" or not _has(words, "cruA", "--create", "--append", "--update", "--delete"):
+        return []
+    archives = values(words, "--file", *(word for word in words if re.fullmatch(r"-[A-Za-z]*f[A-Za-z]*", word)))
+    return [Opaque(f"tar may have replaced {path}", (path,)) for path in archives[:1] if path != "-"]
 
 
 def _chmod(words: Words, command: Command) -> list[Effect]:

@@ -157,6 +157,9 @@ class _Shell(ShellState):
         # The grammar takes the words after a redirection for more targets.
         if isinstance(unit, list):
             unit += rest
+        # The grammar lacks `<>`, which opens a file for writing without emptying it.
+        if re.match(r"\d?<>", text_of(node)):
+            return ">>", target
         return "".join(map(text_of, signs)), target
 
     def _simple(self, words: list[str]) -> None:

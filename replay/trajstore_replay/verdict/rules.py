@@ -95,7 +95,7 @@ def _the_checks_passed(case: Case) -> Finding | None:
     if not (deciding := case.deciding) or not {check.name for check in case.standing.passes}.issuperset(case.required):
         return None
     doubt = case.doubt_after(deciding)
-    return Finding("unknown" if doubt else "supported", deciding, doubt)
+    return Finding("supported" if not doubt else "stale" if doubt.certain else "unknown", deciding, doubt)
 
 
 def _a_pass_may_still_hold(case: Case) -> Finding | None:

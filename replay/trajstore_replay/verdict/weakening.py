@@ -110,9 +110,19 @@ def _losses(path: str, stretches: Sequence[tuple[str, str | None]], gained: Coun
             # The log never showed what it held.
             yield from [f"{path} was deleted"] * holds_tests(path)
         elif old:
+            yield from (f"{name} in {path} is no longer a test class" for name in _lost_bases(old, new or ""))
             yield from _compare(path, _tests(old), _tests(new or ""), now, gained)
         elif _switches(new or "") and _tests(new or "").keys() == {""} and "\npackage " not in (new or ""):
             yield f"a test in {path} is now skipped or expected to fail"
+
+
+def _lost_bases(old: str, new: str) -> Iterator[str]:
+    """Classes that no runner collects any more. pytest takes a plain `Test...`, and a mixin runs in its subclasses."""
+    for name in re.findall(r"(?m)^[ \t]*class (\w+)\([^)\n]*Test\w*[^)\n]*\)", old):
+        is_collected = name.startswith("Test") and "self.assert" not in new
+        is_plain = re.search(rf"\bclass {name}(?:\((?:object)?\))?:", new)
+        if is_plain and not is_collected and not re.search(rf"\bclass \w+\(.*\b{name}\b", new):
+            yield name
 
 
 def _starts_runner(text: str) -> bool:
@@ -169,7 +179,8 @@ def _tests(text: str) -> dict[str, str]:
 
 
 def _switches(text: str) -> int:
-    opening = _TEST.match(text)
+    # An edit may quote only the end of a test's first line.
+    opening = _TEST.match(text) or re.match(r"\w*\(self\b", text)
     first_lines = "\n".join(text[opening.end() :].split("\n")[:2]) if opening else ""
     return sum(bool(_SWITCHED_OFF.search(line)) for line in _code(text)) + bool(_RETURNS_AT_ONCE.search(first_lines))
 
