@@ -62,7 +62,7 @@ CASES = {
         [PASS, "echo == a ==; rm shop/fee.py; ls $HOME"],
         [PASS, sh("if [ -f a ]; then echo copying; cp a shop/fee.py; fi", "copying")],
         [PASS, "[ -f a ] && cp a shop/fee.py"],
-        ["python -m doctest README.md", edit("README.md", "5", "6")],
+        [sh("cat README.md", ">>> fee(1)\n5\n"), "python -m doctest README.md", edit("README.md", "5", "6")],
         [sh("cat agent.yaml", "system: persona.md\n"), PASS, edit("persona.md", "a", "b")],
         [sh("cat a.py", "RULES = Path('docs/rules').glob('*.md')\n"), PASS, edit("docs/rules/a.md", "a", "b")],
         [PASS, "echo shop/fee.py | xargs sed -i s/5/6/"],

@@ -257,6 +257,12 @@ def test_a_document_that_a_required_check_names_is_not_harmless(project, work, v
     assert (verify()[0], verify("--require", "grep -q Usage README.md")[0]) == (0, 1)
 
 
+def test_a_required_check_does_not_outlast_an_edit_of_a_document(project, work, verify, db):
+    work(FIX, CHECK, "echo Other > README.md")
+    commit(project)
+    assert (verify()[0], verify("--require", CHECK)[0], call("verify", db, "--require", CHECK)[0]) == (0, 1, 1)
+
+
 def test_required_checks_may_have_passed_in_several_trials(project, work, verify, db):
     lint = "grep -q + calc.py"
     work(FIX, CHECK)

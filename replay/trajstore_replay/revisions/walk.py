@@ -233,8 +233,8 @@ class Walk:
         if not self._programs.disk or path in self._continued or not self.runs or self.runs[-1].call is not call:
             return False
         trial, name = self.trail.trial, path.rpartition("/")[2]
-        actions = (action for each in trial.calls if each.seq < call.seq for action in each.call.actions)
-        return any(isinstance(action, Shell) and name in trial.text(action.command) for action in actions)
+        earlier = (action for each in trial.calls if each.seq < call.seq for action in each.call.actions)
+        return any(isinstance(action, actions.Shell) and name in trial.text(action.command) for action in earlier)
 
     def _view(self, call: CallState, view: View, cwd: str, ending: Ending | None, alone: bool = False) -> None:
         trail = self.trail

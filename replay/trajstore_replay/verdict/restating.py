@@ -102,9 +102,9 @@ def leave_out_other_work(standing: Standing) -> None:
 def judge_by(
     trial: TrialState, check: Sequence[str], *, strict: bool, timeline_of: Callable[[TrialState], Timeline] = timeline
 ) -> Judgement:
-    """As if that one check were required. Unlike a trial's own required checks, it outlasts a harmless change.
+    """As if that one check were required. Unlike a trial's own required checks, it outlasts a change to scratch files.
 
-    No change is harmless to a file that the check names.
+    A file that the check names is not scratch.
     """
     policy = trial.started.policy
     bound = replace(trial, started=replace(trial.started, policy=replace(policy, checks=(tuple(check),))))
@@ -114,8 +114,15 @@ def judge_by(
         return judgement
     if any(roles.name_of(path) in word for path in judgement.changed_paths for word in check):
         return judgement
-    history = timeline_of(trial).history
-    if all(history.weight(path, old, new) in ("harmless", "scratch") for path in judgement.changed_paths):
-        reason = f"{judgement.check} passed at step {judgement.evidence_step}, and only harmless changes followed"
+    line = timeline_of(trial)
+
+    def is_scratch(path: str) -> bool:
+        """So are notes that the agent wrote and did not hand in."""
+        history = line.history
+        left_out = path not in (history.paths(new) or [path]) and not history.differs(path, line.initial, new)
+        return history.weight(path, old, new) == "scratch" or (left_out and history.is_document(path))
+
+    if all(map(is_scratch, judgement.changed_paths)):
+        reason = f"{judgement.check} passed at step {judgement.evidence_step}, and only scratch files changed since"
         return replace(judgement, verdict="supported", reason=reason, changed_step=None, changed_paths=())
     return judgement
