@@ -21,6 +21,7 @@ from trajstore.formats.builder.values import (
     time_of,
     total_usage,
 )
+from trajstore_replay.text.patterns import deferred
 from trajstore_schemas.actions import Action, Other, Read, Shell, Submit
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Decision, Ended, Message, Notice, Started, TrialEvent
@@ -35,10 +36,10 @@ BY_USER = "user"
 MADE_UP = "call-"
 
 # How mini-swe-agent hands in its work, also in logs that were converted from its own.
-_MINI_SUBMIT = re.compile(r"(?:\A|&&|;)\s*echo [\"']?(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT")
+_MINI_SUBMIT = deferred(r"(?:\A|&&|;)\s*echo [\"']?(?:COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT)_FINAL_OUTPUT")
 # The kind of an editor tool's action already says these.
 _EDITOR_VERBS = ("create", "str_replace", "view", "undo_edit")
-_INJECTED = re.compile(
+_INJECTED = deferred(
     r"\s*(?:<(?:environment_context|hook_prompt|user_instructions|turn_aborted|skill|subagent_notification"
     r"|session_context|system-reminder|task-notification|local-command-\w+|command-name|bash-std\w+"
     r"|recommended_plugins|environment_details|qwen:[\w-]+)\b"

@@ -6,16 +6,17 @@ from typing import Any
 
 from trajstore.formats.builder.messages import role_of
 from trajstore.formats.builder.values import Json, as_dict, objects, text_of
+from trajstore_replay.text.patterns import deferred
 
 TextCall = tuple[str, dict[str, Any]]
 
-_FUNCTION = re.compile(r"<function=([^>\n]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
-_PARAMETER = re.compile(r"<parameter=([^>\n]+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
-_TAGGED_JSON = re.compile(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
-_CODE_ACT = re.compile(r"<execute_(bash|ipython)>\n?(.*?)\n?</execute_\1>", re.DOTALL)
-_KEYSTROKES = re.compile(r"<keystrokes[^>]*>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
-FENCE = re.compile(r"```(?:mswea_bash_command|bash)[^\S\n]*\n")
-_NOTHING_RAN = re.compile(r"\s*(?:Previous response had parsing errors|Please always provide EXACTLY ONE|Format error)")
+_FUNCTION = deferred(r"<function=([^>\n]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
+_PARAMETER = deferred(r"<parameter=([^>\n]+)>(.*?)(?:</parameter>|\Z)", re.DOTALL)
+_TAGGED_JSON = deferred(r"<tool_call>(.*?)</tool_call>", re.DOTALL)
+_CODE_ACT = deferred(r"<execute_(bash|ipython)>\n?(.*?)\n?</execute_\1>", re.DOTALL)
+_KEYSTROKES = deferred(r"<keystrokes[^>]*>(.*?)(?:</keystrokes>|\Z)", re.DOTALL)
+FENCE = deferred(r"```(?:mswea_bash_command|bash)[^\S\n]*\n")
+_NOTHING_RAN = deferred(r"\s*(?:Previous response had parsing errors|Please always provide EXACTLY ONE|Format error)")
 
 
 def requests_in(message: str, agent_name: str, observation: str | None) -> tuple[str, list[TextCall]]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from trajstore.formats.builder.values import as_dict, as_int, as_name, first_of, status_of, text_of
+from trajstore_replay.text.patterns import deferred
 from trajstore_schemas.events import ResultStatus
 
 
@@ -24,44 +25,42 @@ NO_OUTPUT = "Your command ran successfully and did not produce any output."
 
 _FOOTER_SIZE = 2000
 _NUMBER = r"(-?\d{1,10})"
-_CODEX_HEADER = re.compile(
+_CODEX_HEADER = deferred(
     r"(?:Command: (?s:.*?)\n(?=Chunk ID:|Wall time:))?"
     r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original token count|Total output lines)\b.*\n)+)Output:\n?"
 )
-_RETURNCODE = re.compile(rf"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>{_NUMBER}</returncode>\s*", re.DOTALL)
+_RETURNCODE = deferred(rf"\s*(?:<exception>(.*?)</exception>\s*)?<returncode>{_NUMBER}</returncode>\s*", re.DOTALL)
 _CLINE_HEADER = rf"Command (?:executed successfully \(|failed with )exit code {_NUMBER}\)?\.(?:\nOutput:\n)?"
-_LEADING_CODE = re.compile(rf"(?:(?:Error: )?Exit code|\(exit code) {_NUMBER}(?:\) ?|\n|$)|{_CLINE_HEADER}")
+_LEADING_CODE = deferred(rf"(?:(?:Error: )?Exit code|\(exit code) {_NUMBER}(?:\) ?|\n|$)|{_CLINE_HEADER}")
 # Copilot's, then that of Pi, OpenClaw and Cline.
-_TRAILING_CODE = re.compile(
+_TRAILING_CODE = deferred(
     rf"(?:\A|\n)(?:<(?:exited|shellId: \S+ completed) with exit code {_NUMBER}>"
     rf"|[(\[]?Command exited with code {_NUMBER}[)\]]?)\s*\Z"
 )
-_OPENHANDS_FOOTER = re.compile(
+_OPENHANDS_FOOTER = deferred(
     rf"\[(?:The command completed|Command (?:-?\d+ )?finished) with exit code {_NUMBER}[^\]\n]*\]"
     r"(?:\s*\[[^\n]*\])*\s*$"
 )
-_GEMINI_FOOTER = re.compile(
+_GEMINI_FOOTER = deferred(
     r"^(?:Error: \(none\)\n)?((?:(?:Exit Code|Signal|Background PIDs|Process Group PGID): .*\n?)+)\s*\Z", re.MULTILINE
 )
-_UNTRUSTED = re.compile(
-    r"\s*(Output too large\.[^\n]*\n)?<untrusted_context>\n?(.*?)\n?</untrusted_context>", re.DOTALL
-)
-_IN_BACKGROUND = re.compile(
+_UNTRUSTED = deferred(r"\s*(Output too large\.[^\n]*\n)?<untrusted_context>\n?(.*?)\n?</untrusted_context>", re.DOTALL)
+_IN_BACKGROUND = deferred(
     r"Command (?:(?:is )?running in|moved to)(?: the)? background|Background (?:shell|command) started"
     r"|Command (?:is )?still running"
 )
-_STILL_RUNNING = re.compile(r"^<command (?:started in [\w ]*)?with (?:shell|session)Id: ([^\s>]+)", re.MULTILINE)
-_CANCELLED = re.compile(
+_STILL_RUNNING = deferred(r"^<command (?:started in [\w ]*)?with (?:shell|session)Id: ([^\s>]+)", re.MULTILINE)
+_CANCELLED = deferred(
     r"\ACommand was cancelled by user|(?:\A|\n\n)Command aborted\s*\Z|_metadata>\s*User aborted the command"
 )
-_TIMED_OUT = re.compile(
+_TIMED_OUT = deferred(
     r"\A\s*(?:Exit code \d+\n)?(?:[Cc]ommand timed out|Command was automatically cancelled|The last command <command>)"
     r"|EXECUTION TIMED OUT|' was cancelled because it took more than|\[The command timed out after"
     r"|\n\nCommand timed out after \d+ seconds\s*\Z|\ACommand execution timed out"
     r"|_metadata>\s*\w+ tool terminated command after exceeding timeout"
 )
-_NO_NEW_OUTPUT = re.compile(r"\[The command has no new output after [^\]]*\]")
-_NOT_RUN = re.compile(
+_NO_NEW_OUTPUT = deferred(r"\[The command has no new output after [^\]]*\]")
+_NOT_RUN = deferred(
     r"\s*(?:The user doesn't want to (?:proceed|take)|Permission to use .* denied|exec command rejected|patch rejected"
     r"|Operation '.*' is not supported by this environment|Your bash command contained syntax errors"
     r"|\[Operation Cancelled\]|<tool_use_error>|failed to parse function arguments|Tool '.*' not found"
@@ -70,7 +69,7 @@ _NOT_RUN = re.compile(
     r"|(?:ERROR: )?Cannot execute multiple commands at once)"
     r"|(?s:.*)\[Your command \"(?s:.{0,2000}?)\" is NOT executed"
 )
-_EDIT_REJECTED = re.compile(
+_EDIT_REJECTED = deferred(
     r"\s*(?:OBSERVATION:\s*|EXECUTION RESULT of \[\w+\]:\s*)?"
     r"(?:error\b|failed to\b|invalid\b|usage:|<tool_use_error>|No replacement was performed|No edit history"
     r"|Your proposed edit has introduced|Your edit was not applied|File already exists|No file open"

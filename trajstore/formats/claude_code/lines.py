@@ -21,23 +21,24 @@ from trajstore.formats.builder.values import (
     usage_of,
 )
 from trajstore.formats.claude_code.replies import replies_in
+from trajstore_replay.text.patterns import deferred
 from trajstore_schemas.actions import Delegate, Read, Shell
 from trajstore_schemas.base import Usage
 from trajstore_schemas.events import Call, Decision, ResultStatus, TrialEvent
 
-_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
-_REFUSED = re.compile(
+_EXIT_CODE = deferred(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
+_REFUSED = deferred(
     r"<tool_use_error>|The user doesn't want to|Permission (?:to use|for this)|Claude requested permissions"
     r"|PreToolUse:|Hook PreToolUse|(?:This|The) .{0,200}(?:requires? approval|was blocked)"
 )
-_TIMED_OUT = re.compile(r"Command timed out")
-_IN_BACKGROUND = re.compile(r"Command .{0,100}background.{0,20}ID: (\w+)")
-_BACKGROUND_END = re.compile(r"<status>(?:completed|failed)</status>\s*<exit_code>(-?\d{1,9})</exit_code>\s*")
-_NOTIFIED = re.compile(r"<task-id>(\w+)</task-id>.*?<summary>(.*?)</summary>", re.DOTALL)
-_NOTIFIED_CODE = re.compile(r"exit code (-?\d{1,9})\)?\s*\Z")
-_TYPED_COMMAND = re.compile(r"<bash-input>(.*)</bash-input>\s*", re.DOTALL)
+_TIMED_OUT = deferred(r"Command timed out")
+_IN_BACKGROUND = deferred(r"Command .{0,100}background.{0,20}ID: (\w+)")
+_BACKGROUND_END = deferred(r"<status>(?:completed|failed)</status>\s*<exit_code>(-?\d{1,9})</exit_code>\s*")
+_NOTIFIED = deferred(r"<task-id>(\w+)</task-id>.*?<summary>(.*?)</summary>", re.DOTALL)
+_NOTIFIED_CODE = deferred(r"exit code (-?\d{1,9})\)?\s*\Z")
+_TYPED_COMMAND = deferred(r"<bash-input>(.*)</bash-input>\s*", re.DOTALL)
 _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
-_PERSISTED = re.compile(r"<persisted-output>\s*.*saved to: .*?([^/\\\n]+[/\\]tool-results[/\\][^/\\\n]+)")
+_PERSISTED = deferred(r"<persisted-output>\s*.*saved to: .*?([^/\\\n]+[/\\]tool-results[/\\][^/\\\n]+)")
 
 
 class SessionReader:
