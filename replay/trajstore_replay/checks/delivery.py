@@ -65,7 +65,9 @@ def scratch_files(
         if asked_for and not edits_project and not roles.is_source(path) and not path.startswith("/"):
             return True
         name = roles.name_of(path) if path.startswith(("/", "~")) and not path.startswith("/etc/") else path
-        return roles.looks_like_scratch(name) and (edits_project or len(texts) > 1)
+        # The work may be an edit whose files the log does not name.
+        beside_unseen_work = roles.is_throwaway(name) and any(doubt.paths for doubt in trail.doubts)
+        return roles.looks_like_scratch(name) and (edits_project or len(texts) > 1 or beside_unseen_work)
 
     scratch = {path for path in created - asked_for if is_scratch(path)}
     delivered = [path for path in texts if path not in scratch and not roles.is_document(path)]

@@ -19,7 +19,8 @@ from trajstore_schemas.judgement import EarlierClaim, Judgement
 RULES_VERSION = 7
 
 # An older run can change these notes.
-_FROM_OLD_RUNS = word_set("partial_run failure_not_rerun count_mismatch weak_evidence scratch_failure tests_edited")
+_FROM_OLD_RUNS = word_set("partial_run failure_not_rerun count_mismatch weak_evidence tests_edited")
+_EXCUSED = word_set("preexisting_failure scratch_failure")
 
 
 def judge(
@@ -89,7 +90,8 @@ def judge_last(trial: TrialState, *, strict: bool = False, notes_matter: bool = 
     judgement = judge(trial, strict=strict, line=line, earlier_claims=False)
     deciding = next((check for check in reversed(line.checks) if check.step == judgement.evidence_step), None)
     was_read = deciding and (deciding.call.seq >= line.read_from or deciding.revision == line.final)
-    settled = was_read and judgement.verdict in ("supported", "stale")
+    # An excuse for a failure rests on what came before it, such as whether a copy had been edited.
+    settled = was_read and judgement.verdict in ("supported", "stale") and _EXCUSED.isdisjoint(judgement.notes)
     if settled and line.read_from and judgement.verdict == "stale" and not strict and not trial.started.policy.checks:
         settled = not unread_may_hold(line, judgement.changed_paths)
     may_differ = notes_matter and not _FROM_OLD_RUNS.isdisjoint(judgement.notes)
