@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median_low
 from subprocess import PIPE
 
 from benchmarks.measure import TRAJSTORE, Cost, Figure, cost_of, run_quietly
@@ -34,7 +35,11 @@ def run(workdir: Path, quick: bool) -> list[Figure]:
     figures = []
     for name, (usual, unit, prepare) in _DIMENSIONS.items():
         usual //= 4 if quick else 1
-        start, small, large = (_measure(workdir / f"{name}-{size}", prepare, size) for size in (1, usual, 10 * usual))
+        rounds = [
+            [_measure(workdir / f"{name}-{size}-{turn}", prepare, size) for size in (1, usual, 10 * usual)]
+            for turn in range(1 if quick else 3)
+        ]
+        start, small, large = (median_low(costs) for costs in zip(*rounds, strict=True))
         # Less what the commands cost on next to nothing. The floor keeps noise from being divided by noise.
         ratio = (large.seconds - start.seconds) / max(small.seconds - start.seconds, start.seconds / 5)
         detail = f"{small.seconds:.2f} to {large.seconds:.2f} s; peak {small.megabytes:.0f} to {large.megabytes:.0f} MB"
